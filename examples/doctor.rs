@@ -1,0 +1,2 @@
+//! Shows what the machine has.
+fn main() {}

@@ -1,0 +1,1 @@
+//! The compiler behind `gpu_fuse::fuse`.
