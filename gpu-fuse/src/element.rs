@@ -1,8 +1,12 @@
 //! The types that arrays hold, and how each relates to the type it is computed in.
 
+use crate::cpu::math::map;
+use crate::cpu::simd::versioned;
 use crate::number::{Real, Value};
 use half::{bf16, f16};
+use std::cmp::Ordering;
 use std::fmt::{Debug, Display};
+use std::mem::MaybeUninit;
 
 /// A type that an array can hold: `f32`, `f64`, [`f16`](struct@f16), [`bf16`], `i32`, `i64`, `u8`, `u32`, `u64`,
 /// `usize` or `bool`.
@@ -36,6 +40,8 @@ pub trait Stored: sealed::Sealed + Copy + Default + PartialOrd + Send + Sync + '
     type Compute: Value + Stored<Compute = Self::Compute>;
     /// Its description.
     const TYPE: Type;
+    /// Whether `Compute` is another type.
+    const WIDENS: bool = size_of::<Self>() != size_of::<Self::Compute>();
 
     /// Exact.
     fn widen(stored: Self) -> Self::Compute;
@@ -43,20 +49,35 @@ pub trait Stored: sealed::Sealed + Copy + Default + PartialOrd + Send + Sync + '
     fn narrow(computed: Self::Compute) -> Self;
     /// `value as Self`, rounded once, and widened again.
     fn convert<V: Value>(value: V) -> Self::Compute;
+
+    /// Fills `out` with each element widened. The lengths must be equal.
+    #[inline(always)]
+    fn widen_block(stored: &[Self], out: &mut [MaybeUninit<Self::Compute>]) {
+        map(stored, out, Self::widen);
+    }
+
+    /// Fills `out` with each element narrowed. The lengths must be equal.
+    #[inline(always)]
+    fn narrow_block(computed: &[Self::Compute], out: &mut [MaybeUninit<Self>]) {
+        map(computed, out, Self::narrow);
+    }
 }
 
 macro_rules! elements {
-    (plain: $($plain:ident = $plain_tag:literal),*; half: $($half:ident = $half_tag:literal),*) => {
+    (plain: $($plain:ident = $plain_tag:literal),*; half: $($half:ident = $half_tag:literal $blocks:tt),*) => {
         $(
-            elements!($plain = $plain_tag, $plain, |x| x, |x| x, |x| Value::cast(x));
+            elements!($plain = $plain_tag, $plain, |x| x, |x| x, |x| Value::cast(x), {});
         )*
         $(
             elements!($half = $half_tag, f32, |x| x.to_f32(), |x| $half::from_f32(x), |x| {
-                $half::from_f32(round_to_odd(Value::cast(x))).to_f32()
-            });
+                $half::from_f32(round_to_odd(to_odd_f64(x))).to_f32()
+            }, $blocks);
         )*
     };
-    ($name:ident = $tag:literal, $compute:ty, |$w:ident| $widen:expr, |$n:ident| $narrow:expr, |$c:ident| $convert:expr) => {
+    (
+        $name:ident = $tag:literal, $compute:ty,
+        |$w:ident| $widen:expr, |$n:ident| $narrow:expr, |$c:ident| $convert:expr, { $($blocks:tt)* }
+    ) => {
         impl sealed::Sealed for $name {}
         impl Element for $name {}
         impl Stored for $name {
@@ -77,13 +98,27 @@ macro_rules! elements {
             fn convert<V: Value>($c: V) -> $compute {
                 $convert
             }
+
+            $($blocks)*
         }
     };
 }
 
 elements! {
     plain: f32 = 0, f64 = 1, i32 = 2, i64 = 3, u8 = 4, u32 = 5, u64 = 6, usize = 7, bool = 8;
-    half: f16 = 9, bf16 = 10
+    half: f16 = 9 {
+        versioned!(fn widen_block(xs: &[f16], out: &mut [MaybeUninit<f32>]) = |isa| {
+            // SAFETY: `isa` is the version that runs.
+            unsafe { f16c::widen(isa, xs, out) }
+        });
+        versioned!(fn narrow_block(xs: &[f32], out: &mut [MaybeUninit<f16>]) = |isa| {
+            // SAFETY: `isa` is the version that runs.
+            unsafe { f16c::narrow(isa, xs, out) }
+        });
+    }, bf16 = 10 {
+        versioned!(fn widen_block(xs: &[bf16], out: &mut [MaybeUninit<f32>]) = |_| map(xs, out, bf16::to_f32));
+        versioned!(fn narrow_block(xs: &[f32], out: &mut [MaybeUninit<bf16>]) = |_| map(xs, out, bf16::from_f32));
+    }
 }
 
 impl Float for f32 {}
@@ -98,4 +133,47 @@ fn round_to_odd(x: f64) -> f32 {
     let inexact = f64::from(nearest) != x && !x.is_nan();
     let toward_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > x.abs());
     f32::from_bits(toward_zero | u32::from(inexact))
+}
+
+/// Like [`round_to_odd`], for the 64-bit integers that an `f64` cannot hold.
+#[inline(always)]
+fn to_odd_f64<V: Value>(value: V) -> f64 {
+    let nearest: f64 = V::cast(value);
+    match Value::cast::<V>(nearest).partial_cmp(&value) {
+        Some(Ordering::Less) if nearest.to_bits() & 1 == 0 => nearest.next_up(),
+        Some(Ordering::Greater) if nearest.to_bits() & 1 == 0 => nearest.next_down(),
+        _ => nearest,
+    }
+}
+
+/// Blocks of `f16`, eight to an instruction where the CPU has F16C. `half` converts only into initialised slices.
+mod f16c {
+    use super::{MaybeUninit, f16, map};
+    use crate::cpu::simd::Isa;
+    #[cfg(target_arch = "x86_64")]
+    use std::arch::x86_64::*;
+
+    macro_rules! conversion {
+        ($name:ident: $from:ty => $to:ty, $scalar:path, |$source:ident, $target:ident| $eight:expr) => {
+            /// # Safety
+            ///
+            /// The CPU has `isa`.
+            #[inline(always)]
+            pub(super) unsafe fn $name(isa: Isa, xs: &[$from], out: &mut [MaybeUninit<$to>]) {
+                let whole = if isa >= Isa::Avx2 { xs.len() / 8 * 8 } else { 0 };
+                #[cfg(target_arch = "x86_64")]
+                for (xs, out) in xs[..whole].as_chunks::<8>().0.iter().zip(out[..whole].as_chunks_mut::<8>().0) {
+                    let ($source, $target) = (xs.as_ptr().cast(), out.as_mut_ptr().cast());
+                    // SAFETY: the CPU has F16C, and both unaligned accesses are of eight elements.
+                    unsafe { $eight };
+                }
+                map(&xs[whole..], &mut out[whole..], $scalar);
+            }
+        };
+    }
+
+    conversion!(widen: f16 => f32, f16::to_f32, |xs, out| _mm256_storeu_ps(out, _mm256_cvtph_ps(_mm_loadu_si128(xs))));
+    conversion!(narrow: f32 => f16, f16::from_f32, |xs, out| {
+        _mm_storeu_si128(out, _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(xs)))
+    });
 }

@@ -1,19 +1,378 @@
-//! The language's scalar operations, as the host and the CPU back end compute them.
+//! The language's scalar operations, as the host and the CPU back end compute them. None of them panics.
+
+use crate::cpu::math::{self, costly_functions};
+use crate::cpu::reduce::{ArgMax, ArgMin, Deviation, Loops, Max, Min, Norm, Prod, Scan, Sum, SumExp};
+use std::mem::MaybeUninit;
 
 /// A type that kernels compute in.
-pub trait Value: Copy + Default + PartialOrd + Send + Sync + 'static {
-    /// `self as V`.
-    fn cast<V: Value>(self) -> V {
-        todo!()
+pub trait Value:
+    Copy
+    + Default
+    + PartialOrd
+    + Send
+    + Sync
+    + 'static
+    + Loops<Min<Self>>
+    + Loops<Max<Self>>
+    + Loops<ArgMin<Self>>
+    + Loops<ArgMax<Self>>
+{
+    /// No value is less.
+    const LOWEST: Self;
+    /// No value is greater.
+    const HIGHEST: Self;
+
+    /// `x as V`, where a number becomes `bool` by `!= 0`.
+    fn cast<V: Value>(x: Self) -> V;
+    /// The second half of a cast from `f32`.
+    fn from_f32(x: f32) -> Self;
+    /// The second half of a cast from `f64`.
+    fn from_f64(x: f64) -> Self;
+    /// The second half of a cast from a signed integer.
+    fn from_i64(x: i64) -> Self;
+    /// The second half of a cast from an unsigned integer or `bool`.
+    fn from_u64(x: u64) -> Self;
+    /// Its bits in the low bytes, and zeros above.
+    fn to_word(x: Self) -> u64;
+    /// Undoes [`Value::to_word`], ignoring the other bytes.
+    fn from_word(word: u64) -> Self;
+
+    /// The lesser, or NaN if either is.
+    #[inline(always)]
+    fn minimum(x: Self, y: Self) -> Self {
+        // In this order, only one instruction of a running minimum waits for the previous `x`.
+        let lesser = if y < x { y } else { x };
+        if is_nan(y) { y } else { lesser }
+    }
+
+    /// The greater, or NaN if either is.
+    #[inline(always)]
+    fn maximum(x: Self, y: Self) -> Self {
+        let greater = if y > x { y } else { x };
+        if is_nan(y) { y } else { greater }
     }
 }
 
-/// `f32` or `f64`.
-pub trait Real: Value {}
-
-macro_rules! values {
-    ($($name:ty),*) => {$(impl Value for $name {})*};
+/// False for every integer.
+#[inline(always)]
+#[allow(clippy::eq_op)]
+pub(crate) fn is_nan<V: PartialEq>(x: V) -> bool {
+    x != x
 }
-values!(f32, f64, i32, i64, u8, u32, u64, usize, bool);
-impl Real for f32 {}
-impl Real for f64 {}
+
+/// Any value but `bool`. Integers wrap, and dividing one by zero gives zero.
+pub trait Number: Value + Loops<Sum<Self>> + Loops<Prod<Self>> + Scan {
+    /// The type of a running total: `f64` for `f32`, and otherwise itself.
+    type Wide: Number;
+    /// Whether a running total must keep its rounding errors too, for want of a wider type.
+    const COMPENSATED: bool;
+
+    /// `x + y`.
+    fn add(x: Self, y: Self) -> Self;
+    /// `x - y`.
+    fn sub(x: Self, y: Self) -> Self;
+    /// `x * y`.
+    fn mul(x: Self, y: Self) -> Self;
+    /// `x / y`.
+    fn div(x: Self, y: Self) -> Self;
+    /// `x % y`.
+    fn rem(x: Self, y: Self) -> Self;
+    /// The quotient that goes with [`Number::rem_euclid`].
+    fn div_euclid(x: Self, y: Self) -> Self;
+    /// The remainder that is not negative.
+    fn rem_euclid(x: Self, y: Self) -> Self;
+    /// `-x`.
+    fn neg(x: Self) -> Self;
+    /// The magnitude.
+    fn abs(x: Self) -> Self;
+    /// -1 or 1 by the sign; an integer zero and NaN stay as they are.
+    fn signum(x: Self) -> Self;
+
+    /// The lesser, ignoring NaN.
+    #[inline(always)]
+    fn min(x: Self, y: Self) -> Self {
+        let lesser = if y < x { y } else { x };
+        if is_nan(x) { y } else { lesser }
+    }
+
+    /// The greater, ignoring NaN.
+    #[inline(always)]
+    fn max(x: Self, y: Self) -> Self {
+        let greater = if y > x { y } else { x };
+        if is_nan(x) { y } else { greater }
+    }
+
+    /// Keeps NaN. Where the bounds cross, `high` wins.
+    #[inline(always)]
+    fn clamp(x: Self, low: Self, high: Self) -> Self {
+        let x = if x < low { low } else { x };
+        if x > high { high } else { x }
+    }
+}
+
+/// An integer or `bool`.
+pub trait Bits: Value {
+    /// `x & y`.
+    fn and(x: Self, y: Self) -> Self;
+    /// `x | y`.
+    fn or(x: Self, y: Self) -> Self;
+    /// `x ^ y`.
+    fn xor(x: Self, y: Self) -> Self;
+    /// `!x`.
+    fn not(x: Self) -> Self;
+}
+
+/// An integer.
+pub trait Integer: Number + Bits {
+    /// `x << count`, the count taken modulo the width.
+    fn shl(x: Self, count: u32) -> Self;
+    /// `x >> count`, the count taken modulo the width.
+    fn shr(x: Self, count: u32) -> Self;
+    /// A power, wrapping.
+    fn pow(x: Self, exponent: u32) -> Self;
+}
+
+macro_rules! declare_costly {
+    ($($name:ident $block:ident ($($argument:ident),*) $how:tt;)*) => {$(
+        #[doc = concat!("`", stringify!($name), "` of one element, with the same bits as in a block.")]
+        fn $name($($argument: Self),*) -> Self;
+        #[doc = concat!("Fills `out` with `", stringify!($name), "` of each element. The lengths must be equal.")]
+        fn $block($($argument: &[Self],)* out: &mut [MaybeUninit<Self>]);
+    )*};
+}
+
+/// `f32` or `f64`.
+pub trait Real: Number<Wide = f64> + Loops<Norm<Self>> + Loops<SumExp<Self>> + Loops<Deviation<Self>> {
+    /// Whichever spelling of a literal has this type, so that it is rounded only once.
+    fn literal(single: f32, double: f64) -> Self;
+    /// The magnitude of `x` with the sign of `y`.
+    fn copysign(x: Self, y: Self) -> Self;
+    /// Rounds down.
+    fn floor(x: Self) -> Self;
+    /// Rounds up.
+    fn ceil(x: Self) -> Self;
+    /// Rounds to nearest, ties away from zero.
+    fn round(x: Self) -> Self;
+    /// Rounds to nearest, ties to even.
+    fn round_ties_even(x: Self) -> Self;
+    /// Rounds toward zero.
+    fn trunc(x: Self) -> Self;
+    /// `x - trunc(x)`.
+    fn fract(x: Self) -> Self;
+    /// `1 / x`.
+    fn recip(x: Self) -> Self;
+    /// Correctly rounded.
+    fn sqrt(x: Self) -> Self;
+    /// `x * y + z`, rounded once.
+    fn mul_add(x: Self, y: Self, z: Self) -> Self;
+    /// Whether it is NaN.
+    fn is_nan(x: Self) -> bool;
+    /// Whether it is neither infinite nor NaN.
+    fn is_finite(x: Self) -> bool;
+    /// Whether it is either infinity.
+    fn is_infinite(x: Self) -> bool;
+    /// [`Real::exp`] for the inside of a loop that is compiled for `isa`.
+    fn exp_inline(isa: crate::cpu::simd::Isa, x: Self) -> Self;
+
+    /// `1 / sqrt(x)`, rounded twice.
+    #[inline(always)]
+    fn rsqrt(x: Self) -> Self {
+        Self::recip(Self::sqrt(x))
+    }
+
+    /// Squares and multiplies in the same order as the GPU, so that the bits agree.
+    #[inline(always)]
+    fn powi(mut x: Self, n: i32) -> Self {
+        let (mut result, mut exponent) = (Self::from_u64(1), n.unsigned_abs());
+        while exponent != 0 {
+            if exponent & 1 != 0 {
+                result = Self::mul(result, x);
+            }
+            exponent >>= 1;
+            x = Self::mul(x, x);
+        }
+        if n < 0 { Self::recip(result) } else { result }
+    }
+
+    costly_functions!(declare_costly);
+}
+
+/// Methods of one expression each.
+macro_rules! inline {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name($($argument: $type),*) -> $result {
+            $body
+        }
+    )*};
+}
+
+macro_rules! casts {
+    ($via:ident) => {
+        #[inline(always)]
+        fn cast<V: Value>(x: Self) -> V {
+            V::$via(x as _)
+        }
+    };
+    ($via:ident, number) => {
+        casts!($via);
+        inline! {
+            from_f32(x: f32) -> Self = x as Self;
+            from_f64(x: f64) -> Self = x as Self;
+            from_i64(x: i64) -> Self = x as Self;
+            from_u64(x: u64) -> Self = x as Self;
+        }
+    };
+}
+
+macro_rules! bits {
+    ($name:ty) => {
+        impl Bits for $name {
+            inline! {
+                and(x: Self, y: Self) -> Self = x & y;
+                or(x: Self, y: Self) -> Self = x | y;
+                xor(x: Self, y: Self) -> Self = x ^ y;
+                not(x: Self) -> Self = !x;
+            }
+        }
+    };
+}
+
+impl Value for bool {
+    const LOWEST: Self = false;
+    const HIGHEST: Self = true;
+    casts!(from_u64);
+    inline! {
+        from_f32(x: f32) -> Self = x != 0.0;
+        from_f64(x: f64) -> Self = x != 0.0;
+        from_i64(x: i64) -> Self = x != 0;
+        from_u64(x: u64) -> Self = x != 0;
+        to_word(x: Self) -> u64 = x.into();
+        from_word(word: u64) -> Self = word as u8 != 0;
+        minimum(x: Self, y: Self) -> Self = x & y;
+        maximum(x: Self, y: Self) -> Self = x | y;
+    }
+}
+bits!(bool);
+
+macro_rules! integers {
+    ($($name:ident: $unsigned:ident, $via:ident;)*) => {$(
+        impl Value for $name {
+            const LOWEST: Self = Self::MIN;
+            const HIGHEST: Self = Self::MAX;
+            casts!($via, number);
+            inline! {
+                to_word(x: Self) -> u64 = x as $unsigned as u64;
+                from_word(word: u64) -> Self = word as Self;
+            }
+        }
+
+        impl Number for $name {
+            type Wide = Self;
+            const COMPENSATED: bool = false;
+            inline! {
+                add(x: Self, y: Self) -> Self = x.wrapping_add(y);
+                sub(x: Self, y: Self) -> Self = x.wrapping_sub(y);
+                mul(x: Self, y: Self) -> Self = x.wrapping_mul(y);
+                div(x: Self, y: Self) -> Self = if y == 0 { 0 } else { x.wrapping_div(y) };
+                rem(x: Self, y: Self) -> Self = if y == 0 { 0 } else { x.wrapping_rem(y) };
+                div_euclid(x: Self, y: Self) -> Self = if y == 0 { 0 } else { x.wrapping_div_euclid(y) };
+                rem_euclid(x: Self, y: Self) -> Self = if y == 0 { 0 } else { x.wrapping_rem_euclid(y) };
+                neg(x: Self) -> Self = x.wrapping_neg();
+                abs(x: Self) -> Self = if x > 0 || Self::MIN == 0 { x } else { x.wrapping_neg() };
+                signum(x: Self) -> Self = x.cmp(&0) as Self;
+            }
+        }
+
+        bits!($name);
+
+        impl Integer for $name {
+            inline! {
+                shl(x: Self, count: u32) -> Self = x.wrapping_shl(count);
+                shr(x: Self, count: u32) -> Self = x.wrapping_shr(count);
+                pow(x: Self, exponent: u32) -> Self = x.wrapping_pow(exponent);
+            }
+        }
+    )*};
+}
+
+integers! {
+    i32: u32, from_i64;
+    i64: u64, from_i64;
+    u8: u8, from_u64;
+    u32: u32, from_u64;
+    u64: u64, from_u64;
+    usize: usize, from_u64;
+}
+
+macro_rules! reals {
+    ($($name:ident: $via:ident, $costly:ident, |$single:pat_param, $double:pat_param| $literal:expr;)*) => {$(
+        impl Value for $name {
+            const LOWEST: Self = Self::NEG_INFINITY;
+            const HIGHEST: Self = Self::INFINITY;
+            casts!($via, number);
+            inline! {
+                to_word(x: Self) -> u64 = x.to_bits().into();
+                from_word(word: u64) -> Self = Self::from_bits(word as _);
+            }
+        }
+
+        impl Number for $name {
+            type Wide = f64;
+            const COMPENSATED: bool = size_of::<Self>() == size_of::<f64>();
+            inline! {
+                add(x: Self, y: Self) -> Self = x + y;
+                sub(x: Self, y: Self) -> Self = x - y;
+                mul(x: Self, y: Self) -> Self = x * y;
+                div(x: Self, y: Self) -> Self = x / y;
+                rem(x: Self, y: Self) -> Self = x % y;
+                div_euclid(x: Self, y: Self) -> Self = x.div_euclid(y);
+                rem_euclid(x: Self, y: Self) -> Self = x.rem_euclid(y);
+                neg(x: Self) -> Self = -x;
+                abs(x: Self) -> Self = x.abs();
+                signum(x: Self) -> Self = x.signum();
+            }
+        }
+
+        impl Real for $name {
+            inline! {
+                copysign(x: Self, y: Self) -> Self = x.copysign(y);
+                floor(x: Self) -> Self = x.floor();
+                ceil(x: Self) -> Self = x.ceil();
+                round(x: Self) -> Self = x.round();
+                round_ties_even(x: Self) -> Self = x.round_ties_even();
+                trunc(x: Self) -> Self = x.trunc();
+                fract(x: Self) -> Self = x.fract();
+                recip(x: Self) -> Self = x.recip();
+                sqrt(x: Self) -> Self = x.sqrt();
+                mul_add(x: Self, y: Self, z: Self) -> Self = x.mul_add(y, z);
+                is_nan(x: Self) -> bool = x.is_nan();
+                is_finite(x: Self) -> bool = x.is_finite();
+                is_infinite(x: Self) -> bool = x.is_infinite();
+                exp_inline(isa: crate::cpu::simd::Isa, x: Self) -> Self = math::$costly::exp_inline(isa, x);
+            }
+
+            #[inline(always)]
+            fn literal($single: f32, $double: f64) -> Self {
+                $literal
+            }
+
+            costly_functions!(forward_costly, $costly);
+        }
+    )*};
+}
+
+macro_rules! forward_costly {
+    ($module:ident: $($name:ident $block:ident ($($argument:ident),*) $how:tt;)*) => {
+        inline! {$(
+            $name($($argument: Self),*) -> Self = math::$module::$name($($argument),*);
+            $block($($argument: &[Self],)* out: &mut [MaybeUninit<Self>]) -> () =
+                math::$module::$block($($argument,)* out);
+        )*}
+    };
+}
+
+reals! {
+    f32: from_f32, single, |single, _| single;
+    f64: from_f64, double, |_, double| double;
+}
