@@ -1,0 +1,141 @@
+//! Arrays that own their memory.
+
+use super::header::Header;
+use super::reference::ArrayRef;
+use crate::cpu::memory::Block;
+use crate::device::Device;
+use crate::element::Element;
+use crate::error::Result;
+use crate::stats::count;
+use std::ops::{Deref, DerefMut};
+use std::{ptr, slice};
+
+/// A row-major array of rank `R`, at most 6, on one device. Most of its methods are those of [`ArrayRef`].
+///
+/// Dropping it never waits, and is safe while a kernel is using it.
+///
+/// ```
+/// use gpu_fuse::{Device, Matrix};
+///
+/// let m = Matrix::from_shape(&Device::auto()?, [2, 3], &[1, 2, 3, 4, 5, 6])?;
+/// assert_eq!(m.get([1, 0])?, 4);
+/// assert_eq!(m.row(1)?.to_vec()?, [4, 5, 6]);
+/// # Ok::<(), gpu_fuse::Error>(())
+/// ```
+///
+/// ```compile_fail,E0080
+/// gpu_fuse::Array::<f32, 7>::zeros(&gpu_fuse::Device::cpu(), [1; 7]);
+/// ```
+pub struct Array<T, const R: usize> {
+    header: Header<T, R>,
+}
+
+/// One value that stays on its device.
+pub type Scalar<T> = Array<T, 0>;
+/// An array with one axis.
+pub type Vector<T> = Array<T, 1>;
+/// An array of rows.
+pub type Matrix<T> = Array<T, 2>;
+
+impl<T: Element, const R: usize> Array<T, R> {
+    /// # Safety
+    ///
+    /// Every element is written before any is read.
+    #[inline]
+    pub(crate) unsafe fn uninit(device: &Device, shape: [usize; R]) -> Result<Self> {
+        let mut header = Header::<T, R>::dense(device, ptr::null_mut(), shape)?;
+        let bytes = header.bytes();
+        header.ptr = match device.stream() {
+            Some(stream) => stream.allocate(bytes)? as *mut T,
+            None => {
+                let block = Block::new(bytes)?;
+                count(&device.counters().allocations, usize::from(bytes > 0));
+                block.into_raw().cast()
+            }
+        };
+        Ok(Self { header })
+    }
+
+    /// Copies `data`, in row-major order, to the device.
+    ///
+    /// # Errors
+    ///
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) unless `data` has as many elements as the shape.
+    pub fn from_shape(device: &Device, shape: [usize; R], data: &[T]) -> Result<Self> {
+        Header::<T, R>::covering(device, ptr::null_mut(), data.len(), shape)?;
+        // SAFETY: the copy writes every element.
+        let mut array = unsafe { Self::uninit(device, shape) }?;
+        array.copy_from_slice(data)?;
+        Ok(array)
+    }
+
+    /// An array of zeros, or of `false`.
+    pub fn zeros(device: &Device, shape: [usize; R]) -> Result<Self> {
+        // SAFETY: all of the new memory is zeroed, and zero bits are a value of every element type.
+        unsafe {
+            let array = Self::uninit(device, shape)?;
+            match device.stream() {
+                Some(stream) => stream.zero(array.header.ptr as u64, array.header.bytes())?,
+                None => array.header.ptr.write_bytes(0, array.len()),
+            }
+            Ok(array)
+        }
+    }
+
+    /// An array with `value` in every element.
+    pub fn full(device: &Device, shape: [usize; R], value: T) -> Result<Self> {
+        // SAFETY: no element type has padding.
+        let bytes = unsafe { slice::from_raw_parts((&raw const value).cast::<u8>(), size_of::<T>()) };
+        if bytes.iter().all(|&byte| byte == 0) {
+            return Self::zeros(device, shape);
+        }
+        // SAFETY: `fill` writes every element.
+        let mut array = unsafe { Self::uninit(device, shape) }?;
+        array.fill(value)?;
+        Ok(array)
+    }
+}
+
+impl<T: Element> Scalar<T> {
+    /// Copies `value` to the device.
+    pub fn new(device: &Device, value: T) -> Result<Self> {
+        Self::from_shape(device, [], &[value])
+    }
+}
+
+impl<T: Element> Vector<T> {
+    /// Copies `data` to the device.
+    pub fn from_slice(device: &Device, data: &[T]) -> Result<Self> {
+        Self::from_shape(device, [data.len()], data)
+    }
+}
+
+impl<T, const R: usize> Drop for Array<T, R> {
+    #[inline]
+    fn drop(&mut self) {
+        let (ptr, bytes) = (self.header.ptr, self.header.bytes());
+        // SAFETY: `uninit` allocated this many bytes there, and the header has not changed since.
+        unsafe {
+            match self.header.device.stream() {
+                Some(stream) => stream.free(ptr as u64, bytes),
+                None => drop(Block::from_raw(ptr.cast(), bytes)),
+            }
+        }
+    }
+}
+
+impl<T, const R: usize> Deref for Array<T, R> {
+    type Target = ArrayRef<T, R>;
+
+    #[inline]
+    fn deref(&self) -> &ArrayRef<T, R> {
+        ArrayRef::new(&self.header)
+    }
+}
+
+impl<T, const R: usize> DerefMut for Array<T, R> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut ArrayRef<T, R> {
+        ArrayRef::new_mut(&mut self.header)
+    }
+}

@@ -1,0 +1,189 @@
+//! Moves elements between arrays and the host.
+
+use super::header::for_each_index;
+use super::{Array, ArrayRef, View};
+use crate::cpu::memory::out_of_memory;
+use crate::cuda::Stream;
+use crate::device::Device;
+use crate::element::{Element, Stored};
+use crate::error::{Result, error};
+use std::slice;
+
+/// The position of one element: `[usize; R]`, or a `usize` in a vector.
+#[diagnostic::on_unimplemented(message = "an array of rank {R} is indexed by `[usize; {R}]`, not by `{Self}`")]
+pub trait Position<const R: usize> {
+    /// The index along each axis.
+    fn indices(self) -> [usize; R];
+}
+
+impl<const R: usize> Position<R> for [usize; R] {
+    fn indices(self) -> [usize; R] {
+        self
+    }
+}
+
+impl Position<1> for usize {
+    fn indices(self) -> [usize; 1] {
+        [self]
+    }
+}
+
+impl<T: Element> ArrayRef<T, 0> {
+    /// The value. On a GPU this waits, as [`Device::synchronize`] does.
+    pub fn item(&self) -> Result<T> {
+        self.get([])
+    }
+}
+
+impl<T: Element, const R: usize> ArrayRef<T, R> {
+    /// One element: `x.get(i)` or `m.get([i, j])`. On a GPU this waits, and moves only that element.
+    pub fn get(&self, index: impl Position<R>) -> Result<T> {
+        let element = self.locate(index.indices())?;
+        let mut value = T::default();
+        match self.device().stream() {
+            Some(stream) => {
+                // SAFETY: the element is in bounds, and `value` has room for it.
+                unsafe { download(stream, &[(element as u64, size_of::<T>())], &mut value) }?;
+                stream.take_fault()?;
+            }
+            // SAFETY: the element is in bounds.
+            None => value = unsafe { element.read() },
+        }
+        Ok(value)
+    }
+
+    /// Writes one element, without waiting.
+    pub fn set(&mut self, index: impl Position<R>, value: T) -> Result<()> {
+        let element = self.locate(index.indices())?;
+        // SAFETY: the element is in bounds, and borrowed mutably.
+        unsafe { write(self.device(), element, &[value]) }
+    }
+
+    fn locate(&self, index: [usize; R]) -> Result<*mut T> {
+        let shape = self.shape();
+        if (0..R).any(|axis| index[axis] >= shape[axis]) {
+            return Err(error!(OutOfBounds, "the index {index:?} is outside the shape {shape:?}"));
+        }
+        Ok(self.header.at(index))
+    }
+
+    /// The elements in row-major order. On a GPU this waits, as [`Device::synchronize`] does.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        values.try_reserve_exact(self.len()).map_err(|_| out_of_memory(self.header.bytes()))?;
+        // SAFETY: there is room for every element, and the length is set once they are all written.
+        unsafe {
+            self.read_into(values.as_mut_ptr())?;
+            values.set_len(self.len());
+        }
+        Ok(values)
+    }
+
+    /// A dense copy on `device`. From one GPU or stream to another, it passes through the host.
+    pub fn to_device(&self, device: &Device) -> Result<Array<T, R>> {
+        if !device.is_cuda() {
+            // SAFETY: the new array is on the host, and `read_into` writes all of it.
+            unsafe {
+                let mut copy = Array::uninit(device, self.shape())?;
+                self.read_into(copy.as_mut_ptr())?;
+                Ok(copy)
+            }
+        } else if device == self.device() {
+            self.to_array()
+        } else if let Some(data) = self.as_slice() {
+            Array::from_shape(device, self.shape(), data)
+        } else {
+            Array::from_shape(device, self.shape(), &self.to_vec()?)
+        }
+    }
+
+    /// Overwrites the elements with `data`, in row-major order.
+    ///
+    /// # Errors
+    ///
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) unless `data` has as many elements as the array.
+    pub fn copy_from_slice(&mut self, data: &[T]) -> Result<()> {
+        self.header.expect_len(data.len())?;
+        if data.is_empty() {
+            Ok(())
+        } else if self.header.is_dense() {
+            // SAFETY: these are exactly the elements that `self` borrows mutably.
+            unsafe { write(self.device(), self.header.ptr, data) }
+        } else if self.device().is_cuda() {
+            self.assign(&*Array::from_shape(self.device(), self.shape(), data)?)
+        } else {
+            self.assign(&*View::from_host(self.shape(), data)?)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `target` is host memory with room for every element.
+    unsafe fn read_into(&self, mut target: *mut T) -> Result<()> {
+        // SAFETY: each arm reads only the elements of `self`, and writes each of them once.
+        unsafe {
+            match (self.device().stream(), self.as_slice()) {
+                (Some(stream), _) if self.header.is_dense() => {
+                    download(stream, &[(self.as_ptr() as u64, self.header.bytes())], target)?;
+                    stream.take_fault()?;
+                }
+                (Some(_), _) => self.to_array()?.read_into(target)?,
+                (None, Some(data)) => target.copy_from_nonoverlapping(data.as_ptr(), data.len()),
+                (None, None) => for_each_index(self.shape(), |index| {
+                    target.write(self.header.at(index).read());
+                    target = target.add(1);
+                }),
+            }
+        }
+        Ok(())
+    }
+
+    /// Some of the elements, for one wait and no kernel. A pending fault stays pending.
+    pub(super) fn peek(&self, indices: &[[usize; R]]) -> Result<Vec<T>> {
+        let Some(stream) = self.device().stream() else {
+            return indices.iter().map(|&index| self.get(index)).collect();
+        };
+        let mut runs: Vec<(u64, usize)> = Vec::new();
+        for &index in indices {
+            let address = self.locate(index)? as u64;
+            match runs.last_mut() {
+                Some((start, bytes)) if *start + *bytes as u64 == address => *bytes += size_of::<T>(),
+                _ => runs.push((address, size_of::<T>())),
+            }
+        }
+        let mut values = vec![T::default(); indices.len()];
+        // SAFETY: the runs are in bounds, and hold one element for each index.
+        unsafe { download(stream, &runs, values.as_mut_ptr()) }?;
+        Ok(values)
+    }
+}
+
+/// # Safety
+///
+/// `target` is memory of `device` that the caller may write, as long as `data` and apart from it.
+unsafe fn write<T: Element>(device: &Device, target: *mut T, data: &[T]) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match device.stream() {
+            Some(stream) => stream.upload(target as u64, data)?,
+            None => target.copy_from_nonoverlapping(data.as_ptr(), data.len()),
+        }
+    }
+    Ok(())
+}
+
+/// [`Stream::download`], giving valid values of `T` whatever bytes other code has left on the device.
+///
+/// # Safety
+///
+/// As for that function.
+unsafe fn download<T: Element>(stream: &Stream, runs: &[(u64, usize)], target: *mut T) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { stream.download(runs, target.cast()) }?;
+    if T::TYPE == bool::TYPE {
+        // SAFETY: the download has just written these bytes.
+        let bytes = unsafe { slice::from_raw_parts_mut(target.cast::<u8>(), runs.iter().map(|run| run.1).sum()) };
+        bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+    }
+    Ok(())
+}

@@ -1,0 +1,218 @@
+//! Borrowed arrays, and the methods that make them.
+
+use super::header::Header;
+use super::reference::ArrayRef;
+use crate::device::Device;
+use crate::element::Element;
+use crate::error::Result;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, RangeBounds};
+
+/// Elements borrowed for reading, with any strides. Making one copies nothing and never touches the device.
+///
+/// Its view methods keep the lifetime `'a`, so they chain:
+///
+/// ```
+/// use gpu_fuse::{Device, Matrix};
+///
+/// let m = Matrix::from_shape(&Device::auto()?, [3, 2], &[1, 2, 3, 4, 5, 6])?;
+/// let v = m.t().row(0)?.slice(1..)?;
+/// assert_eq!(v.to_vec()?, [3, 5]);
+/// # Ok::<(), gpu_fuse::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct View<'a, T, const R: usize> {
+    header: Header<T, R>,
+    elements: PhantomData<&'a T>,
+}
+
+/// Elements borrowed for writing, with any strides.
+///
+/// Its `_mut` methods consume it, so that they chain. To keep it for later, reborrow with `(*v)`:
+///
+/// ```
+/// use gpu_fuse::{Device, Matrix};
+///
+/// let mut m = Matrix::<i32>::zeros(&Device::auto()?, [2, 3])?;
+/// let mut v = m.t_mut().slice_mut(1..)?;
+/// (*v).row_mut(0)?.fill(1)?;
+/// (*v).row_mut(1)?.fill(2)?;
+/// assert_eq!(m.to_vec()?, [0, 1, 2, 0, 1, 2]);
+/// # Ok::<(), gpu_fuse::Error>(())
+/// ```
+pub struct ViewMut<'a, T, const R: usize> {
+    header: Header<T, R>,
+    elements: PhantomData<&'a mut T>,
+}
+
+impl<'a, T: Element, const R: usize> View<'a, T, R> {
+    /// Only for elements that may be read, and do not change, for `'a`.
+    pub(super) fn new(header: Header<T, R>) -> Self {
+        Self { header, elements: PhantomData }
+    }
+
+    /// Views `data`, in row-major order, as an array on the CPU.
+    pub fn from_host(shape: [usize; R], data: &'a [T]) -> Result<Self> {
+        Header::covering(&Device::cpu(), data.as_ptr().cast_mut(), data.len(), shape).map(Self::new)
+    }
+
+    /// Views memory that belongs to another library. `ptr` is the element whose indices are all zero, and strides
+    /// count elements.
+    ///
+    /// # Safety
+    ///
+    /// Every element is a valid `T` in memory that `device` can read, and is neither written nor freed during `'a`.
+    /// On a GPU that holds in the order of the device's stream: earlier writes are ordered before it, and later
+    /// writes and the freeing come after the work that was queued with this view.
+    pub unsafe fn from_raw_parts(
+        device: &Device,
+        ptr: *const T,
+        shape: [usize; R],
+        strides: [isize; R],
+    ) -> Result<Self> {
+        Header::foreign(device, ptr.cast_mut(), shape, strides).map(Self::new)
+    }
+
+    /// [`ArrayRef::broadcast_to`], keeping the lifetime.
+    pub fn broadcast_to<const Q: usize>(&self, shape: [usize; Q]) -> Result<View<'a, T, Q>> {
+        self.header.broadcast_to(shape).map(View::new)
+    }
+}
+
+impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
+    /// Only for distinct elements that nothing else uses for `'a`.
+    pub(super) fn new(header: Header<T, R>) -> Self {
+        Self { header, elements: PhantomData }
+    }
+
+    /// Views `data`, in row-major order, as an array on the CPU.
+    pub fn from_host(shape: [usize; R], data: &'a mut [T]) -> Result<Self> {
+        Header::covering(&Device::cpu(), data.as_mut_ptr(), data.len(), shape).map(Self::new)
+    }
+
+    /// [`View::from_raw_parts`], for writing.
+    ///
+    /// # Safety
+    ///
+    /// As for that function. The memory is also writable, nothing else reads it during `'a`, and no two indices
+    /// have the same address.
+    pub unsafe fn from_raw_parts(device: &Device, ptr: *mut T, shape: [usize; R], strides: [isize; R]) -> Result<Self> {
+        Header::foreign(device, ptr, shape, strides).map(Self::new)
+    }
+}
+
+impl<T: Element, const R: usize> ArrayRef<T, R> {
+    /// Repeats the elements to fill `shape`. Axes are aligned on the last; new ones and those of extent 1 stretch.
+    pub fn broadcast_to<const Q: usize>(&self, shape: [usize; Q]) -> Result<View<'_, T, Q>> {
+        self.header.broadcast_to(shape).map(View::new)
+    }
+}
+
+/// What a view method returns.
+macro_rules! returned {
+    (View, $view:ty) => { $view };
+    (Result, $view:ty) => { Result<$view> };
+    (Pair, $view:ty) => { Result<($view, $view)> };
+}
+
+/// Turns the headers that a layout function returns into views.
+macro_rules! wrap {
+    (View, $new:path, $made:expr) => {
+        $new($made)
+    };
+    (Result, $new:path, $made:expr) => {
+        $made.map($new)
+    };
+    (Pair, $new:path, $made:expr) => {
+        $made.map(|(first, second)| ($new(first), $new(second)))
+    };
+}
+
+/// Offers each layout function in four forms: shared and mutable, from a reference and from a view.
+macro_rules! views {
+    ($(impl<$(const $R:ident)?> for rank $rank:tt {$(
+        $(#[$doc:meta])*
+        fn $name:ident, $name_mut:ident $(<const $Q:ident>)? ($($arg:ident: $type:ty),*) -> $kind:ident<$out:tt>;
+    )*})*) => {$(
+        impl<T: Element $(, const $R: usize)?> ArrayRef<T, $rank> {$(
+            $(#[$doc])*
+            pub fn $name $(<const $Q: usize>)? (&self $(, $arg: $type)*) -> returned!($kind, View<'_, T, $out>) {
+                wrap!($kind, View::new, self.header.$name($($arg),*))
+            }
+
+            #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), for writing.")]
+            pub fn $name_mut $(<const $Q: usize>)? (&mut self $(, $arg: $type)*) -> returned!($kind, ViewMut<'_, T, $out>) {
+                wrap!($kind, ViewMut::new, self.header.$name($($arg),*))
+            }
+        )*}
+
+        impl<'a, T: Element $(, const $R: usize)?> View<'a, T, $rank> {$(
+            #[doc = concat!("[`ArrayRef::", stringify!($name), "`], keeping the lifetime.")]
+            pub fn $name $(<const $Q: usize>)? (&self $(, $arg: $type)*) -> returned!($kind, View<'a, T, $out>) {
+                wrap!($kind, View::new, self.header.$name($($arg),*))
+            }
+        )*}
+
+        impl<'a, T: Element $(, const $R: usize)?> ViewMut<'a, T, $rank> {$(
+            #[doc = concat!("[`ArrayRef::", stringify!($name_mut), "`], consuming the view to keep the lifetime.")]
+            pub fn $name_mut $(<const $Q: usize>)? (self $(, $arg: $type)*) -> returned!($kind, ViewMut<'a, T, $out>) {
+                wrap!($kind, ViewMut::new, self.header.$name($($arg),*))
+            }
+        )*}
+    )*};
+}
+
+views! {
+    impl<const R> for rank R {
+        /// A range of the first axis. See [`slice_axis`](Self::slice_axis).
+        fn slice, slice_mut(range: impl RangeBounds<usize>) -> Result<R>;
+        /// A range of one axis. A bound past the extent is an error; a range that starts after it ends is empty.
+        fn slice_axis, slice_axis_mut(axis: usize, range: impl RangeBounds<usize>) -> Result<R>;
+        /// Every `step`th element along an axis, starting with the first.
+        fn step_axis, step_axis_mut(axis: usize, step: usize) -> Result<R>;
+        /// The same elements with one axis reversed.
+        fn flip, flip_mut(axis: usize) -> Result<R>;
+        /// What lies before `index` along an axis, and the rest.
+        fn split_at, split_at_mut(axis: usize, index: usize) -> Pair<R>;
+        /// The transpose: the axes in reverse order.
+        fn t, t_mut() -> View<R>;
+        /// The view whose axis `k` is this array's axis `axes[k]`.
+        fn permute, permute_mut(axes: [usize; R]) -> Result<R>;
+        /// The same elements, in the same row-major order, with another shape. An error if that needs a copy.
+        fn reshape, reshape_mut<const Q>(shape: [usize; Q]) -> Result<Q>;
+    }
+
+    impl<> for rank 2 {
+        /// One row of a matrix.
+        fn row, row_mut(index: usize) -> Result<1>;
+        /// One column of a matrix.
+        fn column, column_mut(index: usize) -> Result<1>;
+        /// The main diagonal of a matrix, which need not be square.
+        fn diag, diag_mut() -> View<1>;
+    }
+}
+
+impl<T, const R: usize> Deref for View<'_, T, R> {
+    type Target = ArrayRef<T, R>;
+
+    #[inline]
+    fn deref(&self) -> &ArrayRef<T, R> {
+        ArrayRef::new(&self.header)
+    }
+}
+
+impl<T, const R: usize> Deref for ViewMut<'_, T, R> {
+    type Target = ArrayRef<T, R>;
+
+    #[inline]
+    fn deref(&self) -> &ArrayRef<T, R> {
+        ArrayRef::new(&self.header)
+    }
+}
+
+impl<T, const R: usize> DerefMut for ViewMut<'_, T, R> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut ArrayRef<T, R> {
+        ArrayRef::new_mut(&mut self.header)
+    }
+}

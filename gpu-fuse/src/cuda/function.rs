@@ -1,0 +1,109 @@
+//! Loads kernels and launches them.
+
+use super::Stream;
+use super::cache::Cache;
+use super::driver::{call, check, query};
+use crate::error::{Result, error};
+use crate::stats::count;
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
+use std::ffi::{CStr, CString, c_int};
+use std::ptr;
+
+/// A loaded kernel, valid on every stream of its GPU for as long as the process lives.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Function {
+    handle: sys::CUfunction,
+    pub(crate) static_shared: u32,
+    /// How many blocks fit on one multiprocessor, with no dynamic shared memory.
+    pub(crate) blocks_per_sm: u32,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Function {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LaunchShape {
+    pub(crate) blocks: u32,
+    pub(crate) threads: u32,
+    /// Bytes of dynamic shared memory for each block.
+    pub(crate) shared: u32,
+    pub(crate) cooperative: bool,
+}
+
+impl Stream {
+    /// Loads the kernel `entry` of `source`, from the disk cache or through NVRTC, for blocks of `threads`.
+    pub(crate) fn load(&self, source: &str, entry: &str, threads: u32) -> Result<Function> {
+        self.forbid_capture("load a kernel")?;
+        let _current = self.enter()?;
+        let (Ok(text), Ok(entry)) = (CString::new(source), CString::new(entry)) else {
+            return Err(error!(Compilation, "the source of the kernel `{entry}` holds a NUL character"));
+        };
+        let nvrtc = &self.context.nvrtc;
+        let target = nvrtc.target(self.context.gpu.arch);
+        let cache = Cache::for_user();
+        let key = Cache::key(&[&nvrtc.version.to_string(), &target.options().join(" "), source]);
+        if let Some(image) = cache.as_ref().and_then(|cache| cache.read(&key))
+            && let Ok(function) = self.load_image(&image, &entry, threads)
+        {
+            return Ok(function);
+        }
+        count(&self.counters().compilations, 1);
+        let image = nvrtc.compile(&text, target)?;
+        if let Some(cache) = cache {
+            cache.write(&key, &image);
+        }
+        self.load_image(&image, &entry, threads)
+    }
+
+    fn load_image(&self, image: &[u8], entry: &CStr, threads: u32) -> Result<Function> {
+        // SAFETY: the image is NVRTC's, whole, and the context is current.
+        let module = unsafe { query!(cuModuleLoadData(image.as_ptr().cast())) }?;
+        // SAFETY: the module is loaded.
+        let prepare = || unsafe {
+            let handle = query!(cuModuleGetFunction(module, entry.as_ptr()))?;
+            let static_shared = query!(cuFuncGetAttribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle))?;
+            let dynamic = self.limits().shared_per_block as c_int - static_shared;
+            call!(cuFuncSetAttribute(handle, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic))?;
+            let blocks = query!(cuOccupancyMaxActiveBlocksPerMultiprocessor(handle, threads as c_int, 0))?;
+            Ok(Function { handle, static_shared: static_shared as u32, blocks_per_sm: blocks as u32 })
+        };
+        // SAFETY: nothing refers to the module.
+        prepare().inspect_err(|_| drop(unsafe { call!(cuModuleUnload(module)) }))
+    }
+
+    /// Queues a kernel. Returns `false`, having done nothing, if a cooperative launch is refused.
+    ///
+    /// # Safety
+    ///
+    /// The kernel was loaded on this GPU and has one parameter, of exactly these words. With them and this shape, it
+    /// touches only memory that the caller may touch, and writes to a mailbox only what [`Stream::mailbox`] allows.
+    #[inline]
+    pub(crate) unsafe fn launch(&self, function: Function, shape: LaunchShape, words: &[u64]) -> Result<bool> {
+        let LaunchShape { blocks, threads, shared, cooperative } = shape;
+        if cooperative && !self.limits().cooperative {
+            return Ok(false);
+        }
+        let _current = self.enter()?;
+        let mut parameters = [words.as_ptr().cast_mut().cast()];
+        let (kernel, stream, parameters) = (function.handle, self.handle, parameters.as_mut_ptr());
+        if cooperative {
+            // SAFETY: the caller's promise. The driver copies the parameter before it returns.
+            match unsafe {
+                sys::cuLaunchCooperativeKernel(kernel, blocks, 1, 1, threads, 1, 1, shared, stream, parameters)
+            } {
+                CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE | CUresult::CUDA_ERROR_NOT_SUPPORTED => {
+                    return Ok(false);
+                }
+                code => check("cuLaunchCooperativeKernel", code)?,
+            }
+        } else {
+            let extra = ptr::null_mut();
+            // SAFETY: as above.
+            unsafe { call!(cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, shared, stream, parameters, extra)) }?;
+        }
+        count(&self.counters().launches, 1);
+        Ok(true)
+    }
+}

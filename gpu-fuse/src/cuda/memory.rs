@@ -1,0 +1,109 @@
+//! Device memory, allocated and freed in stream order.
+
+use super::Stream;
+use super::driver::{call, query};
+use crate::error::{Error, Result, error};
+use crate::lock::lock;
+use crate::stats::count;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Blocks that were given up when they could not be freed: during a capture, on the wrong thread, or on a GPU
+/// without pools, where freeing waits.
+#[derive(Default)]
+pub(super) struct Deferred {
+    /// Addresses and sizes.
+    blocks: Mutex<Vec<(u64, usize)>>,
+    /// Spares the usual case the lock.
+    any: AtomicBool,
+}
+
+impl Stream {
+    /// Uninitialised memory, aligned to 256 bytes. No bytes take no memory.
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<u64> {
+        if bytes == 0 {
+            return Ok(0);
+        }
+        self.forbid_capture("allocate memory")?;
+        let _current = self.enter()?;
+        let address = match self.try_allocate(bytes) {
+            Err(Error::OutOfMemory { .. }) => self.give_memory_back().and_then(|()| self.try_allocate(bytes)),
+            outcome => outcome,
+        };
+        let address = address.map_err(|failure| match failure {
+            Error::OutOfMemory { .. } => error!(
+                OutOfMemory,
+                "{self} cannot allocate {bytes} bytes; drop arrays, or stop other programs that use the GPU"
+            ),
+            other => other,
+        })?;
+        count(&self.counters().allocations, 1);
+        Ok(address)
+    }
+
+    fn try_allocate(&self, bytes: usize) -> Result<u64> {
+        if self.context.pool.is_none() {
+            let mut blocks = lock(&self.deferred.blocks);
+            if let Some(same_size) = blocks.iter().position(|&(_, size)| size == bytes) {
+                return Ok(blocks.swap_remove(same_size).0);
+            }
+        }
+        self.free_deferred()?;
+        // SAFETY: the stream and the pool are alive, and their context is current.
+        unsafe {
+            match self.context.pool {
+                Some(pool) => query!(cuMemAllocFromPoolAsync(bytes, pool, self.handle)),
+                None => query!(cuMemAlloc_v2(bytes)),
+            }
+        }
+    }
+
+    /// Returns to the driver whatever is being kept only for speed.
+    #[cold]
+    fn give_memory_back(&self) -> Result<()> {
+        self.release_scratch();
+        self.free_deferred()?;
+        // The pool can give up only what the host has seen freed.
+        self.synchronize()?;
+        // SAFETY: the pool is alive.
+        self.context.pool.map_or(Ok(()), |pool| unsafe { call!(cuMemPoolTrimTo(pool, 0)) })
+    }
+
+    /// Frees a block once the work queued so far is done with it. Never waits.
+    ///
+    /// # Safety
+    ///
+    /// The block came from `allocate(bytes)` on this stream, and no later work uses it.
+    pub(crate) unsafe fn free(&self, address: u64, bytes: usize) {
+        let free_now = || {
+            let _current = self.enter()?;
+            // SAFETY: the caller's promise.
+            unsafe { call!(cuMemFreeAsync(address, self.handle)) }
+        };
+        if bytes > 0 && (self.context.pool.is_none() || self.is_capturing() != Ok(false) || free_now().is_err()) {
+            let mut blocks = lock(&self.deferred.blocks);
+            blocks.push((address, bytes));
+            self.deferred.any.store(true, Relaxed);
+        }
+    }
+
+    /// Call it only outside a capture.
+    pub(super) fn free_deferred(&self) -> Result<()> {
+        if !self.deferred.any.load(Relaxed) {
+            return Ok(());
+        }
+        let _current = self.enter()?;
+        let mut blocks = lock(&self.deferred.blocks);
+        while let Some((address, _)) = blocks.pop() {
+            // SAFETY: the block was given up, and both calls let the work that uses it finish first.
+            unsafe {
+                match self.context.pool {
+                    Some(_) => call!(cuMemFreeAsync(address, self.handle)),
+                    None => call!(cuStreamSynchronize(self.handle)).and_then(|()| call!(cuMemFree_v2(address))),
+                }
+            }?;
+        }
+        self.deferred.any.store(false, Relaxed);
+        Ok(())
+    }
+}

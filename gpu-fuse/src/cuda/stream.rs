@@ -1,0 +1,211 @@
+//! A CUDA stream: what a [`Device`](crate::Device) is on a GPU.
+
+use super::context::{Context, Current, Limits};
+use super::driver::{call, query};
+use super::mailbox::Mailboxes;
+use super::memory::Deferred;
+use super::scratch::ScratchSpace;
+use crate::error::{Result, error};
+use crate::lock::lock;
+use crate::stats::{Counters, count};
+use cudarc::driver::sys;
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::{self, ThreadId};
+
+/// The driver's second name for the null stream.
+const LEGACY: usize = 1;
+/// The handle that means a different stream on each thread.
+const PER_THREAD: usize = 2;
+
+/// Every stream in use, so that one stream is one device, with one scratch.
+static STREAMS: Mutex<Vec<Weak<Stream>>> = Mutex::new(Vec::new());
+
+pub(crate) struct Stream {
+    pub(super) context: &'static Context,
+    pub(super) handle: sys::CUstream,
+    borrowed: bool,
+    /// The only thread on which the handle means this stream, if there is just one.
+    thread: Option<ThreadId>,
+    /// Whether other code has the handle, and so could be capturing a graph.
+    shared: AtomicBool,
+    counters: Counters,
+    pub(super) deferred: Deferred,
+    pub(super) scratch: Mutex<ScratchSpace>,
+    pub(super) mailboxes: Mailboxes,
+}
+
+// SAFETY: the driver's handles may be used from any thread; `enter` refuses the one exception.
+unsafe impl Send for Stream {}
+// SAFETY: as above.
+unsafe impl Sync for Stream {}
+
+impl Stream {
+    /// This crate's own stream on a GPU, which lives as long as the process.
+    pub(crate) fn own(ordinal: usize) -> Result<Arc<Self>> {
+        static OWN: Mutex<Vec<Arc<Stream>>> = Mutex::new(Vec::new());
+        let mut own = lock(&OWN);
+        if let Some(stream) = own.iter().find(|stream| stream.ordinal() == ordinal) {
+            return Ok(stream.clone());
+        }
+        let context = Context::get(ordinal)?;
+        let _current = context.enter()?;
+        // SAFETY: the context is current.
+        let handle = unsafe { query!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
+        let stream = Self::new(context, handle, false, None).set_up(&mut lock(&STREAMS))?;
+        own.push(stream.clone());
+        Ok(stream)
+    }
+
+    /// # Safety
+    ///
+    /// `handle` is a stream, and outlives the result.
+    pub(crate) unsafe fn borrow(ordinal: usize, handle: *mut c_void) -> Result<Arc<Self>> {
+        let context = Context::get(ordinal)?;
+        let handle: sys::CUstream = if handle.addr() == LEGACY { std::ptr::null_mut() } else { handle.cast() };
+        let thread = (handle.addr() == PER_THREAD).then(|| thread::current().id());
+        let mut streams = lock(&STREAMS);
+        let same = |known: &Arc<Self>| (known.ordinal(), known.handle, known.thread) == (ordinal, handle, thread);
+        if let Some(known) = streams.iter().filter_map(Weak::upgrade).find(same) {
+            return Ok(known);
+        }
+        let stream = Self::new(context, handle, true, thread);
+        let _current = stream.enter()?;
+        stream.forbid_capture("make a device")?;
+        let mut owner = std::ptr::null_mut();
+        // SAFETY: the caller vouches for the handle.
+        unsafe { call!(cuStreamGetCtx(handle, &mut owner)) }?;
+        if owner != context.handle {
+            return Err(error!(
+                InvalidArgument,
+                "the stream {handle:?} does not belong to the primary context of cuda:{ordinal}; create it there"
+            ));
+        }
+        stream.set_up(&mut streams)
+    }
+
+    fn new(context: &'static Context, handle: sys::CUstream, borrowed: bool, thread: Option<ThreadId>) -> Self {
+        Self {
+            context,
+            handle,
+            borrowed,
+            thread,
+            shared: AtomicBool::new(borrowed),
+            counters: Counters::new(),
+            deferred: Deferred::default(),
+            scratch: Mutex::default(),
+            mailboxes: Mailboxes::new(),
+        }
+    }
+
+    fn set_up(self, streams: &mut Vec<Weak<Self>>) -> Result<Arc<Self>> {
+        self.create_barrier()?;
+        let stream = Arc::new(self);
+        streams.retain(|known| known.strong_count() > 0);
+        streams.push(Arc::downgrade(&stream));
+        Ok(stream)
+    }
+
+    #[inline]
+    pub(crate) fn ordinal(&self) -> usize {
+        self.context.gpu.ordinal
+    }
+
+    #[inline]
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.context.gpu.limits
+    }
+
+    #[inline]
+    pub(crate) fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    /// The handle, for code outside this crate.
+    pub(crate) fn hand_out(&self) -> *mut c_void {
+        self.shared.store(true, Relaxed);
+        self.handle.cast()
+    }
+
+    /// Lets the calling thread use the handle until the guard is dropped.
+    #[inline]
+    pub(super) fn enter(&self) -> Result<Current> {
+        if self.thread.is_some_and(|owner| owner != thread::current().id()) {
+            return Err(error!(
+                InvalidArgument,
+                "{self} is another thread's per-thread stream; use it on that thread, or use an ordinary stream"
+            ));
+        }
+        self.context.enter()
+    }
+
+    /// Whether work is being recorded in a graph instead of run.
+    #[inline]
+    pub(super) fn is_capturing(&self) -> Result<bool> {
+        if !self.shared.load(Relaxed) {
+            return Ok(false);
+        }
+        let _current = self.enter()?;
+        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: the stream is alive and its context is current.
+        unsafe { call!(cuStreamIsCapturing(self.handle, &mut status)) }?;
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    /// Fails during a capture, which the driver's own refusal would invalidate. `what` follows the word "cannot".
+    #[inline]
+    pub(crate) fn forbid_capture(&self, what: &str) -> Result<()> {
+        if self.is_capturing()? {
+            return Err(error!(
+                Capture,
+                "cannot {what} while {self} is being captured in a CUDA graph; capture only fused calls that \
+                 return nothing, and run each once beforehand, on the same thread and with the same shapes"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Waits for the stream, and reports the calling thread's pending fault.
+    pub(crate) fn wait(&self) -> Result<()> {
+        self.forbid_capture("wait for the device")?;
+        self.synchronize()?;
+        self.free_deferred()?;
+        self.take_fault()
+    }
+
+    /// Waits for the stream, which is not being captured, and leaves any fault pending.
+    pub(super) fn synchronize(&self) -> Result<()> {
+        let _current = self.enter()?;
+        count(&self.counters.syncs, 1);
+        // SAFETY: the stream is alive and its context is current.
+        unsafe { call!(cuStreamSynchronize(self.handle)) }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // What cannot be given back in order is leaked, since a kernel may still be using it.
+        if let (Ok(_current), Ok(false)) = (self.enter(), self.is_capturing()) {
+            self.release_scratch();
+            self.release_barrier();
+            let _ = self.free_deferred();
+            self.retire_all_mailboxes();
+            if !self.borrowed {
+                // SAFETY: the stream is ours, and nothing refers to it any more.
+                let _ = unsafe { sys::cuStreamDestroy_v2(self.handle) };
+            }
+        }
+    }
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cuda:{} ({}", self.ordinal(), self.context.gpu.name)?;
+        if self.borrowed {
+            write!(f, ", stream {:?}", self.handle)?;
+        }
+        f.write_str(")")
+    }
+}
