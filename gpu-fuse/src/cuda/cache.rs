@@ -38,7 +38,10 @@ impl Cache {
     }
 
     pub(super) fn read(&self, key: &str) -> Option<Vec<u8>> {
-        let mut file = File::open(self.directory.join(key)).ok()?;
+        let path = self.directory.join(key);
+        // Windows sets the time only of a file that is open for writing.
+        let mut file =
+            File::options().read(true).write(cfg!(windows)).open(&path).or_else(|_| File::open(&path)).ok()?;
         file.metadata().ok().filter(|metadata| is_private(metadata) && metadata.len() <= self.limit)?;
         let (mut checksum, mut image) = ([0; HASH_LEN], Vec::new());
         file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut image)).ok()?;
@@ -115,4 +118,84 @@ fn is_private(metadata: &Metadata) -> bool {
 #[cfg(not(unix))]
 fn is_private(_: &Metadata) -> bool {
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    fn with_cache(name: &str, limit: u64, test: impl FnOnce(&Cache)) {
+        let directory = std::env::temp_dir().join(format!("gpu-fuse-{name}-{}", std::process::id()));
+        let cache = Cache { directory, limit };
+        test(&cache);
+        fs::remove_dir_all(cache.directory).unwrap();
+    }
+
+    #[test]
+    fn a_damaged_or_misplaced_entry_is_a_miss() {
+        with_cache("damaged", LIMIT, |cache| {
+            let (key, other) = (Cache::key(&["ab", "c"]), Cache::key(&["a", "bc"]));
+            assert!(cache.write(&key, b"image"));
+            assert_eq!(cache.read(&key).unwrap(), b"image");
+            let path = cache.directory.join(&key);
+            fs::copy(&path, cache.directory.join(&other)).unwrap();
+            assert_eq!(cache.read(&other), None);
+            let whole = fs::read(&path).unwrap();
+            for len in [0, 10, whole.len() - 1] {
+                fs::write(&path, &whole[..len]).unwrap();
+                assert_eq!(cache.read(&key), None);
+            }
+            let blocked = Cache { directory: path.join("under-a-file"), limit: LIMIT };
+            assert!(!blocked.write(&key, b"image"));
+        });
+    }
+
+    #[test]
+    fn the_least_recently_used_entries_go_and_other_files_stay() {
+        with_cache("bounded", 2500, |cache| {
+            let keys = ["a", "b", "c"].map(|input| Cache::key(&[input]));
+            for (key, age) in keys.iter().zip([20, 10]) {
+                cache.write(key, &[0; 1000]);
+                let file = File::options().write(true).open(cache.directory.join(key)).unwrap();
+                file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+            }
+            fs::write(cache.directory.join("notes.txt"), [0; 5000]).unwrap();
+            cache.read(&keys[0]).unwrap();
+            cache.write(&keys[2], &[0; 1000]);
+            assert_eq!(keys.map(|key| cache.read(&key).is_some()), [true, false, true]);
+            assert!(cache.directory.join("notes.txt").exists());
+        });
+    }
+
+    #[test]
+    fn concurrent_writers_never_tear_an_entry() {
+        with_cache("concurrent", LIMIT, |cache| {
+            let key = &Cache::key(&["shared"]);
+            std::thread::scope(|scope| {
+                for byte in 0..8 {
+                    scope.spawn(move || {
+                        cache.write(key, &[byte; 50_000]);
+                        let image = cache.read(key).unwrap();
+                        assert_eq!(image, [image[0]; 50_000]);
+                    });
+                }
+            });
+            assert_eq!(cache.entries().len(), 1);
+        });
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn entries_are_private() {
+        use std::os::unix::fs::PermissionsExt;
+        with_cache("private", LIMIT, |cache| {
+            let key = Cache::key(&[]);
+            cache.write(&key, b"image");
+            let path = cache.directory.join(&key);
+            assert_eq!([&cache.directory, &path].map(|path| path.metadata().unwrap().mode() & 0o077), [0, 0]);
+            fs::set_permissions(path, fs::Permissions::from_mode(0o666)).unwrap();
+            assert_eq!(cache.read(&key), None);
+        });
+    }
 }

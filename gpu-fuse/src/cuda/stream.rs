@@ -35,6 +35,9 @@ pub(crate) struct Stream {
     pub(super) deferred: Deferred,
     pub(super) scratch: Mutex<ScratchSpace>,
     pub(super) mailboxes: Mailboxes,
+    /// The same stream as cudarc knows it, which keeps it alive if cudarc made it.
+    #[cfg(feature = "cudarc-0_19")]
+    pub(crate) cudarc: std::sync::OnceLock<Arc<cudarc::driver::CudaStream>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread; `enter` refuses the one exception.
@@ -97,6 +100,8 @@ impl Stream {
             deferred: Deferred::default(),
             scratch: Mutex::default(),
             mailboxes: Mailboxes::new(),
+            #[cfg(feature = "cudarc-0_19")]
+            cudarc: Default::default(),
         }
     }
 
@@ -127,6 +132,18 @@ impl Stream {
     pub(crate) fn hand_out(&self) -> *mut c_void {
         self.shared.store(true, Relaxed);
         self.handle.cast()
+    }
+
+    #[cfg(feature = "cudarc-0_19")]
+    pub(crate) fn for_cudarc(&self) -> Result<&Arc<cudarc::driver::CudaStream>> {
+        let _current = self.enter()?;
+        if let Some(stream) = self.cudarc.get() {
+            return Ok(stream);
+        }
+        let context = cudarc::driver::CudaContext::new(self.ordinal())
+            .map_err(|failure| error!(Driver, "cudarc cannot use {self}: {failure}"))?;
+        // SAFETY: our own streams are never destroyed, and whoever lent this one keeps it alive.
+        Ok(self.cudarc.get_or_init(|| unsafe { context.wrap_borrowed_stream(self.hand_out().cast()) }))
     }
 
     /// Lets the calling thread use the handle until the guard is dropped.

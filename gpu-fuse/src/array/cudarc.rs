@@ -1,0 +1,149 @@
+//! Shares streams and memory with cudarc, with no copy.
+
+use super::header::Header;
+use super::{ArrayRef, View, ViewMut};
+use crate::device::Device;
+use crate::element::Element;
+use crate::error::{Result, error};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+impl Device {
+    /// A device that queues its work on a cudarc stream, which it keeps alive. The stream's context is a primary one.
+    pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Self> {
+        // SAFETY: the device holds the stream from the next statement on.
+        let device = unsafe { Self::from_raw_stream(stream.context().ordinal(), stream.cu_stream().cast()) }?;
+        device.stream().inspect(|ours| drop(ours.cudarc.set(stream.clone())));
+        Ok(device)
+    }
+
+    /// This device's stream, for cudarc's kernels, libraries and graphs. An error on the CPU.
+    pub fn cudarc_stream(&self) -> Result<&Arc<CudaStream>> {
+        let on_cpu = || error!(DeviceMismatch, "cudarc needs a CUDA device, and this is the CPU");
+        self.stream().ok_or_else(on_cpu)?.for_cudarc()
+    }
+
+    /// This device's stream, which must also be that of `buffer`, so that it is freed after our work on it.
+    fn stream_shared_with<T>(&self, buffer: &impl DeviceSlice<T>) -> Result<&CudaStream> {
+        let ours = self.cudarc_stream()?;
+        if !same_stream(ours, buffer.stream()) {
+            return Err(error!(
+                DeviceMismatch,
+                "the buffer does not belong to the stream of {self}; use `Device::from_cudarc(buffer.stream())`"
+            ));
+        }
+        Ok(ours)
+    }
+}
+
+fn same_stream(a: &CudaStream, b: &CudaStream) -> bool {
+    (a.cu_stream(), a.context().cu_ctx()) == (b.cu_stream(), b.context().cu_ctx())
+}
+
+/// A [`View`] or [`ViewMut`] of a cudarc buffer. When dropped, it tells cudarc about the work queued meanwhile, so
+/// that cudarc orders its other streams after it.
+pub struct CudarcView<'a, V> {
+    view: V,
+    _record: SyncOnDrop<'a>,
+}
+
+impl<'a, T: Element, const R: usize> View<'a, T, R> {
+    /// Views a `CudaSlice` or `CudaView` of the device's stream, in row-major order.
+    pub fn from_cudarc(
+        device: &'a Device,
+        shape: [usize; R],
+        buffer: &'a impl DevicePtr<T>,
+    ) -> Result<CudarcView<'a, Self>> {
+        let (address, _record) = buffer.device_ptr(device.stream_shared_with(buffer)?);
+        Ok(CudarcView { view: Self::new(Header::covering(device, address as *mut T, buffer.len(), shape)?), _record })
+    }
+}
+
+impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
+    /// [`View::from_cudarc`], for writing.
+    pub fn from_cudarc(
+        device: &'a Device,
+        shape: [usize; R],
+        buffer: &'a mut impl DevicePtrMut<T>,
+    ) -> Result<CudarcView<'a, Self>> {
+        let (len, stream) = (buffer.len(), device.stream_shared_with(buffer)?);
+        let (address, _record) = buffer.device_ptr_mut(stream);
+        Ok(CudarcView { view: Self::new(Header::covering(device, address as *mut T, len, shape)?), _record })
+    }
+}
+
+impl<V: Deref> Deref for CudarcView<'_, V> {
+    type Target = V::Target;
+
+    fn deref(&self) -> &V::Target {
+        &self.view
+    }
+}
+
+impl<V: DerefMut> DerefMut for CudarcView<'_, V> {
+    fn deref_mut(&mut self) -> &mut V::Target {
+        &mut self.view
+    }
+}
+
+/// A dense array on a GPU as cudarc's [`DevicePtr`] and, if `Access` is `&mut T`, its [`DevicePtrMut`].
+///
+/// Using it on the array's own stream costs nothing. On any other, it waits for that stream afterwards.
+pub struct CudarcBuffer<'a, T, Access> {
+    ptr: *const T,
+    len: usize,
+    stream: &'a Arc<CudaStream>,
+    access: PhantomData<Access>,
+}
+
+impl<T: Element, const R: usize> ArrayRef<T, R> {
+    /// The elements, for cudarc and its libraries to read. An error unless they are dense and on a GPU.
+    pub fn as_cudarc(&self) -> Result<CudarcBuffer<'_, T, &T>> {
+        self.cudarc_buffer()
+    }
+
+    /// [`as_cudarc`](Self::as_cudarc), for writing.
+    pub fn as_cudarc_mut(&mut self) -> Result<CudarcBuffer<'_, T, &mut T>> {
+        self.cudarc_buffer()
+    }
+
+    fn cudarc_buffer<Access>(&self) -> Result<CudarcBuffer<'_, T, Access>> {
+        let stream = self.device().cudarc_stream()?;
+        if !self.header.is_dense() {
+            let strides = self.strides();
+            return Err(error!(
+                InvalidArgument,
+                "cudarc needs dense elements, not strides {strides:?}; call `to_array`"
+            ));
+        }
+        Ok(CudarcBuffer { ptr: self.as_ptr(), len: self.len(), stream, access: PhantomData })
+    }
+}
+
+impl<T, Access> DeviceSlice<T> for CudarcBuffer<'_, T, Access> {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.stream
+    }
+}
+
+impl<T, Access> DevicePtr<T> for CudarcBuffer<'_, T, Access> {
+    fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        if same_stream(self.stream, stream) {
+            return (self.ptr as u64, SyncOnDrop::Record(None));
+        }
+        stream.context().record_err(stream.join(self.stream));
+        (self.ptr as u64, SyncOnDrop::sync_stream(stream))
+    }
+}
+
+impl<T> DevicePtrMut<T> for CudarcBuffer<'_, T, &mut T> {
+    fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        self.device_ptr(stream)
+    }
+}

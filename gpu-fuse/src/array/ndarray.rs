@@ -1,0 +1,74 @@
+//! Views to and from `ndarray`, with no copy.
+
+use super::header::Header;
+use super::{ArrayRef, View, ViewMut};
+use crate::device::Device;
+use crate::element::Element;
+use crate::error::{Result, error};
+use ndarray::{ArrayView, ArrayViewMut, Axis, Dim, Dimension, RawArrayViewMut, ShapeBuilder};
+use std::array;
+use std::ptr::NonNull;
+
+type Rank<const R: usize> = Dim<[usize; R]>;
+
+impl<'a, T: Element, const R: usize> View<'a, T, R>
+where
+    Rank<R>: Dimension,
+{
+    /// The same elements as an array on the CPU, whatever their strides.
+    pub fn from_ndarray(view: ArrayView<'a, T, Rank<R>>) -> Result<Self> {
+        header(view.as_ptr().cast_mut(), view.shape(), view.strides()).map(Self::new)
+    }
+}
+
+impl<'a, T: Element, const R: usize> ViewMut<'a, T, R>
+where
+    Rank<R>: Dimension,
+{
+    /// [`View::from_ndarray`], for writing.
+    pub fn from_ndarray(mut view: ArrayViewMut<'a, T, Rank<R>>) -> Result<Self> {
+        header(view.as_mut_ptr(), view.shape(), view.strides()).map(Self::new)
+    }
+}
+
+fn header<T, const R: usize>(ptr: *mut T, shape: &[usize], strides: &[isize]) -> Result<Header<T, R>> {
+    Header::foreign(&Device::cpu(), ptr, array::from_fn(|axis| shape[axis]), array::from_fn(|axis| strides[axis]))
+}
+
+impl<T: Element, const R: usize> ArrayRef<T, R>
+where
+    Rank<R>: Dimension,
+{
+    /// The same elements as an `ndarray` view. An error unless they are on the CPU.
+    pub fn as_ndarray(&self) -> Result<ArrayView<'_, T, Rank<R>>> {
+        // SAFETY: these are the elements that `self` borrows.
+        self.raw_ndarray().map(|raw| unsafe { raw.deref_into_view() })
+    }
+
+    /// [`as_ndarray`](Self::as_ndarray), for writing.
+    pub fn as_ndarray_mut(&mut self) -> Result<ArrayViewMut<'_, T, Rank<R>>> {
+        // SAFETY: these are the elements that `self` borrows mutably, and they are distinct.
+        self.raw_ndarray().map(|raw| unsafe { raw.deref_into_view_mut() })
+    }
+
+    fn raw_ndarray(&self) -> Result<RawArrayViewMut<T, Rank<R>>> {
+        let Header { shape, strides, device, .. } = &self.header;
+        if device.is_cuda() {
+            return Err(error!(DeviceMismatch, "ndarray cannot view memory on {device}; call `to_device` first"));
+        }
+        // ndarray takes no negative stride, so it is given the lowest address, and those axes are reversed afterwards.
+        let moves = |axis: usize| shape[axis] > 1 && !self.is_empty();
+        let backwards = |axis: usize| moves(axis) && strides[axis] < 0;
+        let (mut extents, mut steps) = (Rank::<R>::zeros(R), Rank::<R>::zeros(R));
+        for axis in 0..R {
+            extents[axis] = shape[axis];
+            steps[axis] = if moves(axis) { strides[axis].unsigned_abs() } else { 0 };
+        }
+        let corner = array::from_fn(|axis| if backwards(axis) { shape[axis] - 1 } else { 0 });
+        let lowest = if self.is_empty() { NonNull::dangling().as_ptr() } else { self.header.at(corner) };
+        // SAFETY: the pointer is aligned and not null, and every step from it lands on one of the elements.
+        let mut raw = unsafe { RawArrayViewMut::from_shape_ptr(extents.strides(steps), lowest) };
+        (0..R).filter(|&axis| backwards(axis)).for_each(|axis| raw.invert_axis(Axis(axis)));
+        Ok(raw)
+    }
+}
