@@ -177,3 +177,41 @@ mod f16c {
         _mm_storeu_si128(out, _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(xs)))
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::simd::testing::{noise, on_every_isa, written};
+
+    fn blocks_match_elements<T: Stored<Compute = f32>>(from_bits: fn(u16) -> T) {
+        let bits = |x: f32| if x.is_nan() { u32::MAX } else { x.to_bits() };
+        let stored: Vec<T> = (0..=u16::MAX).chain(0..5).map(from_bits).collect();
+        let ties = stored.windows(2).map(|pair| T::widen(pair[0]).midpoint(T::widen(pair[1])));
+        let computed: Vec<f32> = ties.chain(noise().take(9999).map(Value::from_word)).collect();
+        on_every_isa(|_| {
+            let widened = written(stored.len(), |out| T::widen_block(&stored, out));
+            assert!(stored.iter().zip(widened).all(|(&x, y)| bits(T::widen(x)) == bits(y)));
+            let narrowed = written(computed.len(), |out| T::narrow_block(&computed, out));
+            assert!(computed.iter().zip(narrowed).all(|(&x, y)| bits(T::widen(T::narrow(x))) == bits(T::widen(y))));
+        });
+    }
+
+    #[test]
+    fn blocks_convert_as_elements_do() {
+        blocks_match_elements(f16::from_bits);
+        blocks_match_elements(bf16::from_bits);
+        blocks_match_elements(f32::from);
+        assert_eq!([f16::WIDENS, bf16::WIDENS, f32::WIDENS, u8::WIDENS], [true, true, false, false]);
+    }
+
+    #[test]
+    fn conversions_round_once() {
+        let tie = 1.0 + 2f64.powi(-11);
+        assert_eq!([tie, tie.next_up()].map(f16::convert), [1.0, 1.0 + 2f32.powi(-10)]);
+        let tie = (1i64 << 60) + (1 << 52);
+        let (below, above) = ((1i64 << 60) as f32, ((1i64 << 60) + (1 << 53)) as f32);
+        assert_eq!([tie - 1, tie, tie + 1, -tie - 1].map(bf16::convert), [below, below, above, -above]);
+        assert_eq!([1e300, -1e-300, f64::NEG_INFINITY].map(bf16::convert), [f32::INFINITY, 0.0, f32::NEG_INFINITY]);
+        assert!(f16::convert(f64::NAN).is_nan());
+    }
+}

@@ -40,16 +40,16 @@ pub trait Value:
     /// The lesser, or NaN if either is.
     #[inline(always)]
     fn minimum(x: Self, y: Self) -> Self {
-        // In this order, only one instruction of a running minimum waits for the previous `x`.
+        // Were the NaN `y` itself, the two choices would merge, and the first would no longer be one instruction.
         let lesser = if y < x { y } else { x };
-        if is_nan(y) { y } else { lesser }
+        if is_nan(y) { Self::from_f64(f64::NAN) } else { lesser }
     }
 
     /// The greater, or NaN if either is.
     #[inline(always)]
     fn maximum(x: Self, y: Self) -> Self {
         let greater = if y > x { y } else { x };
-        if is_nan(y) { y } else { greater }
+        if is_nan(y) { Self::from_f64(f64::NAN) } else { greater }
     }
 }
 
@@ -375,4 +375,52 @@ macro_rules! forward_costly {
 reals! {
     f32: from_f32, single, |single, _| single;
     f64: from_f64, double, |_, double| double;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn casts_saturate() {
+        let xs = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 3e9, -2.9];
+        assert_eq!(xs.map(Value::cast::<i32>), [0, i32::MAX, i32::MIN, i32::MAX, -2]);
+        assert_eq!([-3f32, 300.0].map(Value::cast::<u8>), [0, 255]);
+        assert_eq!([f32::NAN, -0.0, 0.5].map(Value::cast::<bool>), [true, false, true]);
+        assert_eq!((Value::cast(-1i32), Value::cast(256u32), Value::cast(true)), (u64::MAX, true, 1f32));
+    }
+
+    #[test]
+    fn words_hold_only_the_low_bytes() {
+        assert_eq!((Value::to_word(-1i32), Value::to_word(1f32)), (0xffff_ffff, 0x3f80_0000));
+        assert_eq!([0x100, 2].map(bool::from_word), [false, true]);
+        assert_eq!(f32::from_word(0xabcd_3f80_0000), 1.0);
+    }
+
+    #[test]
+    fn integers_never_panic() {
+        let divisions = [Number::div, Number::rem, Number::div_euclid, Number::rem_euclid];
+        assert_eq!(divisions.map(|f| f(-7, 2)), [-3, -1, -4, 1]);
+        assert_eq!(divisions.map(|f| f(-7, 0)), [0; 4]);
+        assert_eq!(divisions.map(|f| f(i32::MIN, -1)), [i32::MIN, 0, i32::MIN, 0]);
+        assert_eq!([Number::neg, Number::abs, Number::signum].map(|f| f(i64::MIN)), [i64::MIN, i64::MIN, -1]);
+        assert_eq!([Number::neg, Number::abs, Number::signum].map(|f| f(200u8)), [56, 200, 1]);
+        assert_eq!([Integer::shl, Integer::shr, Integer::pow].map(|f| f(6u8, 9)), [12, 3, 0]);
+    }
+
+    #[test]
+    fn nan_is_ignored_or_kept() {
+        let choices = [Number::min, Number::max, Value::minimum, Value::maximum];
+        assert_eq!(choices.map(|f| f(1f32, 2.0)), [1.0, 2.0, 1.0, 2.0]);
+        for (x, y) in [(f32::NAN, 1.0), (1.0, f32::NAN)] {
+            assert_eq!(format!("{:?}", choices.map(|f| f(x, y))), "[1.0, 1.0, NaN, NaN]");
+        }
+        assert!(Number::clamp(f32::NAN, 0.0, 1.0).is_nan());
+        assert_eq!(Number::clamp(0, 2, 1), 1);
+    }
+
+    #[test]
+    fn integer_powers_take_any_exponent() {
+        assert_eq!([0, 5, -2, i32::MIN].map(|n| Real::powi(-2f32, n)), [1.0, -32.0, 0.25, 0.0]);
+    }
 }

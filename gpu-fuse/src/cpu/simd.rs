@@ -67,7 +67,9 @@ pub fn has_avx2() -> bool {
 /// What the body calls must be `#[inline(always)]`, or it stays baseline code. The arguments are passed on as they
 /// are, because a closure that captured them would hide from the optimiser that they do not alias.
 macro_rules! versioned {
-    ($visibility:vis fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? = |$isa:pat_param| $body:expr) => {
+    (
+        $visibility:vis fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? = |$isa:pat_param| $body:expr
+    ) => {
         #[inline(never)]
         $visibility fn $name($($argument: $type),*) $(-> $result)? {
             use $crate::cpu::simd::Isa;

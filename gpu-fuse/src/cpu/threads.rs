@@ -12,8 +12,10 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-/// How long a thread spins for something to happen before it gives up its core.
-const SPIN: Duration = Duration::from_micros(80);
+/// How long a thread spins before it offers its core, which the thread it waits for may need.
+const SPIN: Duration = Duration::from_micros(20);
+/// How many such spins an idle worker makes before it sleeps.
+const IDLE_SPINS: u32 = 4;
 /// Waking a thread takes microseconds, so each wakes only this many others.
 const FAN_OUT: usize = 4;
 const MAX_THREADS: usize = 1024;
@@ -117,9 +119,7 @@ impl Pool {
         }
         let finished = self.work(&job, 0, None);
         self.unfinished.fetch_sub(finished, Relaxed);
-        while !spin_until(|| self.unfinished.load(Acquire) == 0) {
-            thread::yield_now();
-        }
+        while !spin_until(|| self.unfinished.load(Acquire) == 0) {}
         self.busy.store(false, Release);
         if let Some(panic) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
             resume_unwind(panic);
@@ -131,7 +131,7 @@ impl Pool {
         let seat = &self.seats[index];
         seat.thread.get_or_init(thread::current);
         loop {
-            if !spin_until(|| seat.has_tasks()) {
+            if !(0..IDLE_SPINS).any(|_| spin_until(|| seat.has_tasks())) {
                 seat.asleep.store(true, Relaxed);
                 // With the fence in `work`: either this thread sees its tasks, or its waker sees it asleep.
                 fence(SeqCst);
@@ -173,7 +173,7 @@ impl Pool {
     }
 }
 
-/// Whether `ready` came true within [`SPIN`].
+/// Whether `ready` came true within [`SPIN`]. Yields if not.
 fn spin_until(ready: impl Fn() -> bool) -> bool {
     let mut start = None;
     loop {
@@ -184,7 +184,83 @@ fn spin_until(ready: impl Fn() -> bool) -> bool {
             std::hint::spin_loop();
         }
         if start.get_or_insert_with(Instant::now).elapsed() > SPIN {
+            thread::yield_now();
             return false;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::Barrier;
+
+    fn runs_each_task_once(run: impl Fn(usize, &(dyn Fn(usize) + Sync)), tasks: usize) {
+        let runs: Vec<AtomicUsize> = (0..tasks).map(|_| 0.into()).collect();
+        run(tasks, &|task| _ = runs[task].fetch_add(1, Relaxed));
+        assert!(runs.into_iter().all(|count| count.into_inner() == 1));
+    }
+
+    #[test]
+    fn callers_can_race() {
+        let pool = Pool::start(3);
+        let calls = || (0..3000).map(|call| call * 7 % 40);
+        thread::scope(|scope| {
+            for _ in 0..2 {
+                scope.spawn(|| calls().for_each(|tasks| runs_each_task_once(|n, task| pool.run(n, task), tasks)));
+            }
+        });
+        calls().for_each(|tasks| runs_each_task_once(parallel, tasks));
+    }
+
+    #[test]
+    fn every_sleeping_worker_wakes() {
+        let (pool, all) = (Pool::start(7), Barrier::new(7));
+        for pause in 0..100 {
+            thread::sleep(SPIN * IDLE_SPINS * pause / 20);
+            let arrived = AtomicUsize::new(0);
+            pool.run(7, &|_| {
+                arrived.fetch_add(1, Relaxed);
+                all.wait();
+                assert_eq!(arrived.load(Relaxed), 7);
+            });
+        }
+    }
+
+    #[test]
+    fn a_nested_call_runs_in_order() {
+        let pool = Pool::start(2);
+        pool.run(4, &|_| {
+            let order = Mutex::new(Vec::new());
+            pool.run(3, &|task| order.lock().unwrap().push((task, thread::current().id())));
+            assert_eq!(order.into_inner().unwrap(), [0, 1, 2].map(|task| (task, thread::current().id())));
+        });
+    }
+
+    #[test]
+    fn a_panic_reaches_the_caller_after_the_other_tasks() {
+        let (pool, both) = (Pool::start(2), Barrier::new(2));
+        for faulty in [0, 1] {
+            let finished = AtomicBool::new(false);
+            let task = |task| {
+                both.wait();
+                if task == faulty {
+                    resume_unwind(Box::new(task));
+                }
+                thread::sleep(50 * SPIN);
+                finished.store(true, Relaxed);
+            };
+            let panic = catch_unwind(AssertUnwindSafe(|| pool.run(2, &task))).unwrap_err();
+            assert_eq!((panic.downcast_ref(), finished.into_inner()), (Some(&faulty), true));
+        }
+    }
+
+    #[test]
+    fn the_first_usable_setting_counts() {
+        let count = |own: &str, rayon: &str| {
+            thread_count(|name| Some(if name == "GPU_FUSE_THREADS" { own } else { rayon }.to_owned()))
+        };
+        assert_eq!([count("3", "5"), count("0", "5"), count("many", "5"), count("99999", "")], [3, 5, 5, MAX_THREADS]);
+        assert_eq!(count("", ""), thread::available_parallelism().unwrap().get());
     }
 }

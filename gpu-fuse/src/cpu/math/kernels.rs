@@ -71,7 +71,7 @@ fn split<F: Format>((high, low): (f64, f64)) -> (F, F) {
 
 const LN_2: (f64, f64) = (std::f64::consts::LN_2, 2.3190468138462996e-17);
 
-/// Horner's rule. A long polynomial runs as two chains, in `x²`, and joins them for the terms that decide the rounding.
+/// Horner's rule. A long polynomial runs as two chains in `x²`, joined for the terms that decide the rounding.
 #[inline(always)]
 fn polynomial<F: Format>(x: F, coefficients: &[F]) -> F {
     #[inline(always)]
@@ -142,6 +142,18 @@ pub(super) fn exp<F: Format>(x: F) -> F {
     if vanishes { constant(0.0) } else { result }
 }
 
+/// Whether `exp(x)` is a normal number.
+#[inline(always)]
+pub(super) fn is_moderate<F: Format>(x: F) -> bool {
+    F::abs(x) < F::literal(86.0, 707.0)
+}
+
+#[inline(always)]
+pub(super) fn moderate_exp<F: Format>(x: F) -> F {
+    let (n, exact, low) = reduce_by_ln_2(x, 0);
+    from_bits(Number::add(bits(exp_near_zero(fma(n.value, low, exact))), Integer::shl(n.biased, F::FRACTION)))
+}
+
 #[inline(always)]
 pub(super) fn exp2<F: Format>(x: F) -> F {
     let x = F::clamp(x, F::literal(-151.0, -1076.0), F::literal(128.0, 1024.0));
@@ -170,11 +182,16 @@ struct Logarithm<F> {
 
 #[inline(always)]
 fn logarithm<F: Format>(x: F) -> Logarithm<F> {
-    let (one, root, large) = (constant::<F>(1.0), constant::<F>(FRAC_1_SQRT_2), F::from_u64(1 << F::FRACTION));
     let subnormal = x < F::literal(f32::MIN_POSITIVE, f64::MIN_POSITIVE);
-    let x = if subnormal { x * large } else { x };
-    let bias = if subnormal { F::from_u64((F::BIAS + F::FRACTION).into()) } else { F::from_u64(F::BIAS.into()) };
+    let mut parts = normal_logarithm(if subnormal { x * F::from_u64(1 << F::FRACTION) } else { x });
+    parts.exponent = parts.exponent - if subnormal { F::from_u64(F::FRACTION.into()) } else { constant(0.0) };
+    parts
+}
 
+#[inline(always)]
+fn normal_logarithm<F: Format>(x: F) -> Logarithm<F> {
+    let (one, root) = (constant::<F>(1.0), constant::<F>(FRAC_1_SQRT_2));
+    let (large, bias) = (F::from_u64(1 << F::FRACTION), F::from_u64(F::BIAS.into()));
     // The offset makes the exponent step at √2, which centres the mantissa on 1.
     let shifted = Number::add(bits(x), Number::sub(bits(one), bits(root)));
     let exponent = from_bits::<F>(Bits::or(Integer::shr(shifted, F::FRACTION), bits(large))) - (large + bias);
@@ -199,7 +216,7 @@ fn where_positive<F: Format>(x: F, result: F) -> F {
 #[inline(always)]
 fn natural<F: Format>(Logarithm { exponent, head, tail }: Logarithm<F>) -> F {
     let (high, low) = split::<F>(LN_2);
-    fma(exponent, high, head) + fma(exponent, low, tail)
+    fma(exponent, high, head + fma(exponent, low, tail))
 }
 
 #[inline(always)]
@@ -208,10 +225,21 @@ pub(super) fn ln<F: Format>(x: F) -> F {
 }
 
 #[inline(always)]
+pub(super) fn is_positive_normal<F: Format>(x: F) -> bool {
+    let least = bits(F::literal(f32::MIN_POSITIVE, f64::MIN_POSITIVE));
+    Number::sub(bits(x), least) < Number::sub(bits(F::HIGHEST), least)
+}
+
+#[inline(always)]
+pub(super) fn normal_ln<F: Format>(x: F) -> F {
+    natural(normal_logarithm(x))
+}
+
+#[inline(always)]
 pub(super) fn ln_1p<F: Format>(x: F) -> F {
     let one = constant(1.0);
     let sum = one + x;
-    let mut parts = logarithm(sum);
+    let mut parts = normal_logarithm(sum);
     parts.tail = parts.tail + (x - (sum - one)) / sum;
     let result = where_positive(sum, natural(parts));
     if sum == one { x } else { result }
@@ -251,11 +279,12 @@ fn turned_sine<F: Format>(x: F, quarters: u32) -> F {
     let third = F::literal(-1.7151245e-15, -1.4973849048591698e-33);
     let n = nearest(x, FRAC_2_PI, quarters);
     let exact = fma(n.value, -first, x);
-    let r = fma(n.value, -second, exact);
+    // Not fused, so that `exact - r` is exact even where the two terms nearly cancel.
+    let r = exact - n.value * second;
     let rest = fma(n.value, -third, fma(n.value, -second, exact - r));
 
     let square = r * r;
-    let sine = r + fma(r * square, polynomial(square, F::SIN), rest);
+    let sine = r + fma(square, fma(r, polynomial(square, F::SIN), rest * constant(-0.5)), rest);
     let cosine = fma(square, polynomial(square, F::COS), -(r * rest)) + constant(1.0);
     let odd = Bits::and(n.biased, Value::from_u64(1)) != Value::from_u64(0);
     let second_half_turn = from_bits(Integer::shl(n.biased, 8 * size_of::<F>() as u32 - 2));

@@ -8,16 +8,18 @@ use std::mem::MaybeUninit;
 
 /// Hands the table of costly functions to the macro `$then`.
 ///
-/// `[vector, scalar]` names a kernel and what stands in for it on a CPU without FMA; a third entry says for which
-/// arguments the kernel holds. `[scalar]` has no kernel.
+/// - `[scalar]` has no kernel.
+/// - `[kernel, scalar]` uses `scalar` only on a CPU without FMA.
+/// - `[kernel, scalar, holds]` also uses it for the arguments where the kernel does not hold.
+/// - `[kernel, scalar, holds, shortcut]` gets the same bits sooner from `shortcut`, if that holds for a whole block.
 macro_rules! costly_functions {
     ($then:ident $(, $context:ident)?) => {
         $then! {
             $($context:)?
-            exp exp_block (x) [kernels::exp, F::exp];
+            exp exp_block (x) [kernels::exp, F::exp, kernels::is_moderate, kernels::moderate_exp];
             exp2 exp2_block (x) [kernels::exp2, F::exp2];
             exp_m1 exp_m1_block (x) [kernels::exp_m1, F::exp_m1];
-            ln ln_block (x) [kernels::ln, F::ln];
+            ln ln_block (x) [kernels::ln, F::ln, kernels::is_positive_normal, kernels::normal_ln];
             log2 log2_block (x) [kernels::log2, F::log2];
             log10 log10_block (x) [kernels::log10, F::log10];
             ln_1p ln_1p_block (x) [kernels::ln_1p, F::ln_1p];
@@ -95,6 +97,19 @@ macro_rules! define {
             if isa.has_fma() { map_and_mend(xs, out, $vector, $scalar, $holds) } else { map(xs, out, $scalar) }
         });
     };
+    ($name:ident, $block:ident, ($x:ident), $vector:path, $scalar:path, $holds:path, $shortcut:path) => {
+        versioned!(pub(crate) fn $name(x: F) -> F = |isa| if isa.has_fma() { $vector(x) } else { $scalar(x) });
+
+        versioned!(pub(crate) fn $block(xs: &[F], out: &mut [MaybeUninit<F>]) = |isa| {
+            if !isa.has_fma() {
+                map(xs, out, $scalar)
+            } else if xs.iter().fold(true, |held, &x| held & $holds(x)) {
+                map(xs, out, $shortcut)
+            } else {
+                map(xs, out, $vector)
+            }
+        });
+    };
 }
 
 #[inline(always)]
@@ -158,3 +173,6 @@ macro_rules! precision {
 
 precision!(single, f32);
 precision!(double, f64);
+
+#[cfg(test)]
+mod tests;

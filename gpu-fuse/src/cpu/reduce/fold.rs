@@ -30,8 +30,7 @@ pub(super) fn fold<X: Copy, V: Value>(
             lanes[k] = combine(lanes[k], term(row[k]));
         }
     }
-    // Otherwise the vectoriser starts from the tip of the tree, and makes the loop above as narrow.
-    let lanes = black_box(lanes);
+    let lanes = opaque(lanes);
     let mut eight: [V; 8] = [identity; 8];
     for k in 0..8 {
         eight[k] = combine(combine(lanes[k], lanes[k + 16]), combine(lanes[k + 8], lanes[k + 24]));
@@ -42,12 +41,21 @@ pub(super) fn fold<X: Copy, V: Value>(
             eight[k] = combine(eight[k], term(row[k]));
         }
     }
-    let [a, b, c, d, e, f, g, h] = black_box(eight);
+    let [a, b, c, d, e, f, g, h] = opaque(eight);
     let mut last = identity;
     for &x in rest {
         last = combine(last, term(x));
     }
     combine(combine(combine(combine(a, e), combine(c, g)), combine(combine(b, f), combine(d, h))), last)
+}
+
+/// Hides a level of the tree from the vectoriser, which would otherwise make every level as narrow as the tip.
+#[inline(always)]
+fn opaque<T>(level: T) -> T {
+    /// A store that straddles cache lines is slow to read back.
+    #[repr(align(64))]
+    struct Aligned<T>(T);
+    black_box(Aligned(level)).0
 }
 
 /// The sum of `term(x)` over a block.

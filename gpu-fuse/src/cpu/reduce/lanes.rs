@@ -5,6 +5,7 @@ use crate::cpu::simd::Isa;
 use std::mem::MaybeUninit;
 
 /// Up to `B` independent reductions, vectorised across the lanes, for column sums and short rows.
+#[repr(C, align(64))]
 pub struct Lanes<R: Reducer, const B: usize> {
     /// Field `c` of lane `k` is at `c * len + k`. The first push initialises them, so a new value is free to move.
     cells: MaybeUninit<[[R::Cell; B]; MAX_CELLS]>,

@@ -99,6 +99,7 @@ macro_rules! instantiate {
     (@ $reducer:ident [$($type:ty),*]) => {$(
         const _: () = {
             type R = $reducer<$type>;
+            type Out = <R as Reducer>::Out;
             impl Loops<R> for $type {
                 versioned!(fn extend_reducer(reducer: &mut R, xs: &[$type], positions: &[usize]) = |isa| {
                     reducer.block(isa, xs, positions)
@@ -106,7 +107,7 @@ macro_rules! instantiate {
                 versioned!(fn push_lanes(lanes: &mut lanes::Columns<'_, R>, xs: &[$type], position: usize) = |isa| {
                     lanes.push(isa, xs, position)
                 });
-                versioned!(fn finish_lanes(lanes: &lanes::Results<'_, R>, out: &mut [MaybeUninit<<R as Reducer>::Out>]) = |isa| {
+                versioned!(fn finish_lanes(lanes: &lanes::Results<'_, R>, out: &mut [MaybeUninit<Out>]) = |isa| {
                     lanes.finish(isa, out)
                 });
             }
@@ -117,3 +118,6 @@ macro_rules! instantiate {
 instantiate!(Min, Max, ArgMin, ArgMax for [f32, f64, i32, i64, u8, u32, u64, usize, bool]);
 instantiate!(Sum, Prod for [f32, f64, i32, i64, u8, u32, u64, usize]);
 instantiate!(Norm, SumExp, Deviation for [f32, f64]);
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,215 @@
+use super::*;
+use crate::cpu::simd::testing::{noise, on_every_isa, uniform, written};
+use crate::number::Real;
+use std::fmt::Debug;
+
+const INF: f64 = f64::INFINITY;
+const NAN: f64 = f64::NAN;
+
+/// The result by every route: pushes, blocks, merges and lanes, with every instruction set.
+fn routes<R: Reducer>(xs: &[R::In]) -> Vec<R::Out> {
+    let positions: Vec<usize> = (0..xs.len()).collect();
+    let mut results = Vec::new();
+    on_every_isa(|_| {
+        let width = if xs.len() < 2000 { 75 } else { 1 };
+        let (mut pushed, mut lanes) = (R::new(), Lanes::<R, 128>::new(width));
+        for (position, &x) in xs.iter().enumerate() {
+            pushed.push(x, position);
+            lanes.push(&[x; 75][..width], position);
+        }
+        results.push(pushed.finish());
+        let across = written(width, |out| lanes.finish(out));
+        results.extend([across[0], across[width - 1]]);
+        for size in [1, 45, 512] {
+            let (mut extended, mut merged) = (R::new(), R::new());
+            for (xs, positions) in xs.chunks(size).zip(positions.chunks(size)) {
+                extended.extend(xs, positions);
+                extended.extend(&[], &[]);
+                let mut part = R::new();
+                part.extend(xs, positions);
+                merged.merge(part);
+                merged.merge(R::new());
+            }
+            results.extend([extended.finish(), merged.finish()]);
+        }
+    });
+    results
+}
+
+#[track_caller]
+fn exactly<R: Reducer<Out: Debug>>(xs: &[R::In], expected: R::Out) {
+    for (route, result) in routes::<R>(xs).into_iter().enumerate() {
+        assert_eq!(format!("{result:?}"), format!("{expected:?}"), "route {route}");
+    }
+}
+
+/// Within the pairwise bound for 2^16 elements, however long `xs` is.
+#[track_caller]
+fn closely<V: Real, R: Reducer<In = V, Out = V>>(xs: &[f64], expected: f64) {
+    let tolerance = 8.0 * V::cast::<f64>(V::literal(f32::EPSILON, f64::EPSILON)) * expected.abs();
+    let xs: Vec<V> = xs.iter().map(|&x| V::from_f64(x)).collect();
+    for (route, result) in routes::<R>(&xs).into_iter().map(V::cast::<f64>).enumerate() {
+        let same = result.to_bits() == expected.to_bits() || result.is_nan() && expected.is_nan();
+        let near = expected.is_normal() && (result - expected).abs() <= tolerance;
+        assert!(same || near, "route {route} gave {result:e}, not {expected:e}");
+    }
+}
+
+macro_rules! both {
+    ($reducer:ident, $xs:expr, $expected:expr) => {{
+        closely::<f32, $reducer<f32>>(&$xs, $expected);
+        closely::<f64, $reducer<f64>>(&$xs, $expected);
+    }};
+}
+
+/// `xs` with each element far from the next.
+fn scattered(xs: &[f64], filler: f64) -> Vec<f64> {
+    xs.iter().flat_map(|&x| [filler; 600].into_iter().chain([x])).collect()
+}
+
+#[test]
+fn nothing_gives_the_identity() {
+    both!(Sum, [], 0.0);
+    both!(Prod, [], 1.0);
+    both!(Min, [], INF);
+    both!(Max, [], -INF);
+    both!(Norm, [], 0.0);
+    both!(SumExp, [], 0.0);
+    both!(Deviation, [], 0.0);
+    exactly::<ArgMax<f32>>(&[], 0);
+    exactly::<Min<bool>>(&[], true);
+}
+
+#[test]
+fn every_length_counts_each_element_once() {
+    for len in (1..140).chain([511, 512, 513]) {
+        let xs: Vec<f32> = (1..=len).map(|k| k as f32).collect();
+        let total = (len * (len + 1) / 2) as f32;
+        exactly::<Sum<f32>>(&xs, total);
+        exactly::<ArgMax<f32>>(&xs, len - 1);
+        assert_eq!(sum_run(&xs), total);
+    }
+}
+
+#[test]
+fn integers_wrap() {
+    let xs: Vec<i32> = noise().take(1000).map(|bits| bits as i32 | 1).collect();
+    exactly::<Sum<i32>>(&xs, xs.iter().fold(0, |a, &b| a.wrapping_add(b)));
+    exactly::<Prod<i32>>(&xs, xs.iter().fold(1, |a, &b| a.wrapping_mul(b)));
+    exactly::<Min<i32>>(&xs, *xs.iter().min().unwrap());
+    exactly::<Sum<u8>>(&[200; 1001], (200 * 1001 % 256) as u8);
+    exactly::<Max<bool>>(&[false, true, false], true);
+    assert_eq!(written(2, |out| scan(&mut Sum::new(), &[200u8, 100], out)), [200, 44]);
+}
+
+#[test]
+fn sums_do_not_drift() {
+    both!(Sum, vec![0.1; 200_000], 20_000.0);
+    both!(Norm, vec![0.1; 250_000], 50.0);
+    let (mut single, mut double) = (Sum::new(), Sum::new());
+    for block in 1..=2000 {
+        let count = f64::from(block * 500);
+        assert_eq!(written(500, |out| scan(&mut single, &[0.1f32; 500], out))[499], (count * f64::from(0.1f32)) as f32);
+        assert_eq!(written(500, |out| scan(&mut double, &[0.1f64; 500], out))[499], count * 0.1);
+    }
+}
+
+#[test]
+fn sums_have_the_same_bits_on_every_instruction_set() {
+    let xs: Vec<f32> = uniform(-1.0, 1.0).take(509).map(|x| x as f32).collect();
+    let expected = sum_run(&xs);
+    on_every_isa(|_| assert_eq!(sum_run(&xs), expected));
+}
+
+#[test]
+fn infinities_and_nan_propagate() {
+    for (xs, sum, norm, max) in [
+        ([1.0, INF, 2.0], INF, INF, INF),
+        ([-INF, 1.0, 2.0], -INF, INF, 2.0),
+        ([INF, 1.0, -INF], NAN, INF, INF),
+        ([1.0, NAN, INF], NAN, NAN, NAN),
+        ([1.0, 2.0, -INF], -INF, INF, 2.0),
+    ] {
+        for xs in [xs.to_vec(), scattered(&xs, 0.0)] {
+            both!(Sum, xs, sum);
+            both!(Norm, xs, norm);
+            both!(Max, xs, max);
+            both!(Deviation, xs, NAN);
+        }
+    }
+}
+
+#[test]
+fn the_first_nan_or_extreme_wins() {
+    for xs in [vec![2.0, NAN, 9.0, NAN], scattered(&[2.0, NAN, 9.0, NAN], 0.0)] {
+        both!(Min, xs, NAN);
+        exactly::<ArgMax<f64>>(&xs, xs.len() / 2 - 1);
+        exactly::<ArgMin<f64>>(&xs, xs.len() / 2 - 1);
+    }
+    exactly::<ArgMax<f64>>(&[-INF, -INF], 0);
+    exactly::<ArgMin<f32>>(&[1.0, 0.0, -0.0], 1);
+    let ties: Vec<u8> = (0..5000).map(|k| u8::from(k == 37 || k == 4100)).collect();
+    exactly::<ArgMax<u8>>(&ties, 37);
+    exactly::<ArgMin<i32>>(&[3, -7, 2, -7], 1);
+
+    let mut transposed = ArgMax::<f32>::new();
+    transposed.extend(&[1.0, 1.0, 0.0], &[9, 7, 0]);
+    assert_eq!(transposed.finish(), 7);
+    transposed.extend(&[1.0, 1.0], &[8, 4]);
+    assert_eq!(transposed.finish(), 4);
+}
+
+#[test]
+fn lanes_are_independent() {
+    on_every_isa(|_| {
+        let mut lanes = Lanes::<Deviation<f64>, 512>::new(101);
+        for row in 0..3 {
+            lanes.push(&Vec::from_iter((0..101).map(|k| f64::from(k * row))), 0);
+        }
+        assert_eq!(written(101, |out| lanes.finish(out)), Vec::from_iter((0..101).map(|k| f64::from(2 * k * k))));
+    });
+}
+
+#[test]
+fn norms_stay_in_range() {
+    for exponent in (-36..37).step_by(3) {
+        let unit = 10f64.powi(exponent);
+        closely::<f32, Norm<f32>>(&scattered(&[3.0 * unit, -4.0 * unit], 0.0), 5.0 * unit);
+    }
+    // Either side of each change of scale, and across it.
+    for exponent in [-1074, -600, -453, -452, -451, -450, 0, 446, 447, 448, 449, 600, 1020] {
+        let unit = libm::scalbn(1.0, exponent);
+        closely::<f64, Norm<f64>>(&scattered(&[5.0 * unit, 12.0 * unit], 0.0), 13.0 * unit);
+        closely::<f64, Norm<f64>>(&[12.0 * unit, 5.0 * unit], 13.0 * unit);
+    }
+    closely::<f64, Norm<f64>>(&[1e-200, 3e200, 1.0, 4e200, 1e-200], 5e200);
+}
+
+#[test]
+fn exponentials_are_summed_below_their_maximum() {
+    both!(SumExp, scattered(&[1000.0, 1000.5, -1000.0], -INF), 1.0 + (-0.5f64).exp());
+    both!(SumExp, [-3.0, 5.0, 2.0], 1.0 + (-3f64).exp() + (-8f64).exp());
+    closely::<f64, SumExp<f64>>(&[f64::MIN, -INF, f64::MIN], 2.0);
+    closely::<f64, SumExp<f64>>(&[f64::MIN, f64::MAX], 1.0);
+    for xs in [[-INF, -INF], [1.0, INF], [NAN, 1.0], [1.0, NAN]] {
+        both!(SumExp, xs, NAN);
+    }
+    // A geometric series, in which every element is a new maximum.
+    let step = 2f64.powi(-14);
+    both!(SumExp, Vec::from_iter((0..1 << 16).map(|k| f64::from(k) * step)), (-4f64).exp_m1() / (-step).exp_m1());
+}
+
+#[test]
+fn deviations_do_not_cancel() {
+    both!(Deviation, [20000.0, 20001.0, 20002.0, 20003.0], 5.0);
+    both!(Deviation, [0.1; 1000], 0.0);
+    let mut small: Vec<i64> = noise().take(50_000).map(|bits| (bits >> 60) as i64).collect();
+    // The second time, the pivot is an outlier.
+    for first in [3, 1_000_000] {
+        small[0] = first;
+        let (sum, squares) = (small.iter().sum::<i64>(), small.iter().map(|x| x * x).sum::<i64>());
+        let expected = (50_000 * squares - sum * sum) as f64 / 50_000.0;
+        both!(Deviation, Vec::from_iter(small.iter().map(|&x| 1e6 + x as f64)), expected);
+        closely::<f64, Deviation<f64>>(&Vec::from_iter(small.iter().map(|&x| 1e15 + x as f64)), expected);
+    }
+}
