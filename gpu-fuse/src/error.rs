@@ -53,8 +53,6 @@ errors! {
     Compilation,
     /// The call cannot be recorded in a CUDA graph. The capture is still valid.
     Capture,
-    /// A loop was stopped before the display's watchdog would have killed its kernel.
-    Timeout,
 }
 
 impl std::error::Error for Error {}
@@ -74,12 +72,11 @@ pub(crate) enum Fault {
     DivisionByZero = 2,
     Empty = 3,
     BadOffsets = 4,
-    Watchdog = 5,
 }
 
 impl Fault {
     pub(crate) fn from_code(code: u8) -> Option<Self> {
-        let all = [Self::OutOfBounds, Self::DivisionByZero, Self::Empty, Self::BadOffsets, Self::Watchdog];
+        let all = [Self::OutOfBounds, Self::DivisionByZero, Self::Empty, Self::BadOffsets];
         all.into_iter().find(|&fault| fault as u8 == code)
     }
 
@@ -98,11 +95,6 @@ impl Fault {
             Self::BadOffsets => {
                 error!(OutOfBounds, "`{function}`: segment offsets must never decrease or pass the end of the values")
             }
-            Self::Watchdog => error!(
-                Timeout,
-                "`{function}`: a loop was stopped before the display's watchdog would kill it; \
-                 run fewer iterations a call, or use a GPU that drives no display"
-            ),
         }
     }
 }

@@ -88,6 +88,12 @@ pub trait Number: Value + Loops<Sum<Self>> + Loops<Prod<Self>> + Scan {
     /// -1 or 1 by the sign; an integer zero and NaN stay as they are.
     fn signum(x: Self) -> Self;
 
+    /// Whether dividing by it is a fault.
+    #[inline(always)]
+    fn is_integer_zero(x: Self) -> bool {
+        x == Self::default() && Self::from_f64(0.5) == Self::default()
+    }
+
     /// The lesser, ignoring NaN.
     #[inline(always)]
     fn min(x: Self, y: Self) -> Self {

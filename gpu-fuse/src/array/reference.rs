@@ -37,6 +37,12 @@ impl<T, const R: usize> ArrayRef<T, R> {
 }
 
 impl<T: Element, const R: usize> ArrayRef<T, R> {
+    /// The shape and the strides, whatever the rank.
+    #[inline]
+    pub(crate) fn layout(&self) -> (&[usize], &[isize]) {
+        (&self.header.shape, &self.header.strides)
+    }
+
     /// The extent of each axis.
     #[inline]
     pub fn shape(&self) -> [usize; R] {

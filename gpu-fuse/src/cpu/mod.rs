@@ -1,7 +1,11 @@
-//! The CPU back end.
+//! The CPU back end: what generated kernels call.
 
+pub(crate) mod block;
+pub(crate) mod cursor;
 pub(crate) mod math;
 pub(crate) mod memory;
 pub(crate) mod reduce;
+pub(crate) mod running;
 pub(crate) mod simd;
+pub(crate) mod sweep;
 pub(crate) mod threads;

@@ -30,7 +30,7 @@ fn finding(topic: &str, outcome: Result<String>) -> (String, String) {
 
 fn describe_gpu(Gpu { name, arch, limits, .. }: &Gpu) -> String {
     let cooperative = if limits.cooperative { "" } else { "; no cooperative launch, so some kernels use one block" };
-    let watchdog = if limits.watchdog { "; drives a display, so long loops are cut short" } else { "" };
+    let watchdog = if limits.watchdog { "; drives a display, so a kernel that runs for seconds is killed" } else { "" };
     format!("{name}, sm_{arch}, {} multiprocessors{cooperative}{watchdog}", limits.sms)
 }
 

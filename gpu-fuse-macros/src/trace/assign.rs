@@ -1,0 +1,173 @@
+//! Assignment. It gives a variable a new value, and touches no memory.
+
+use super::expr::{as_name, unwrap};
+use super::index::Window;
+use super::scope::{Binding, Value, Variable, rank_noun};
+use super::{At, Tracer, error};
+use crate::graph::{Id, Op, Pick};
+use crate::ops::Prim;
+use syn::{Expr, Member, Result, UnOp};
+
+/// A variable, or a part of one.
+pub struct Place {
+    pub variable: usize,
+    /// Tuple fields, outermost first.
+    fields: Vec<usize>,
+    /// Then indices.
+    windows: Vec<Window>,
+}
+
+impl Place {
+    pub fn is_whole(&self) -> bool {
+        self.fields.is_empty() && self.windows.is_empty()
+    }
+}
+
+impl<'a> Tracer<'a> {
+    pub(super) fn assignment(&mut self, target: &'a Expr, op: Option<Prim>, right: &'a Expr, at: At) -> Result<()> {
+        self.spend(at)?;
+        let value = self.expr(right)?;
+        let Some(prim) = op else { return self.destructure(target, value, right) };
+        let place = self.target(target)?;
+        let old = self.read(&place);
+        let operands = [self.array_of(old, target)?, self.array_of(value, right)?];
+        let new = self.apply(prim, &operands, at)?;
+        self.write(&place, Value::Array(new), right)
+    }
+
+    fn destructure(&mut self, target: &'a Expr, value: Value<'a>, at: At) -> Result<()> {
+        match unwrap(target) {
+            Expr::Infer(_) => Ok(()),
+            Expr::Tuple(tuple) => {
+                let parts = self.unpack(value, tuple.elems.len(), true, at)?;
+                tuple.elems.iter().zip(parts).try_for_each(|(target, part)| self.destructure(target, part, at))
+            }
+            _ => self.target(target).and_then(|place| self.write(&place, value, at)),
+        }
+    }
+
+    fn target(&mut self, expr: &'a Expr) -> Result<Place> {
+        if let Some(name) = as_name(expr)
+            && matches!(self.scope.find(name), Some((_, Binding::Updated)))
+        {
+            return error(name, format!("`{name}` is a reference; to update the array, write `*{name}`"));
+        }
+        self.place(expr)
+    }
+
+    pub(super) fn place(&mut self, expr: &'a Expr) -> Result<Place> {
+        if let Some(name) = as_name(expr) {
+            return match self.scope.find(name) {
+                Some((variable, binding)) if binding.is_assignable() => {
+                    Ok(Place { variable, fields: Vec::new(), windows: Vec::new() })
+                }
+                Some((_, Binding::Input)) => {
+                    error(name, format!("`{name}` is an input; to write to it, take it as `&mut`"))
+                }
+                Some((variable, _)) if self.is_host_param(&self.variables[variable].value) => error(
+                    name,
+                    format!(
+                        "`{name}` is a host value, which a kernel cannot change; return the new value, or take a `&mut Scalar`"
+                    ),
+                ),
+                Some(_) => error(name, format!("`{name}` cannot change; declare it with `let mut`")),
+                None => error(name, format!("`{name}` is not a variable of this function; declare it with `let mut`")),
+            };
+        }
+        match unwrap(expr) {
+            Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. }) => self.place(expr),
+            Expr::Field(field) => {
+                let mut place = self.place(&field.base)?;
+                match (self.read(&place), &field.member) {
+                    (Value::Tuple(parts), Member::Unnamed(at)) if (at.index as usize) < parts.len() => {
+                        place.fields.push(at.index as usize);
+                    }
+                    _ => return error(&field.member, "only the fields of a tuple can be assigned"),
+                }
+                Ok(place)
+            }
+            Expr::Index(index) => {
+                let mut place = self.place(&index.expr)?;
+                let base = self.array_of(self.read_fields(&place), &index.expr)?;
+                let base = place.windows.iter().fold(base, |base, window| self.look_through(base, window));
+                let window = self.window(base, &index.index)?;
+                if window.picks.iter().any(|&(pick, index, _)| pick == Pick::At && self.graph.rank(index) > 0) {
+                    let message = "cannot assign through an array of indices, as two may be equal; \
+                                   gather with the inverse indices, or use `segment_sum`";
+                    return error(&index.index, message);
+                }
+                place.windows.push(window);
+                Ok(place)
+            }
+            _ => error(expr, "only a variable, or a slice or an element of one, can be assigned"),
+        }
+    }
+
+    fn is_host_param(&self, value: &Value) -> bool {
+        matches!(*value, Value::Host(leaf) if self.leaves[leaf].code.is_none())
+    }
+
+    fn read_fields(&self, place: &Place) -> Value<'a> {
+        field(&mut self.variables[place.variable].value.clone(), &place.fields).clone()
+    }
+
+    pub(super) fn read(&mut self, place: &Place) -> Value<'a> {
+        match self.read_fields(place) {
+            Value::Array(id) => Value::Array(place.windows.iter().fold(id, |id, window| self.look_through(id, window))),
+            value => value,
+        }
+    }
+
+    pub(super) fn write(&mut self, place: &Place, value: Value<'a>, at: At) -> Result<()> {
+        let Variable { name, param, .. } = &self.variables[place.variable];
+        let (name, is_param) = (format!("`{name}`"), param.is_some());
+        let old = self.numeric(self.read_fields(place), at)?;
+        let mut new = self.numeric(value, at)?;
+        let (olds, mut news) = (old.arrays(), new.arrays());
+        if olds.len() != news.len() {
+            return error(at, format!("{name} has {} values, but this has {}", olds.len(), news.len()));
+        }
+        for (&old, new) in olds.iter().zip(&mut news) {
+            self.expect_type(*new, self.ty(old), &name, at)?;
+            if is_param {
+                *new = self.round(*new, self.ty(old));
+            }
+            // A local that is assigned whole may change its extents, as in NumPy.
+            if is_param || !place.windows.is_empty() || self.graph.rank(old) != self.graph.rank(*new) {
+                *new = self.replace(old, &place.windows, *new, &name, at)?;
+            }
+        }
+        let mut news = news.into_iter();
+        new.each_array(&mut |id| *id = news.next().expect("they were counted"));
+        *field(&mut self.variables[place.variable].value, &place.fields) = new;
+        Ok(())
+    }
+
+    /// `old`, with `new` in the part that `windows` lead to.
+    fn replace(&mut self, old: Id, windows: &[Window], new: Id, name: &str, at: At) -> Result<Id> {
+        let Some((window, inner)) = windows.split_first() else {
+            let (wanted, found) = (self.graph.rank(old), self.graph.rank(new));
+            if found > wanted {
+                let (wanted, found) = (rank_noun(wanted), rank_noun(found));
+                let cure = "reduce it, or start from an array, such as `zeros_like(x)`";
+                return error(at, format!("this is {found}, but it is assigned to {wanted} of {name}; {cure}"));
+            }
+            return Ok(self.fit(new, &self.shape(old), &format!("the assignment to {name}")));
+        };
+        let part = self.look_through(old, window);
+        let part = self.replace(part, inner, new, name, at)?;
+        let picks = window.picks.iter().map(|pick| pick.0).collect();
+        let args = [old, part].into_iter().chain(window.picks.iter().flat_map(|&(_, a, b)| [a, b])).collect();
+        let id = self.node(Op::Update(picks), args, self.ty(old), self.shape(old));
+        self.spread_poison(id);
+        window.poisons.iter().for_each(|&poison| self.taint(id, Some(poison)));
+        Ok(id)
+    }
+}
+
+fn field<'v, 'a>(value: &'v mut Value<'a>, path: &[usize]) -> &'v mut Value<'a> {
+    path.iter().fold(value, |value, &index| match value {
+        Value::Tuple(parts) => &mut parts[index],
+        _ => unreachable!("a place's fields are checked as it is made"),
+    })
+}

@@ -1,0 +1,174 @@
+//! Calls: closures and the other functions of a `#[fuse] mod` are inlined.
+
+use super::builtin::Builtin;
+use super::effects::Effects;
+use super::expr::unwrap;
+use super::scope::{Binding, Scope, Value, Variable};
+use super::{At, Tracer, error};
+use crate::signature::{Declared, Passed, Signature, behind_reference};
+use proc_macro2::Ident;
+use std::rc::Rc;
+use syn::{
+    AngleBracketedGenericArguments, Block, Expr, ExprClosure, FnArg, ItemFn, Pat, Result, ReturnType, Stmt, Type,
+};
+
+pub struct Closure<'a> {
+    syntax: &'a ExprClosure,
+    scope: Scope<'a>,
+    pub effects: Effects,
+}
+
+/// A parameter's pattern and, if it is written, its type.
+type Input<'a> = (&'a Pat, Option<&'a Type>);
+
+/// The place in `&mut place`.
+pub fn mutable_argument(arg: &Expr) -> Option<&Expr> {
+    let Expr::Reference(reference) = unwrap(arg) else { return None };
+    reference.mutability.map(|_| &*reference.expr)
+}
+
+pub fn takes_mutable(ty: &Type) -> bool {
+    behind_reference(ty).0 == Passed::Mutable
+}
+
+/// What an error about a function's result points at.
+pub fn tail(function: &ItemFn) -> At<'_> {
+    function.block.stmts.last().map_or(&function.sig.ident, |last| last)
+}
+
+impl<'a> Tracer<'a> {
+    pub(super) fn sibling(&self, name: &Ident) -> Option<&'a ItemFn> {
+        // A function named like a built-in means the built-in within its own body.
+        let is_shadowed = || self.callers.last() == Some(&name) && Builtin::named(&name.to_string(), 1).is_some();
+        self.siblings.iter().find(|function| function.sig.ident == *name).filter(|_| !is_shadowed())
+    }
+
+    /// Whether a call of `name` belongs to the language.
+    pub(super) fn is_function(&self, name: &Ident, arity: usize) -> bool {
+        matches!(self.lookup(name), Some(Value::Closure(_)))
+            || self.sibling(name).is_some()
+            || Builtin::named(&name.to_string(), arity).is_some()
+    }
+
+    pub(super) fn call(
+        &mut self,
+        name: &'a Ident,
+        types: Option<&AngleBracketedGenericArguments>,
+        args: Vec<&'a Expr>,
+    ) -> Result<Value<'a>> {
+        self.spend(name)?;
+        if let Some(Value::Closure(closure)) = self.lookup(name).cloned() {
+            let input = |pattern: &'a Pat| match pattern {
+                Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
+                _ => (pattern, None),
+            };
+            let ExprClosure { inputs, output, body, .. } = closure.syntax;
+            let inputs = inputs.iter().map(input).collect();
+            return self.inline(name, closure.scope.clone(), inputs, &args, |this| {
+                this.expr(body).and_then(|value| this.returned(value, output, body))
+            });
+        }
+        if let Some(function) = self.sibling(name) {
+            return self.call_sibling(function, name, &args);
+        }
+        let builtin = Builtin::named(&name.to_string(), args.len()).expect("other calls are leaves");
+        self.builtin(builtin, name, types, &args)
+    }
+
+    pub(super) fn closure(&mut self, syntax: &'a ExprClosure) -> Value<'a> {
+        let mut scope = self.scope.clone();
+        if syntax.capture.is_some() {
+            for (name, variable, _) in scope.names.iter_mut().filter(|(.., binding)| *binding == Binding::Mutable) {
+                self.variables.push(Variable::new(name, self.variables[*variable].value.clone()));
+                *variable = self.variables.len() - 1;
+            }
+        }
+        std::mem::swap(&mut self.scope, &mut scope);
+        let effects = self.effects(&syntax.body);
+        std::mem::swap(&mut self.scope, &mut scope);
+        Value::Closure(Rc::new(Closure { syntax, scope, effects }))
+    }
+
+    fn call_sibling(&mut self, function: &'a ItemFn, name: &'a Ident, args: &[&'a Expr]) -> Result<Value<'a>> {
+        if self.callers.contains(&name) {
+            return error(name, format!("`{name}` would call itself, and calls are inlined; write a loop instead"));
+        }
+        let generics = Signature::parse(&function.sig)?.generics.into_iter();
+        let scope =
+            Scope { types: generics.map(|(name, kind)| (name, self.types.fresh(kind))).collect(), ..Scope::default() };
+        let inputs = function.sig.inputs.iter().filter_map(|input| match input {
+            FnArg::Typed(typed) => Some((&*typed.pat, Some(&*typed.ty))),
+            FnArg::Receiver(_) => None,
+        });
+        self.inline(name, scope, inputs.collect(), args, |this| {
+            this.callers.push(name);
+            let value = this.function_body(&function.block);
+            this.callers.pop();
+            this.returned(value?, &function.sig.output, tail(function))
+        })
+    }
+
+    pub(super) fn function_body(&mut self, block: &'a Block) -> Result<Value<'a>> {
+        if let Some(Stmt::Expr(last, _)) = block.stmts.last() {
+            self.scope.tail = Some(last);
+        }
+        self.block(block)
+    }
+
+    fn returned(&mut self, value: Value<'a>, output: &ReturnType, at: At) -> Result<Value<'a>> {
+        let ReturnType::Type(_, ty) = output else { return Ok(value) };
+        self.conform(value, &Declared::parse(ty, &self.scope.types)?, "the return type", at)
+    }
+
+    /// Binds `args` to `inputs` in `scope`, and traces `body` there.
+    fn inline(
+        &mut self,
+        name: &Ident,
+        mut scope: Scope<'a>,
+        inputs: Vec<Input<'a>>,
+        args: &[&'a Expr],
+        body: impl FnOnce(&mut Self) -> Result<Value<'a>>,
+    ) -> Result<Value<'a>> {
+        if inputs.len() != args.len() {
+            return error(name, format!("`{name}` takes {} arguments, but has {} here", inputs.len(), args.len()));
+        }
+        let mut borrowed_parts = Vec::new();
+        for ((pattern, ty), &arg) in inputs.into_iter().zip(args) {
+            let declared = ty.map_or(Ok(Declared::Other), |ty| Declared::parse(ty, &scope.types))?;
+            let is_data = matches!(declared, Declared::Array(_) | Declared::Number(_));
+            let place = match mutable_argument(arg) {
+                Some(place) if is_data || !self.is_leaf(place) => Some(self.place(place)?),
+                None if is_data && ty.is_some_and(takes_mutable) => match self.sibling(name) {
+                    Some(_) => Some(self.place(arg)?),
+                    // Control flow finds what it assigns from the syntax alone, where closures have no signatures.
+                    None => return error(arg, "the closure updates this argument; write `&mut *` before it"),
+                },
+                _ => None,
+            };
+            let value = if let Some(place) = &place { self.read(place) } else { self.expr(arg)? };
+            let value = self.conform(value, &declared, "the parameter", arg)?;
+            std::mem::swap(&mut self.scope, &mut scope);
+            let bound = match (place, pattern) {
+                (Some(place), Pat::Ident(own)) if place.is_whole() => {
+                    self.scope.names.push((own.ident.to_string(), place.variable, Binding::Updated));
+                    Ok(())
+                }
+                (Some(place), Pat::Ident(own)) => {
+                    borrowed_parts.push((place, self.declare(&own.ident, value, Binding::Updated), arg));
+                    Ok(())
+                }
+                _ => self.bind(pattern, value, arg),
+            };
+            std::mem::swap(&mut self.scope, &mut scope);
+            bound?;
+        }
+        scope.outer_loops = self.loops.len();
+        let caller = std::mem::replace(&mut self.scope, scope);
+        let value = body(self)?;
+        self.scope = caller;
+        for (place, variable, arg) in borrowed_parts {
+            self.write(&place, self.variables[variable].value.clone(), arg)?;
+        }
+        Ok(value)
+    }
+}

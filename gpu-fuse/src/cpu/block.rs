@@ -1,0 +1,77 @@
+//! Blocks of lanes: the values of one expression for a few hundred elements, small enough to stay in the first cache.
+
+use crate::number::Value;
+use std::mem::MaybeUninit;
+
+/// Room for up to `B` lanes.
+#[repr(align(64))]
+pub struct Buffer<T, const B: usize>(MaybeUninit<[T; B]>);
+
+impl<T, const B: usize> Buffer<T, B> {
+    pub const UNINIT: Self = Buffer(MaybeUninit::uninit());
+
+    /// # Safety
+    ///
+    /// `len` is at most `B`.
+    #[inline(always)]
+    pub unsafe fn take(&mut self, len: usize) -> &mut [MaybeUninit<T>] {
+        debug_assert!(len <= B);
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), len) }
+    }
+}
+
+/// # Safety
+///
+/// Every lane has been written.
+#[inline(always)]
+pub unsafe fn filled<T>(lanes: &mut [MaybeUninit<T>]) -> &[T] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(lanes.as_ptr().cast(), lanes.len()) }
+}
+
+#[inline(never)]
+pub fn splat<T: Copy>(value: T, lanes: &mut [MaybeUninit<T>]) -> &mut [T] {
+    lanes.fill(MaybeUninit::new(value));
+    // SAFETY: they were just written.
+    unsafe { std::slice::from_raw_parts_mut(lanes.as_mut_ptr().cast(), lanes.len()) }
+}
+
+#[inline(always)]
+pub fn zero<T: Value>() -> T {
+    T::default()
+}
+
+/// A loop over lanes, compiled for the baseline and for AVX2. What it uses is passed as parameters, since that is
+/// how the optimiser learns that slices do not alias.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __each {
+    ([$($bounds:tt)*] [$($generic:ident),*] ($($name:ident: $type:ty),*) $k:ident < $len:expr => $body:block) => {{
+        #[inline(always)]
+        unsafe fn lanes<$($bounds)*>(len: usize, $($name: $type),*) {
+            let mut $k = 0;
+            while $k < len {
+                // SAFETY: the compiler passes slices of `len` lanes, and guards computed indices.
+                unsafe { $body };
+                $k += 1;
+            }
+        }
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2,fma")]
+        unsafe fn wide<$($bounds)*>(len: usize, $($name: $type),*) {
+            // SAFETY: as the caller promises.
+            unsafe { lanes::<$($generic),*>(len, $($name),*) }
+        }
+        #[inline(never)]
+        unsafe fn narrow<$($bounds)*>(len: usize, $($name: $type),*) {
+            // SAFETY: as the caller promises.
+            unsafe { lanes::<$($generic),*>(len, $($name),*) }
+        }
+        match $crate::__private::has_avx2() {
+            #[cfg(target_arch = "x86_64")]
+            true => wide::<$($generic),*>($len, $($name),*),
+            _ => narrow::<$($generic),*>($len, $($name),*),
+        }
+    }};
+}

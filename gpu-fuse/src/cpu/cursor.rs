@@ -1,0 +1,207 @@
+//! Loads and stores. Lanes that are next to each other in memory are used where they lie; others pass through a
+//! buffer, so that generated loops only ever see slices.
+//!
+//! # Safety
+//!
+//! Every `unsafe` method here asks the same: the elements that it touches are in the site's array, and no other
+//! thread writes them meanwhile. A plan's checks, guards and barriers see to that. Buffers have `at.len` lanes.
+#![allow(clippy::missing_safety_doc)]
+
+use super::block::filled;
+use super::sweep::At;
+use crate::call::Frame;
+use crate::element::Stored;
+use crate::number::Value;
+use std::mem::MaybeUninit;
+
+/// An element of a site, and the site's strides.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a, T> {
+    element: *mut T,
+    strides: &'a [u64],
+}
+
+impl Frame<'_> {
+    /// The first element of the site whose words begin at `word`.
+    #[inline(always)]
+    pub fn cursor<T>(&self, word: usize) -> Cursor<'_, T> {
+        Cursor {
+            element: std::ptr::with_exposed_provenance_mut(self.words[word] as usize),
+            strides: &self.words[word + 1..],
+        }
+    }
+}
+
+type Lanes<T> = [MaybeUninit<<T as Stored>::Compute>];
+
+impl<'a, T: Stored> Cursor<'a, T> {
+    /// Offsets wrap, as they may be negative, or out of range where a guard is false.
+    #[inline(always)]
+    pub fn moved(self, offset: usize) -> Self {
+        Cursor { element: self.element.wrapping_add(offset), ..self }
+    }
+
+    /// Moves by `index` times the stride at `slot`.
+    #[inline(always)]
+    pub unsafe fn by(self, slot: usize, index: usize) -> Self {
+        // SAFETY: the compiler laid out this slot.
+        self.moved(index.wrapping_mul(unsafe { *self.strides.get_unchecked(slot) } as usize))
+    }
+
+    /// Moves to the first lane of `at`, whose strides begin at `slot`.
+    #[inline(always)]
+    pub fn at(self, slot: usize, at: &At) -> Self {
+        self.moved(self.offset(slot, at))
+    }
+
+    #[inline]
+    fn offset(self, slot: usize, at: &At) -> usize {
+        let first = at.index[0].wrapping_mul(self.strides[slot] as usize);
+        (1..at.extents.len())
+            .fold(first, |sum, axis| sum.wrapping_add(at.index[axis].wrapping_mul(self.strides[slot + axis] as usize)))
+    }
+
+    /// The element, or zero where `guard` is false.
+    #[inline(always)]
+    pub unsafe fn get(self, guard: bool) -> T::Compute {
+        // SAFETY: see the module.
+        if guard { T::widen(unsafe { self.element.read() }) } else { Default::default() }
+    }
+
+    #[inline(always)]
+    pub unsafe fn put(self, value: T::Compute) {
+        // SAFETY: see the module.
+        unsafe { self.element.write(T::narrow(value)) }
+    }
+
+    /// The first lane, if the others follow it in memory.
+    #[inline(always)]
+    fn run(self, slot: usize, at: &At) -> Option<*mut T> {
+        let strides = &self.strides[slot..];
+        let is_dense =
+            || (1..at.extents.len()).all(|axis| strides[axis] == strides[axis - 1].wrapping_mul(at.extents[axis - 1]));
+        (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.at(slot, at).element)
+    }
+
+    /// Calls `visit` for each row that `at` touches, with the offset of its first lane, the stride, and its lanes.
+    #[inline(always)]
+    fn rows(self, slot: usize, at: &At, mut visit: impl FnMut(usize, usize, std::ops::Range<usize>)) {
+        let (mut row, mut done) = (*at, 0);
+        while done < at.len {
+            let len = row.row().min(at.len - done);
+            visit(self.offset(slot, &row), self.strides[slot] as usize, done..done + len);
+            row.advance(len);
+            done += len;
+        }
+    }
+
+    /// The lanes of `at`. Unless `may_borrow`, they are a copy, which a store can no longer change.
+    #[inline(never)]
+    pub unsafe fn read<'b>(self, slot: usize, at: &At, may_borrow: bool, buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
+        // SAFETY: see the module. A type that does not widen is its own `Compute`. Each path writes all lanes.
+        unsafe {
+            match self.run(slot, at) {
+                Some(first) if may_borrow && !T::WIDENS => return std::slice::from_raw_parts(first.cast(), at.len),
+                Some(first) => T::widen_block(std::slice::from_raw_parts(first, at.len), buffer),
+                None => self.rows(slot, at, |offset, stride, lanes| {
+                    let (first, lanes) = (self.moved(offset), &mut buffer[lanes]);
+                    match stride {
+                        0 => lanes.fill(MaybeUninit::new(first.get(true))),
+                        _ => lanes
+                            .iter_mut()
+                            .enumerate()
+                            .for_each(|(k, lane)| _ = lane.write(first.moved(k.wrapping_mul(stride)).get(true))),
+                    }
+                }),
+            }
+            filled(buffer)
+        }
+    }
+
+    /// As [`Cursor::read`], but zero where `guards` are false.
+    #[inline(never)]
+    pub unsafe fn read_where<'b>(
+        self,
+        slot: usize,
+        at: &At,
+        guards: &[bool],
+        may_borrow: bool,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        // SAFETY: see the module. The rows cover all lanes.
+        unsafe {
+            if guards.iter().fold(true, |all, guard| all & guard) {
+                return self.read(slot, at, may_borrow, buffer);
+            }
+            self.rows(slot, at, |offset, stride, lanes| {
+                for (k, lane) in lanes.enumerate() {
+                    buffer[lane].write(self.moved(offset).moved(k.wrapping_mul(stride)).get(guards[lane]));
+                }
+            });
+            filled(buffer)
+        }
+    }
+
+    /// Where to compute the lanes that [`Cursor::write`] will be given: in their own place, if that can be.
+    #[inline(always)]
+    pub unsafe fn target<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
+        match self.run(slot, at).filter(|_| !T::WIDENS) {
+            // SAFETY: see the module. A type that does not widen is its own `Compute`.
+            Some(first) => unsafe { std::slice::from_raw_parts_mut(first.cast(), at.len) },
+            None => buffer,
+        }
+    }
+
+    #[inline(never)]
+    pub unsafe fn write(self, slot: usize, at: &At, values: &[T::Compute]) {
+        // SAFETY: see the module. `values` are in their place already, or else in a buffer or another array.
+        unsafe {
+            match self.run(slot, at) {
+                Some(first) if first.addr() == values.as_ptr().addr() => {}
+                Some(first) => T::narrow_block(values, std::slice::from_raw_parts_mut(first.cast(), at.len)),
+                None => self.rows(slot, at, |offset, stride, lanes| {
+                    values[lanes]
+                        .iter()
+                        .enumerate()
+                        .for_each(|(k, &value)| self.moved(offset).moved(k.wrapping_mul(stride)).put(value));
+                }),
+            }
+        }
+    }
+
+    /// Each lane's offset, plus `base`.
+    #[inline(never)]
+    pub fn offsets<'b>(self, slot: usize, at: &At, base: usize, buffer: &'b mut [MaybeUninit<usize>]) -> &'b [usize] {
+        let buffer = &mut buffer[..at.len];
+        self.rows(slot, at, |offset, stride, lanes| {
+            let mut offset = offset.wrapping_add(base);
+            for lane in &mut buffer[lanes] {
+                lane.write(offset);
+                offset = offset.wrapping_add(stride);
+            }
+        });
+        // SAFETY: the rows cover all lanes.
+        unsafe { filled(buffer) }
+    }
+
+    /// The offsets of a block of segments: one for each lane, and one more.
+    #[inline(always)]
+    pub unsafe fn bounds(self, at: &At) -> impl Fn(usize) -> usize + use<'a, T> {
+        let first = self.at(0, at);
+        // SAFETY: see the module.
+        move |lane| Value::cast(unsafe { first.by(0, lane).get(true) })
+    }
+}
+
+/// A site of positions has no memory: its address counts elements.
+impl Cursor<'_, u8> {
+    #[inline(always)]
+    pub fn position(self) -> usize {
+        self.element.addr()
+    }
+
+    #[inline(always)]
+    pub fn positions<'b>(self, slot: usize, at: &At, buffer: &'b mut [MaybeUninit<usize>]) -> &'b [usize] {
+        self.offsets(slot, at, self.position(), buffer)
+    }
+}

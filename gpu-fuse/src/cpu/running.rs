@@ -1,0 +1,141 @@
+//! `segment_sum` and `cumsum`. A block of results asks for a span of values, which arrive in blocks of their own.
+
+use super::block::filled;
+use super::reduce::{Reducer, Sum, scan, sum_run};
+use super::sweep::{Accumulators, At, Partials, Span, in_chunks};
+use crate::call::Frame;
+use crate::number::Number;
+use std::mem::MaybeUninit;
+
+/// The sums of a block of segments. Bad offsets give wrong sums and nothing worse; the kernel reports them.
+pub struct Segments<'a, V: Number, Bounds> {
+    bounds: Bounds,
+    span: Span<'a>,
+    sums: &'a mut [MaybeUninit<V>],
+    /// How many sums are written, and the position of the next value.
+    done: usize,
+    next: usize,
+    /// The start of a segment that an earlier block of values did not finish.
+    begun: Option<Sum<V>>,
+}
+
+impl<'a, V: Number, Bounds: Fn(usize) -> usize> Segments<'a, V, Bounds> {
+    #[inline]
+    pub fn new(bounds: Bounds, values: Span<'a>, sums: &'a mut [MaybeUninit<V>]) -> Self {
+        let end = bounds(sums.len()).min(values.end);
+        let span = Span { start: bounds(0).min(end), end, ..values };
+        Segments { bounds, span, sums, done: 0, next: span.start, begun: None }
+    }
+
+    /// The values that it needs.
+    #[inline]
+    pub fn span(&self) -> Span<'a> {
+        self.span
+    }
+
+    #[inline(never)]
+    pub fn add(&mut self, values: &[V]) {
+        let (first, mut used, mut done) = (self.next, 0, self.done);
+        self.next += values.len();
+        while done < self.sums.len() {
+            let end = (self.bounds)(done + 1).saturating_sub(first).max(used);
+            let Some(segment) = values.get(used..end) else {
+                self.begun.get_or_insert_with(Sum::new).extend(&values[used..], &[]);
+                break;
+            };
+            self.sums[done].write(match self.begun.take() {
+                None => sum_run(segment),
+                Some(mut sum) => {
+                    sum.extend(segment, &[]);
+                    sum.finish()
+                }
+            });
+            (used, done) = (end, done + 1);
+        }
+        self.done = done;
+    }
+
+    #[inline]
+    pub fn sums(self) -> Option<&'a [V]> {
+        self.sums[self.done..].fill(MaybeUninit::new(V::default()));
+        // SAFETY: `add` wrote those before `done`.
+        Some(unsafe { filled(self.sums) })
+    }
+}
+
+/// The running sum of one chunk.
+pub struct Prefix<V: Number> {
+    total: Sum<V>,
+    /// This is the first of two passes, which wants only the chunk's total.
+    is_totalling: bool,
+}
+
+/// The running sums of one block.
+pub struct PrefixBlock<'a, V: Number> {
+    prefix: &'a mut Prefix<V>,
+    span: Span<'a>,
+    sums: &'a mut [MaybeUninit<V>],
+    done: usize,
+}
+
+impl<V: Number> Prefix<V> {
+    #[inline]
+    pub fn block<'a>(&'a mut self, at: &At, values: Span<'a>, sums: &'a mut [MaybeUninit<V>]) -> PrefixBlock<'a, V> {
+        PrefixBlock {
+            prefix: self,
+            span: Span { start: at.index[0], end: at.index[0] + at.len, ..values },
+            sums,
+            done: 0,
+        }
+    }
+}
+
+impl<'a, V: Number> PrefixBlock<'a, V> {
+    /// The values that it needs.
+    #[inline]
+    pub fn span(&self) -> Span<'a> {
+        self.span
+    }
+
+    #[inline]
+    pub fn add(&mut self, values: &[V]) {
+        if self.prefix.is_totalling {
+            return self.prefix.total.extend(values, &[]);
+        }
+        scan(&mut self.prefix.total, values, &mut self.sums[self.done..][..values.len()]);
+        self.done += values.len();
+    }
+
+    /// `None` in the pass that only totals.
+    #[inline]
+    pub fn sums(self) -> Option<&'a [V]> {
+        // SAFETY: `add` wrote those before `done`.
+        (self.done == self.sums.len()).then(|| unsafe { filled(self.sums) })
+    }
+}
+
+/// The body of a sweep over running sums.
+type Body<'a, V, A> = &'a (dyn Fn(Span, &mut Prefix<V>, &mut A) + Sync);
+
+impl Frame<'_> {
+    /// As [`Frame::sweep`]. With several chunks it takes two passes, of which the first finds where each begins.
+    pub fn scan<V: Number, A: Accumulators>(&self, class: usize, body: Body<V, A>) -> A {
+        let (span, mut totals) = (self.span(class), Partials::new());
+        let chunk = self.chunk(class, true).min(span.end).max(1);
+        let total = |_, own: Span| {
+            let mut prefix = Prefix { total: Sum::new(), is_totalling: true };
+            if own.end < span.end {
+                body(own, &mut prefix, &mut A::new());
+            }
+            prefix.total
+        };
+        let (starts, mut before) = (totals.collect(span, chunk, &total), Sum::new());
+        for start in starts.iter_mut() {
+            let own = std::mem::replace(start, before);
+            before.merge(own);
+        }
+        in_chunks(span, chunk, &|index, own, sums| {
+            body(own, &mut Prefix { total: starts[index], is_totalling: false }, sums)
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! Cuts a sweep into chunks for threads, and a chunk into blocks of lanes.
+//!
+//! The cuts depend on extents and strides alone, and chunks are merged in order, so a reduction has the same bits
+//! however many threads there are.
+
+use super::reduce::Reducer;
+use super::threads::parallel;
+use crate::call::plan::{Class, Role};
+use crate::call::{Frame, MAX_RANK};
+use crate::number::Value;
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+
+/// In loads: the least work that pays for waking a thread, and the least in a chunk.
+const PARALLEL_WORK: u64 = 1 << 18;
+const CHUNK_WORK: u64 = 1 << 15;
+pub(super) const MAX_CHUNKS: usize = 256;
+/// With fewer rows than this, threads share each row instead.
+const FEW_ROWS: u64 = 8;
+/// A block stops at the end of a row this long, so that it can read the row where it lies.
+const LONG_ROW: u64 = 48;
+
+/// The accumulators of a sweep, as nested pairs.
+pub trait Accumulators: Copy + Send {
+    fn new() -> Self;
+    fn merge(&mut self, later: Self);
+}
+
+impl Accumulators for () {
+    fn new() {}
+    fn merge(&mut self, (): ()) {}
+}
+
+impl<R: Reducer, Rest: Accumulators> Accumulators for (R, Rest) {
+    #[inline(always)]
+    fn new() -> Self {
+        (R::new(), Rest::new())
+    }
+
+    #[inline(always)]
+    fn merge(&mut self, later: Self) {
+        self.0.merge(later.0);
+        self.1.merge(later.1);
+    }
+}
+
+/// A range of a sweep's elements.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    /// Innermost first.
+    pub(super) extents: &'a [u64],
+    pub(super) start: usize,
+    pub(super) end: usize,
+}
+
+/// A block of lanes: `len` elements from `index`.
+#[derive(Clone, Copy)]
+pub struct At<'a> {
+    pub len: usize,
+    pub(super) extents: &'a [u64],
+    pub(super) index: [usize; MAX_RANK],
+}
+
+impl At<'_> {
+    /// Moves `index` on by `count` elements.
+    #[inline]
+    pub(super) fn advance(&mut self, count: usize) {
+        self.index[0] += count;
+        for axis in 1..self.extents.len() {
+            let extent = self.extents[axis - 1] as usize;
+            let carry = match self.index[axis - 1] {
+                index if index < extent => return,
+                index if index == extent => 1,
+                index => index / extent,
+            };
+            self.index[axis - 1] -= carry * extent;
+            self.index[axis] += carry;
+        }
+    }
+
+    /// How many elements are left in the current row.
+    #[inline]
+    pub(super) fn row(&self) -> usize {
+        self.extents[0] as usize - self.index[0]
+    }
+}
+
+/// The blocks of a span.
+pub struct Blocks<'a> {
+    at: At<'a>,
+    left: usize,
+    most: usize,
+}
+
+impl<'a> Span<'a> {
+    /// Blocks of at most `most` lanes.
+    #[inline]
+    pub fn blocks(self, most: usize) -> Blocks<'a> {
+        let len = if self.start < self.end { self.start } else { 0 };
+        Blocks { at: At { len, extents: self.extents, index: [0; MAX_RANK] }, left: self.end - self.start, most }
+    }
+}
+
+impl<'a> Iterator for Blocks<'a> {
+    type Item = At<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<At<'a>> {
+        if self.left == 0 {
+            return None;
+        }
+        self.at.advance(self.at.len);
+        let row = if self.at.extents[0] >= LONG_ROW { self.at.row() } else { usize::MAX };
+        self.at.len = self.left.min(self.most).min(row);
+        self.left -= self.at.len;
+        Some(self.at)
+    }
+}
+
+/// What the chunks of a sweep return.
+pub(super) struct Partials<T>([UnsafeCell<MaybeUninit<T>>; MAX_CHUNKS]);
+
+// SAFETY: each chunk writes only its own.
+unsafe impl<T: Send> Sync for Partials<T> {}
+
+impl<T: Copy + Send> Partials<T> {
+    /// Runs `work` on each chunk of `span`, and returns what it gives, in order.
+    pub(super) fn collect(&mut self, span: Span, chunk: usize, work: &(dyn Fn(usize, Span) -> T + Sync)) -> &mut [T] {
+        let (chunks, this) = (span.end.div_ceil(chunk), &*self);
+        parallel(chunks, &|index| {
+            let value = work(index, Span { start: index * chunk, end: span.end.min((index + 1) * chunk), ..span });
+            // SAFETY: each task runs once, so nothing else touches this cell.
+            unsafe { (*this.0[index].get()).write(value) };
+        });
+        // SAFETY: these cells have been written, and have the layout of `T`.
+        unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), chunks) }
+    }
+
+    pub(super) const fn new() -> Self {
+        Partials([const { UnsafeCell::new(MaybeUninit::uninit()) }; MAX_CHUNKS])
+    }
+}
+
+impl Frame<'_> {
+    /// A host value.
+    #[inline(always)]
+    pub fn argument<V: Value>(&self, word: usize) -> V {
+        V::from_word(self.words[word])
+    }
+
+    /// All of a sweep.
+    #[inline]
+    pub fn span(&self, class: usize) -> Span<'_> {
+        let class = &self.plan.classes[class];
+        Span { extents: self.extents(class), start: 0, end: self.count(class) as usize }
+    }
+
+    /// Runs `body` on every element of a sweep, and returns what it has accumulated.
+    #[inline]
+    pub fn sweep<A: Accumulators>(&self, class: usize, has_lanes: bool, body: &(dyn Fn(Span, &mut A) + Sync)) -> A {
+        let (span, chunk) = (self.span(class), self.chunk(class, has_lanes));
+        if chunk < span.end {
+            return in_chunks(span, chunk, &|_, span, sums| body(span, sums));
+        }
+        let mut sums = A::new();
+        body(span, &mut sums);
+        sums
+    }
+
+    /// Roughly what a sweep of class `index` costs, in loads.
+    fn work(&self, index: usize) -> u64 {
+        let class = &self.plan.classes[index];
+        let count = self.count(class);
+        let inner = |(child, class): (usize, &Class)| {
+            self.work(child).saturating_mul(if class.role == Role::Values { 1 } else { count })
+        };
+        self.plan.children(index).map(inner).fold(count.saturating_mul(class.cost as u64), u64::saturating_add)
+    }
+
+    /// How many elements a chunk has.
+    pub(super) fn chunk(&self, index: usize, has_lanes: bool) -> usize {
+        let (count, work) = (self.count(&self.plan.classes[index]), self.work(index));
+        if work < PARALLEL_WORK || !has_lanes && count < FEW_ROWS && work / count >= PARALLEL_WORK {
+            return usize::MAX;
+        }
+        let chunk = count.div_ceil((work / CHUNK_WORK).min(MAX_CHUNKS as u64));
+        // Whole blocks, unless that would leave threads idle.
+        let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, 512) } else { 1 };
+        chunk.next_multiple_of(whole) as usize
+    }
+
+    /// The depth, to `deepest`, at which the nest of class `index` should have its lanes: where they are many, and
+    /// next to each other in memory.
+    pub fn lane_depth(&self, index: usize, deepest: usize) -> usize {
+        /// In loads, what a block costs besides its lanes, and what a lane costs that must be gathered.
+        const BLOCK: f32 = 160.0;
+        const GATHER: f32 = 6.0;
+        let longest = |&index: &usize| {
+            self.plan.children(index).max_by_key(|&(child, _)| self.work(child)).map(|(child, _)| child)
+        };
+        let cost = |index: usize| {
+            let class = &self.plan.classes[index];
+            BLOCK / self.count(class).clamp(1, 512) as f32
+                + GATHER * self.leaps(class, 0) as f32 / class.uses.len().max(1) as f32
+        };
+        let costs = std::iter::successors(Some(index), longest).take(deepest + 1).map(cost).enumerate();
+        costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(depth, _)| depth)
+    }
+}
+
+#[inline(never)]
+pub(super) fn in_chunks<A: Accumulators>(span: Span, chunk: usize, body: &(dyn Fn(usize, Span, &mut A) + Sync)) -> A {
+    let (mut partials, mut total) = (Partials::new(), A::new());
+    let work = |index: usize, span: Span| {
+        let mut sums = A::new();
+        body(index, span, &mut sums);
+        sums
+    };
+    partials.collect(span, chunk, &work).iter().for_each(|&sums| total.merge(sums));
+    total
+}

@@ -1,0 +1,188 @@
+//! Shapes the launch of a chosen version: how many blocks, how each sweep is dealt out to them, and what stays in
+//! shared memory. These are arguments, so they cost no compilation.
+
+use super::tuning::Tuning;
+use super::variant::{Style, Tier, Variant, team};
+use super::{Function, LaunchShape, Limits};
+use crate::call::Frame;
+use crate::call::plan::{Class, Holding, Role, Site};
+
+/// The bytes of a reduction's state, and of what a warp passes on to the next. As in the header.
+const SLOT_BYTES: u64 = 40;
+const CARRY_BYTES: u64 = 16;
+/// More would only start and end sooner, and might overflow a narrow index.
+const MAX_BLOCKS: u64 = 1 << 17;
+/// The word that has the size of each half of the slots.
+const HALF_WORD: usize = 2;
+
+pub(super) struct Geometry<'a> {
+    pub(super) variant: Variant,
+    pub(super) key: &'a [u8],
+    pub(super) function: Function,
+    pub(super) limits: &'a Limits,
+    pub(super) tuning: &'a Tuning,
+}
+
+impl Geometry<'_> {
+    /// Fills in the GPU's words for at most `most` blocks. Returns the launch, and the bytes of slots that it needs.
+    pub(super) fn shape(&self, frame: &mut Frame, most: u64) -> (LaunchShape, usize) {
+        let (Variant { tier, threads, is_replicated, .. }, sms) = (self.variant, u64::from(self.limits.sms));
+        let holds = frame.plan.sites.iter().any(|site| site.holding != Holding::None);
+        let resident = u64::from(self.function.blocks_per_sm).max(1);
+        let per_sm = if tier == Tier::Grid { resident.min(self.tuning.grid_blocks) } else { resident };
+        let cap = |per_sm: u64| match tier {
+            Tier::Block => 1,
+            // Blocks that keep nothing, and repeat nothing, may as well come and go.
+            Tier::Map | Tier::Rows if !holds && !is_replicated => MAX_BLOCKS,
+            _ => per_sm * sms,
+        };
+        let wanted = frame
+            .plan
+            .classes
+            .iter()
+            .enumerate()
+            .map(|(index, class)| self.wanted(frame, index, class))
+            .fold(1, u64::max)
+            .min(most);
+
+        // Fewer blocks have more shared memory each. If even one is too small, the most blocks do best.
+        let mut fitting = (1..=per_sm).rev().map(|per_sm| wanted.min(cap(per_sm)));
+        let mut blocks = wanted.min(cap(per_sm));
+        if holds {
+            let fits = |&blocks: &u64| {
+                self.deal(frame, blocks);
+                frame.plan.sites.iter().map(|site| self.need(frame, site).0).sum::<u64>() <= self.budget(blocks)
+            };
+            blocks = fitting.find(fits).unwrap_or(blocks);
+        }
+        let teams = self.deal(frame, blocks);
+        let shared = if holds { self.give_rooms(frame, self.budget(blocks)) } else { 0 };
+
+        let slots = match tier {
+            Tier::Finish | Tier::Grid => {
+                (frame.plan.folds as u64 * teams * SLOT_BYTES).max((threads / 32 + 1) * CARRY_BYTES) * blocks
+            }
+            _ => 0,
+        };
+        frame.words[HALF_WORD] = slots;
+        let cooperative = tier == Tier::Grid && blocks > 1;
+        (
+            LaunchShape { blocks: blocks as u32, threads: threads as u32, shared: shared as u32, cooperative },
+            2 * slots as usize,
+        )
+    }
+
+    /// How many blocks a class has work for.
+    fn wanted(&self, frame: &Frame, index: usize, class: &Class) -> u64 {
+        let (count, style, threads) = (frame.count(class), Style::read(self.key, class), self.variant.threads);
+        match class.role {
+            Role::Flat if class.is_replicable && self.variant.is_replicated => 1,
+            Role::Flat if style.is_tiled => self.tiles(frame, class),
+            // A small array is spread over the chip before any thread takes a whole batch.
+            Role::Flat => shares(count, threads * style.batch())
+                .max(shares(count, threads * u64::from(style.vector)).min(self.limits.sms.into())),
+            Role::Rows => {
+                let (lanes, batches) = team(frame, self.key, index, threads);
+                shares(count, threads / lanes).saturating_mul(if style.is_split {
+                    shares(batches, 2 * lanes)
+                } else {
+                    1
+                })
+            }
+            Role::Segments | Role::Prefix => shares(count, threads),
+            Role::Values => shares(count, threads * style.batch()),
+            Role::Inner | Role::Serial => 1,
+        }
+    }
+
+    fn tiles(&self, frame: &Frame, class: &Class) -> u64 {
+        let (extents, height) =
+            (frame.extents(class), self.variant.threads / 32 * Style::read(self.key, class).batch());
+        if frame.count(class) == 0 {
+            0
+        } else {
+            shares(extents[0], 32) * shares(extents[1], height) * extents[2..].iter().product::<u64>()
+        }
+    }
+
+    /// Fills in each class's trips, team and reciprocals. Returns the most teams in a block that need slots.
+    fn deal(&self, frame: &mut Frame, blocks: u64) -> u64 {
+        let (threads, mut most_teams) = (self.variant.threads, 1);
+        for (index, class) in frame.plan.classes.iter().enumerate() {
+            let (count, style, word) = (frame.count(class), Style::read(self.key, class), class.word as usize);
+            let blocks = if class.is_replicable && self.variant.is_replicated { 1 } else { blocks };
+            frame.words[word + 1] = match (class.role, class.parent) {
+                (Role::Flat, _) if style.is_tiled => self.tiles(frame, class).div_ceil(blocks),
+                (Role::Flat, _) => shares(count, threads * style.batch()).div_ceil(blocks),
+                (Role::Rows, _) => {
+                    let (lanes, batches) = team(frame, self.key, index, threads);
+                    let (teams, groups) = (threads / lanes, shares(count, threads / lanes).max(1));
+                    let parts = if style.is_split && teams <= 32 {
+                        (blocks / groups).min(shares(batches, lanes)).max(1)
+                    } else {
+                        1
+                    };
+                    frame.words[word + 2] = ((lanes - 1) * if style.is_across { teams } else { 1 }) | parts << 32;
+                    most_teams = most_teams.max(if parts > 1 { teams } else { 1 });
+                    groups.div_ceil(blocks / parts)
+                }
+                (Role::Inner, Some(rows)) => {
+                    let team = frame.words[frame.plan.classes[rows].word as usize + 2];
+                    shares(count, style.batch() << (team as u32).count_ones()).div_ceil(team >> 32)
+                }
+                _ => 0,
+            };
+            for axis in 1..frame.extents(class).len() {
+                let extent = class.extents_word() + axis - 1;
+                frame.words[extent + class.extents.len()] = u64::MAX / frame.words[extent].max(2) + 1;
+            }
+        }
+        most_teams
+    }
+
+    /// The dynamic shared memory that each of `blocks` blocks can have.
+    fn budget(&self, blocks: u64) -> u64 {
+        let Limits { sms, shared_per_sm, shared_per_block, reserved_shared, .. } = *self.limits;
+        // The driver hands it out in steps of up to 256 bytes.
+        let each =
+            (u64::from(shared_per_sm) / blocks.div_ceil(sms.into()) & !255).saturating_sub(reserved_shared.into());
+        each.min(shared_per_block.into()).saturating_sub(u64::from(self.function.static_shared).next_multiple_of(16))
+    }
+
+    /// The bytes that would hold all of a site, and the step in which a part can be held.
+    fn need(&self, frame: &Frame, site: &Site) -> (u64, u64) {
+        let Some(class) = site.class.map(|class| &frame.plan.classes[class]) else { return (0, 1) };
+        let size = site.size.bytes(frame.types) as u64;
+        let (steps, step) = match site.holding {
+            Holding::None => (0, 1),
+            Holding::Table => (1, frame.count(class).saturating_mul(size).clamp(1, 1 << 32).next_multiple_of(16)),
+            // The first trip stays in registers.
+            Holding::Own => (
+                frame.words[class.word as usize + 1].clamp(1, 1 << 32) - 1,
+                self.variant.threads * Style::read(self.key, class).batch() * size,
+            ),
+        };
+        (steps * step, step)
+    }
+
+    /// Fills in where each site is held, and how many steps of it. Returns the bytes used.
+    fn give_rooms(&self, frame: &mut Frame, budget: u64) -> u64 {
+        let mut used = 0;
+        // A table is no use to a row that is not held itself.
+        for holding in [Holding::Own, Holding::Table] {
+            for site in frame.plan.sites.iter().filter(|site| site.holding == holding) {
+                let (need, step) = self.need(frame, site);
+                let steps = if need / self.tuning.holding_ratio > budget { 0 } else { need.min(budget - used) / step };
+                frame.words[usize::from(site.word + 1 + site.strides)] = used | steps << 32;
+                used += steps * step;
+            }
+        }
+        used
+    }
+}
+
+/// `count / each`, rounded up, where `each` is a power of two.
+#[inline]
+fn shares(count: u64, each: u64) -> u64 {
+    (count + each - 1) >> each.trailing_zeros()
+}

@@ -1,0 +1,181 @@
+// ---- Reductions. A new one is the identity. `add` takes the live lanes of a batch, and `merge` another's state. ----
+
+// One value for every lane.
+template <class T> struct Splat {
+  T value;
+  DEVICE T operator[](int) const { return value; }
+};
+template <class T> DEVICE Splat<T> splat(T value) { return {value}; }
+
+template <class R, class... X> DEVICE void push(R& reducer, X... values) {
+  const bool live[1] = {true};
+  reducer.add(live, splat(values)...);
+}
+
+// Folds `lane(k)` pairwise.
+template <int N, int FIRST = 0, class Lane, class Op> DEVICE auto tree(Lane lane, Op op) {
+  if constexpr (N == 1) return lane(FIRST);
+  else return op(tree<N / 2, FIRST>(lane, op), tree<N - N / 2, FIRST + N / 2>(lane, op));
+}
+
+template <class T, int N, class Lane> DEVICE T sum_of(const bool (&live)[N], Lane lane) {
+  return tree<N>([&](int k) { return live[k] ? T(lane(k)) : T(0); }, [](T a, T b) { return add(a, b); });
+}
+
+// A batch is summed pairwise, and the running total keeps its own rounding errors.
+template <class T> struct Sum {
+  T high = 0, low = 0;
+
+  DEVICE void take(T x) {
+    const T sum = gf::add(high, x);
+    if constexpr (IS_FLOAT<T>) {
+      const T taken = sum - high;
+      low += (high - (sum - taken)) + (x - taken);
+    }
+    high = sum;
+  }
+  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
+    take(sum_of<T>(live, [&](int k) { return x[k]; }));
+  }
+  DEVICE void scale(T factor) { high *= factor, low *= factor; }
+  DEVICE void merge(const Sum& other) {
+    take(other.high);
+    if constexpr (IS_FLOAT<T>) low += other.low;
+  }
+  DEVICE T result() const {
+    if constexpr (IS_FLOAT<T>) return is_finite(low) ? high + low : high;
+    else return high;
+  }
+};
+
+// A reduction whose state is one value.
+template <class T, class Rule> struct Plain {
+  T value = Rule::template identity<T>();
+
+  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
+    const auto lane = [&](int k) { return live[k] ? T(x[k]) : Rule::template identity<T>(); };
+    value = Rule::of(value, tree<N>(lane, [](T a, T b) { return Rule::of(a, b); }));
+  }
+  DEVICE void merge(const Plain& other) { value = Rule::of(value, other.value); }
+  DEVICE T result() const { return value; }
+};
+
+struct Product {
+  template <class T> static DEVICE T identity() { return T(1); }
+  template <class T> static DEVICE T of(T a, T b) { return mul(a, b); }
+};
+struct Least {
+  template <class T> static DEVICE T identity() { return highest<T>(); }
+  template <class T> static DEVICE T of(T a, T b) { return minimum(a, b); }
+  template <class T> static DEVICE bool beats(T a, T b) { return a < b; }
+};
+struct Greatest {
+  template <class T> static DEVICE T identity() { return lowest<T>(); }
+  template <class T> static DEVICE T of(T a, T b) { return maximum(a, b); }
+  template <class T> static DEVICE bool beats(T a, T b) { return a > b; }
+};
+template <class T> using Prod = Plain<T, Product>;
+template <class T> using Min = Plain<T, Least>;
+template <class T> using Max = Plain<T, Greatest>;
+
+// The first NaN, or else the first extreme. Positions decide ties, so the order of merging does not matter.
+template <class T, class Rule> struct Where {
+  usize position = ~usize(0);
+  T value = Rule::template identity<T>();
+
+  DEVICE void offer(T x, usize at) {
+    const bool ties = x == value || (x != x && value != value);
+    if (ties ? at < position : x != x || Rule::beats(x, value)) value = x, position = at;
+  }
+  template <int N, class X, class P> DEVICE void add(const bool (&live)[N], const X& x, const P& at) {
+    EACH(k, N) if (live[k]) offer(x[k], at[k]);
+  }
+  DEVICE void merge(const Where& other) { offer(other.value, other.position); }
+  DEVICE usize result() const { return position == ~usize(0) ? 0 : position; }
+};
+template <class T> using ArgMin = Where<T, Least>;
+template <class T> using ArgMax = Where<T, Greatest>;
+
+// A sum of terms that are taken relative to the greatest level so far, so that none overflows.
+template <class T, class Rule> struct Scaled {
+  T level = Rule::floor();
+  Sum<T> sum;
+
+  DEVICE void raise(T to) {
+    if (to != level) sum.scale(Rule::term(level, to));
+    level = to;
+  }
+  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
+    Max<T> greatest{level};
+    T levels[N];
+    EACH(k, N) levels[k] = Rule::level(x[k]);
+    greatest.add(live, levels);
+    raise(greatest.value);
+    sum.take(sum_of<T>(live, [&](int k) { return Rule::term(x[k], level); }));
+  }
+  DEVICE void merge(Scaled other) {
+    // One of the two is at the new level already, so one term is computed.
+    const bool is_higher = other.level > level || other.level != other.level;
+    Scaled lower = is_higher ? *this : other;
+    if (is_higher) *this = other;
+    lower.raise(level);
+    sum.merge(lower.sum);
+  }
+  DEVICE T result() const { return Rule::result(sum.result(), level); }
+};
+
+template <class T> struct Exponentials {
+  static DEVICE T floor() { return lowest<T>(); }
+  static DEVICE T level(T x) { return x; }
+  static DEVICE T term(T x, T level) { return exp(x - (level == lowest<T>() ? T(0) : level)); }
+  static DEVICE T result(T sum, T level) { return is_finite(level) ? sum : not_a_number<T>(); }
+};
+
+// Levels are powers of two, so scaling is exact, and each has a normal reciprocal.
+template <class T> struct Squares {
+  using Bits = If<SAME<T, f32>, u32, u64>;
+  static constexpr Bits LEAST = Bits(1) << (SAME<T, f32> ? 23 : 52), MASK = (~Bits(0) >> 1) & ~(LEAST - 1);
+
+  static DEVICE T floor() { return bit_cast<T>(Bits(LEAST)); }
+  static DEVICE T level(T x) { return bit_cast<T>(min<Bits>(bit_cast<Bits>(x) & MASK, MASK - 2 * LEAST)); }
+  static DEVICE T term(T x, T level) {
+    const T scaled = x * bit_cast<T>(MASK - LEAST - bit_cast<Bits>(level));
+    return scaled * scaled;
+  }
+  static DEVICE T result(T sum, T level) { return sqrt(sum) * level; }
+};
+template <class T> using SumExp = Scaled<T, Exponentials<T>>;
+template <class T> using Norm = Scaled<T, Squares<T>>;
+
+// The sum of squared deviations. The mean is kept as an element plus an offset, so no difference cancels.
+template <class T> struct Deviation {
+  T count = 0, pivot = 0, offset = 0;
+  Sum<T> squares;
+
+  // If any lane is live, the first is.
+  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
+    Deviation batch;
+    batch.count = T(sum_of<u32>(live, [](int) { return 1u; }));
+    batch.pivot = x[0];
+    batch.offset = sum_of<T>(live, [&](int k) { return x[k] - batch.pivot; }) / batch.count;
+    batch.squares.high = sum_of<T>(live, [&](int k) {
+      const T deviation = x[k] - batch.pivot - batch.offset;
+      return deviation * deviation;
+    });
+    merge(batch);
+  }
+  DEVICE void merge(const Deviation& other) {
+    if (other.count == 0) return;
+    if (count == 0) {
+      *this = other;
+      return;
+    }
+    const T gap = (other.pivot - pivot) + (other.offset - offset), share = other.count / (count + other.count);
+    squares.merge(other.squares);
+    squares.take(gap * share * gap * count);
+    offset += gap * share;
+    count += other.count;
+  }
+  DEVICE T result() const { return squares.result(); }
+};
+
