@@ -363,7 +363,7 @@ impl Printer<'_> {
             Stmt::Jump(Jump { label, leaves }) => {
                 put!(self, "{} 'l{label};", if leaves { "break" } else { "continue" })
             }
-            Stmt::Report(status) => put!(self, "return {};", self.value(status)),
+            Stmt::Report(status) => put!(self, "if {0} != 0 {{ return {0} }}", self.value(status)),
         }
     }
 

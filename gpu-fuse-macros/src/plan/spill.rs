@@ -21,7 +21,9 @@ impl Sizes {
         let mut shapes: BTreeSet<_> = program.storages.iter().map(|storage| extents(&storage.shape)).collect();
         for id in graph.ids().filter(|&id| matches!(graph[id].op, Op::View(_))) {
             // The step of `broadcast_to` is a cast `bool`.
-            let is_slice = |&(pick, _, step): &Picked| pick != Pick::At && graph[step].op != Op::Cast;
+            let is_slice = |&(pick, _, step): &Picked| {
+                matches!(pick, Pick::Along(axis) if graph[id].shape[axis] != Graph::UNIT) && graph[step].op != Op::Cast
+            };
             let slices = graph[id].picks().into_iter().filter(is_slice).count();
             let shape = extents(&graph[id].shape);
             if slices >= shape.len() && shapes.contains(&extents(&graph[graph[id].args[0]].shape)) {

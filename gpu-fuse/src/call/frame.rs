@@ -10,6 +10,9 @@ pub(crate) const MAX_RANK: usize = 6;
 /// Scratch arrays begin at multiples of this many bytes, and each side of a doubled one at this many elements.
 const ALIGNMENT: u64 = 256;
 
+/// The least extent that a transpose is done in tiles for.
+pub(crate) const NARROW: u64 = 8;
+
 /// The arguments of one launch.
 pub struct Frame<'a> {
     pub(crate) plan: &'static Plan,
@@ -147,6 +150,14 @@ impl Frame<'_> {
             real += 1;
         }
         order[..real].sort_unstable();
+        // A transpose too narrow for tiles does best along its short axis, which makes a few long runs of the other.
+        if let [(leaps, _, long), (same, _, short), ..] = order[..real]
+            && leaps == same
+            && leaps < class.uses.len()
+            && self.words[first + short] < self.words[first + long].min(NARROW)
+        {
+            order.swap(0, 1);
+        }
 
         // Each merged axis has the stride of its innermost part.
         let (mut parts, mut extents, mut merged) = ([0; MAX_RANK], [1u64; MAX_RANK], 0usize);

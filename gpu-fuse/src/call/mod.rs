@@ -5,7 +5,7 @@ pub(crate) mod host;
 pub(crate) mod plan;
 
 pub use frame::Frame;
-pub(crate) use frame::MAX_RANK;
+pub(crate) use frame::{MAX_RANK, NARROW};
 
 use crate::array::{Array, ArrayRef};
 use crate::cpu::memory::Block;

@@ -5,8 +5,8 @@
 
 use super::Limits;
 use super::tuning::Tuning;
-use crate::call::Frame;
-use crate::call::plan::{Class, Role, Site};
+use crate::call::plan::{Class, Holding, Role, Site};
+use crate::call::{Frame, NARROW};
 use std::fmt::Write;
 
 const HEADER: &str = concat!(
@@ -141,7 +141,9 @@ impl Variant {
             _ if limits.cooperative => Tier::Grid,
             _ => Tier::Block,
         };
-        let threads = if matches!(tier, Tier::Map | Tier::Rows) { threads } else { tuning.grid_threads };
+        // Every block loads a table for itself, so that too is better with few large blocks.
+        let has_table = has_rows && plan.sites.iter().any(|site| site.holding == Holding::Table);
+        let threads = if matches!(tier, Tier::Map | Tier::Rows) && !has_table { threads } else { tuning.grid_threads };
         key[..4].copy_from_slice(&[tier as u8, threads.ilog2() as u8, is_replicated.into(), is_wide.into()]);
         Variant { tier, threads, is_replicated, is_wide }
     }
@@ -221,7 +223,7 @@ fn batched(frame: &Frame, key: &mut [u8], index: usize, plain: Style, tuning: &T
     let vector = if is_whole && sites().all(suits) { vector } else { 1 };
 
     let is_transposed = |own: u16| frame.stride(own, 0).unsigned_abs() > 1 && frame.stride(own, 1).unsigned_abs() == 1;
-    let may_tile = class.role == Role::Flat && matches!(extents, [across, down, ..] if *across.min(down) >= 8);
+    let may_tile = class.role == Role::Flat && matches!(extents, [across, down, ..] if *across.min(down) >= NARROW);
     let is_tiled = may_tile && sites().any(|(_, own)| is_transposed(own));
     for (site, own) in sites() {
         key[site.word as usize] = match frame.stride(own, 0) {

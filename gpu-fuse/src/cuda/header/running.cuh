@@ -5,7 +5,7 @@
 // results there is a round with none, in which it sums what belongs to later warps and passes that on.
 
 // What a warp passes on: a sum, and the segment that it is part of.
-template <class T> struct alignas(16) Carry {
+template <class T> struct Carry {
   u64 segment;
   T sum;
 };
