@@ -74,6 +74,16 @@ struct Printer<'a> {
     buffers: usize,
 }
 
+/// The place that a value is stored to, if it can be computed there.
+#[derive(PartialEq)]
+enum Target {
+    Written(Id),
+    /// The loop that computes it is also all that loads from the place.
+    Updated(Id),
+}
+
+type Targets = BTreeMap<Id, Target>;
+
 fn computed(ty: Ty) -> String {
     if let Ty::Generic(_) = ty { format!("Compute<{ty}>") } else { ty.computed().to_string() }
 }
@@ -138,26 +148,45 @@ impl Printer<'_> {
             return body.iter().for_each(|stmt| self.stmt(stmt));
         }
         let items = group(self.plan, body, |stmt| self.fuses(stmt));
-        let is_sink = |item: &Item| matches!(item, Item::Whole(Stmt::Store { .. } | Stmt::Feed { .. }));
-        let last = items.iter().rposition(|item| !is_sink(item));
-        // The last computation can write straight to where its values are stored, as nothing reads after it.
-        let targets: BTreeMap<_, _> = body
-            .iter()
-            .filter_map(|stmt| match *stmt {
-                Stmt::Store { place, value } if self.plan.code.operands_of(place).1.is_none() => Some((value, place)),
-                _ => None,
-            })
-            .collect();
+        let (last, targets) = self.targets(&items);
         for (position, item) in items.iter().enumerate() {
-            let targets = if Some(position) == last { &targets } else { &BTreeMap::new() };
+            let own = if Some(position) == last { &targets } else { &Targets::new() };
             match *item {
+                Item::Whole(&Stmt::Let(id)) if targets.values().any(|target| *target == Target::Updated(id)) => {}
                 Item::Whole(&Stmt::Let(id)) if self.is_lanes(id) && self.plan.code.access_of(id).is_none() => {
-                    self.costly(id, targets)
+                    self.costly(id, own)
                 }
                 Item::Whole(stmt) => self.stmt(stmt),
-                Item::Loop(ref fused) => self.each(fused, targets),
+                Item::Loop(ref fused) => self.each(fused, own),
             }
         }
+    }
+
+    /// The last computation of a body, which can write straight to where its values are stored, as nothing reads
+    /// after it.
+    fn targets(&self, items: &[Item]) -> (Option<usize>, Targets) {
+        let code = &self.plan.code;
+        let last = items.iter().rposition(|item| !matches!(item, Item::Whole(Stmt::Store { .. } | Stmt::Feed { .. })));
+        let fused = last.and_then(|last| if let Item::Loop(fused) = &items[last] { Some(fused) } else { None });
+        if fused.is_some_and(|fused| fused.defined.iter().any(|&id| self.is_stored(id))) {
+            return (None, Targets::new());
+        }
+        let target = |item: &Item| {
+            let Item::Whole(&Stmt::Store { place, value }) = *item else { return None };
+            let mut users = items
+                .iter()
+                .enumerate()
+                .filter(|(_, item)| item.uses(self.plan).contains(&place))
+                .map(|(user, _)| user);
+            let is_updated = fused.is_some_and(|fused| fused.outputs.contains(&value))
+                && users.next() == last
+                && users.next().is_none();
+            code.operands_of(place)
+                .1
+                .is_none()
+                .then_some((value, if is_updated { Target::Updated(place) } else { Target::Written(place) }))
+        };
+        (last, items.iter().filter_map(target).collect())
     }
 
     fn fuses(&self, stmt: &Stmt) -> bool {
@@ -177,15 +206,17 @@ impl Printer<'_> {
     }
 
     /// Declares `o{id}`, where the lanes of `id` are to be written.
-    fn output(&mut self, id: Id, targets: &BTreeMap<Id, Id>) {
+    fn output(&mut self, id: Id, targets: &Targets) {
         let buffer = self.buffer(&self.ty(id));
-        match targets.get(&id).map(|&place| self.cursor(place)) {
-            Some((cursor, slot)) => put!(self, "let o{id} = {cursor}.target({slot}, &{}, {buffer});", self.at()),
-            None => put!(self, "let o{id} = {buffer};"),
-        }
+        let (method, (cursor, slot)) = match targets.get(&id) {
+            Some(&Target::Written(place)) => ("target", self.cursor(place)),
+            Some(&Target::Updated(place)) => ("update", self.cursor(place)),
+            None => return put!(self, "let o{id} = {buffer};"),
+        };
+        put!(self, "let o{id} = {cursor}.{method}({slot}, &{}, {buffer});", self.at());
     }
 
-    fn costly(&mut self, id: Id, targets: &BTreeMap<Id, Id>) {
+    fn costly(&mut self, id: Id, targets: &Targets) {
         let Op::Apply(prim) = self.plan.code.graph[id].op else { unreachable!("other lanes are fused") };
         let args: Vec<_> = self.plan.code.graph[id].args.iter().map(|&arg| self.spread(arg)).collect();
         self.output(id, targets);
@@ -194,11 +225,14 @@ impl Printer<'_> {
     }
 
     /// A loop is a function of its own: parameters tell LLVM that slices do not alias, and it has SIMD versions.
-    fn each(&mut self, fused: &Fused, targets: &BTreeMap<Id, Id>) {
-        let (code, none) = (&self.plan.code, BTreeMap::new());
-        let (mut params, mut lines, mut gathers_stored) = (BTreeMap::new(), Vec::new(), false);
+    fn each(&mut self, fused: &Fused, targets: &Targets) {
+        let (code, mut params, mut lines) = (&self.plan.code, BTreeMap::new(), Vec::new());
         let operands = fused.stmts.iter().flat_map(|stmt| stmt.operands(&code.graph));
         for id in operands.filter(|id| !fused.defined.contains(id) && !self.is_literal(*id)).collect::<BTreeSet<_>>() {
+            if let Some((new, _)) = targets.iter().find(|(_, target)| **target == Target::Updated(id)) {
+                lines.push(format!("let v{id} = o{new}.get_unchecked(k).assume_init();"));
+                continue;
+            }
             params
                 .insert(format!("v{id}"), if self.is_lanes(id) { format!("&[{}]", self.ty(id)) } else { self.ty(id) });
             lines.extend(self.is_lanes(id).then(|| format!("let v{id} = *v{id}.get_unchecked(k);")));
@@ -212,16 +246,13 @@ impl Printer<'_> {
                 Stmt::Assign { variable, value } => {
                     format!("*x{variable}.get_unchecked_mut(k) = {};", self.value(value))
                 }
-                Stmt::Let(id) if code.access_of(id).is_some() => {
-                    gathers_stored |= self.is_stored(id);
-                    self.gather(id, &mut params)
-                }
+                Stmt::Let(id) if code.access_of(id).is_some() => self.gather(id, &mut params),
                 Stmt::Let(id) => format!("let v{id}: {} = {};", self.ty(id), self.expression(id)),
                 _ => unreachable!("nothing else fuses"),
             });
         }
         for &id in &fused.outputs {
-            self.output(id, if gathers_stored { &none } else { targets });
+            self.output(id, targets);
             params.insert(format!("o{id}"), format!("&mut [MaybeUninit<{}>]", self.ty(id)));
             lines.push(format!("o{id}.get_unchecked_mut(k).write(v{id});"));
         }
@@ -254,7 +285,7 @@ impl Printer<'_> {
         for (k, &index) in indices.iter().enumerate().filter(|&(_, &index)| self.is_lanes(index)) {
             element += &format!(".by({}, v{index})", site.slots[site.slots.len() - 2] + k);
         }
-        format!("let v{id} = {element}.get({});", guard.map_or("true".into(), |guard| self.value(guard)))
+        format!("let v{id} = {element}.gather({});", guard.map_or("true".into(), |guard| self.value(guard)))
     }
 
     fn element(&self, access: usize) -> String {

@@ -19,6 +19,15 @@ pub struct Fused<'a> {
     pub defined: BTreeSet<Id>,
 }
 
+impl Item<'_> {
+    pub fn uses(&self, plan: &Plan) -> BTreeSet<Id> {
+        match self {
+            Item::Whole(stmt) => uses(plan, stmt),
+            Item::Loop(fused) => fused.stmts.iter().flat_map(|stmt| uses(plan, stmt)).collect(),
+        }
+    }
+}
+
 /// The variables that have a value for each lane.
 pub fn lane_variables(plan: &Plan) -> BTreeSet<usize> {
     let mut variables = BTreeSet::new();
@@ -63,11 +72,7 @@ pub fn group<'a>(plan: &Plan, body: &'a [Stmt], fuses: impl Fn(&Stmt) -> bool) -
 
     let mut last_use = HashMap::new();
     for (position, item) in items.iter().enumerate() {
-        let stmts = match item {
-            Item::Whole(stmt) => std::slice::from_ref(stmt),
-            Item::Loop(fused) => &fused.stmts,
-        };
-        last_use.extend(stmts.iter().flat_map(|stmt| uses(plan, stmt)).map(|id| (id, position)));
+        last_use.extend(item.uses(plan).into_iter().map(|id| (id, position)));
     }
     for (position, item) in items.iter_mut().enumerate() {
         if let Item::Loop(fused) = item {

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 /// Words that every kernel gets.
 const COMMON_WORDS: usize = 5;
 /// Words before a class's extents.
-const CLASS_WORDS: usize = 3;
+const CLASS_WORDS: usize = 4;
 /// More would crowd out the registers that a sweep computes in.
 const MOST_HELD: usize = 6;
 

@@ -25,7 +25,7 @@ impl Class {
     /// The word of its innermost extent.
     #[inline]
     pub(crate) fn extents_word(&self) -> usize {
-        self.word as usize + 3
+        self.word as usize + 4
     }
 }
 
@@ -39,8 +39,8 @@ impl Frame<'_> {
     /// The extents that are left after merging, innermost first. There is at least one.
     #[inline]
     pub(crate) fn extents(&self, class: &Class) -> &[u64] {
-        let all = &self.words[class.extents_word()..][..class.extents.len()];
-        &all[..all.iter().rposition(|&extent| extent != 1).map_or(1, |last| last + 1)]
+        let first = class.extents_word();
+        &self.words[first..first + self.words[first - 1] as usize]
     }
 
     /// The elements that one element of class `index` stands for, with those of the longest sweeps within it.
@@ -71,7 +71,7 @@ impl Frame<'_> {
     #[inline]
     pub(super) fn fill(&mut self, params: &[Operand], outputs: &[Operand]) -> Option<usize> {
         let plan = self.plan;
-        let scratch = self.scratch_bytes(plan.scratch)?;
+        let scratch = if plan.scratch.is_empty() { 0 } else { self.scratch_bytes(plan.scratch)? };
         for site in plan.sites {
             match site.memory {
                 Memory::Operand(index) => {
@@ -91,9 +91,7 @@ impl Frame<'_> {
             for (axis, &extent) in class.extents.iter().rev().enumerate() {
                 self.words[class.extents_word() + axis] = self.values[extent as usize];
             }
-            if class.extents.len() > 1 {
-                self.merge_axes(class);
-            }
+            self.words[class.extents_word() - 1] = if class.extents.len() > 1 { self.merge_axes(class) } else { 1 };
         }
         let first = self.words.len() - plan.arguments;
         self.words[first..].iter_mut().zip(self.values).for_each(|(word, &value)| *word = value);
@@ -136,8 +134,8 @@ impl Frame<'_> {
     }
 
     /// Orders the axes so that most sites move least along the innermost, and joins those that every site crosses
-    /// with one stride, so that dense arrays need no division to find an element.
-    fn merge_axes(&mut self, class: &Class) {
+    /// with one stride, so that dense arrays need no division to find an element. Returns the new rank.
+    fn merge_axes(&mut self, class: &Class) -> u64 {
         let (rank, first) = (class.extents.len(), class.extents_word());
         let mut order = [(0, 0, 0); MAX_RANK];
         let mut real = 0;
@@ -174,13 +172,13 @@ impl Frame<'_> {
             }
             extents[merged - 1] = extents[merged - 1].wrapping_mul(self.words[first + axis]);
         }
-        self.words[first..first + rank].copy_from_slice(&extents[..rank]);
+        self.words[first..first + rank].iter_mut().zip(extents).for_each(|(word, extent)| *word = extent);
         for it in class.uses {
-            let strides = parts.map(|axis| self.stride(it.strides, axis) as u64);
-            (0..rank).for_each(|axis| {
-                self.words[it.strides as usize + axis] = if axis < merged { strides[axis] } else { 0 }
-            });
+            let (own, mut strides) = (&mut self.words[it.strides as usize..][..rank], [0; MAX_RANK]);
+            strides.iter_mut().zip(&parts[..merged]).for_each(|(stride, &axis)| *stride = own[axis]);
+            own.iter_mut().zip(strides).for_each(|(word, stride)| *word = stride);
         }
+        merged.max(1) as u64
     }
 }
 

@@ -180,6 +180,7 @@ impl<'a> Call<'a> {
             frame.relocate(address as u64, results.as_mut_ptr().expose_provenance() as u64);
             count(&self.device.counters().allocations, usize::from(scratch > 0));
         }
+        frame.estimate_work();
         count(&self.device.counters().launches, 1);
         explain::record(|| explain::Kernel::on_cpu(&frame, key, scratch));
         Fault::from_code(kernel(&frame)).map_or(Ok(()), |fault| Err(fault.error(self.plan.name)))

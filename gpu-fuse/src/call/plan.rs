@@ -40,7 +40,8 @@ pub struct Class {
     pub parent: Option<usize>,
     /// Values, outermost first.
     pub extents: &'static [u16],
-    /// Its words are the number of elements, two for the GPU, the extents innermost first, and their reciprocals.
+    /// Its words are the number of elements, two for the back end, the rank once axes are merged, the extents
+    /// innermost first, and their reciprocals.
     pub word: u16,
     /// The sites in its sweeps, at any depth.
     pub uses: &'static [Use],

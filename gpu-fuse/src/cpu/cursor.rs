@@ -8,6 +8,7 @@
 #![allow(clippy::missing_safety_doc)]
 
 use super::block::filled;
+use super::stream::{STREAMED_BYTES, stream};
 use super::sweep::At;
 use crate::call::Frame;
 use crate::element::Stored;
@@ -34,7 +35,7 @@ impl Frame<'_> {
 
 type Lanes<T> = [MaybeUninit<<T as Stored>::Compute>];
 
-impl<'a, T: Stored> Cursor<'a, T> {
+impl<T: Stored> Cursor<'_, T> {
     /// Offsets wrap, as they may be negative, or out of range where a guard is false.
     #[inline(always)]
     pub fn moved(self, offset: usize) -> Self {
@@ -66,6 +67,13 @@ impl<'a, T: Stored> Cursor<'a, T> {
     pub unsafe fn get(self, guard: bool) -> T::Compute {
         // SAFETY: see the module.
         if guard { T::widen(unsafe { self.element.read() }) } else { Default::default() }
+    }
+
+    /// As [`Cursor::get`], in a loop over lanes. Volatile keeps that loop scalar, which beats a vector gather.
+    #[inline(always)]
+    pub unsafe fn gather(self, guard: bool) -> T::Compute {
+        // SAFETY: see the module.
+        if guard { T::widen(unsafe { self.element.read_volatile() }) } else { Default::default() }
     }
 
     #[inline(always)]
@@ -145,11 +153,29 @@ impl<'a, T: Stored> Cursor<'a, T> {
     /// Where to compute the lanes that [`Cursor::write`] will be given: in their own place, if that can be.
     #[inline(always)]
     pub unsafe fn target<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
-        match self.run(slot, at).filter(|_| !T::WIDENS) {
+        match self.run(slot, at).filter(|_| !T::WIDENS && !Self::streams(at)) {
             // SAFETY: see the module. A type that does not widen is its own `Compute`.
             Some(first) => unsafe { std::slice::from_raw_parts_mut(first.cast(), at.len) },
             None => buffer,
         }
+    }
+
+    /// As [`Cursor::target`], but the lanes begin with the old values.
+    #[inline(always)]
+    pub unsafe fn update<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
+        // SAFETY: see the module. A type that does not widen is its own `Compute`.
+        unsafe {
+            if let Some(first) = self.run(slot, at).filter(|_| !T::WIDENS) {
+                return std::slice::from_raw_parts_mut(first.cast(), at.len);
+            }
+            self.read(slot, at, false, buffer);
+        }
+        buffer
+    }
+
+    #[inline(always)]
+    fn streams(at: &At) -> bool {
+        at.total >= STREAMED_BYTES / size_of::<T>()
     }
 
     #[inline(never)]
@@ -158,6 +184,9 @@ impl<'a, T: Stored> Cursor<'a, T> {
         unsafe {
             match self.run(slot, at) {
                 Some(first) if first.addr() == values.as_ptr().addr() => {}
+                Some(first) if !T::WIDENS && Self::streams(at) => {
+                    stream(values.as_ptr().cast(), first.cast(), size_of_val(values))
+                }
                 Some(first) => T::narrow_block(values, std::slice::from_raw_parts_mut(first.cast(), at.len)),
                 None => self.rows(slot, at, |offset, stride, lanes| {
                     values[lanes]
@@ -186,10 +215,10 @@ impl<'a, T: Stored> Cursor<'a, T> {
 
     /// The offsets of a block of segments: one for each lane, and one more.
     #[inline(always)]
-    pub unsafe fn bounds(self, at: &At) -> impl Fn(usize) -> usize + use<'a, T> {
-        let first = self.at(0, at);
+    pub unsafe fn bounds(self, at: &At) -> impl Fn(usize) -> usize + Copy + use<T> {
+        let (first, stride) = (self.at(0, at).element, self.strides[0] as usize);
         // SAFETY: see the module.
-        move |lane| Value::cast(unsafe { first.by(0, lane).get(true) })
+        move |lane: usize| Value::cast(T::widen(unsafe { first.wrapping_add(lane.wrapping_mul(stride)).read() }))
     }
 }
 

@@ -7,5 +7,6 @@ pub(crate) mod memory;
 pub(crate) mod reduce;
 pub(crate) mod running;
 pub(crate) mod simd;
+mod stream;
 pub(crate) mod sweep;
 pub(crate) mod threads;

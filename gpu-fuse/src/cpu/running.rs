@@ -19,7 +19,7 @@ pub struct Segments<'a, V: Number, Bounds> {
     begun: Option<Sum<V>>,
 }
 
-impl<'a, V: Number, Bounds: Fn(usize) -> usize> Segments<'a, V, Bounds> {
+impl<'a, V: Number, Bounds: Fn(usize) -> usize + Copy> Segments<'a, V, Bounds> {
     #[inline]
     pub fn new(bounds: Bounds, values: Span<'a>, sums: &'a mut [MaybeUninit<V>]) -> Self {
         let end = bounds(sums.len()).min(values.end);
@@ -35,22 +35,25 @@ impl<'a, V: Number, Bounds: Fn(usize) -> usize> Segments<'a, V, Bounds> {
 
     #[inline(never)]
     pub fn add(&mut self, values: &[V]) {
-        let (first, mut used, mut done) = (self.next, 0, self.done);
+        let (first, bounds, mut rest) = (self.next, self.bounds, values);
         self.next += values.len();
-        while done < self.sums.len() {
-            let end = (self.bounds)(done + 1).saturating_sub(first).max(used);
-            let Some(segment) = values.get(used..end) else {
-                self.begun.get_or_insert_with(Sum::new).extend(&values[used..], &[]);
+        if let Some(mut sum) = self.begun.take() {
+            let Some((own, later)) = values.split_at_checked(bounds(self.done + 1).wrapping_sub(first)) else {
+                return self.begun.insert(sum).extend(values, &[]);
+            };
+            sum.extend(own, &[]);
+            self.sums[self.done].write(sum.finish());
+            (self.done, rest) = (self.done + 1, later);
+        }
+        let (mut done, mut start) = (self.done, self.next - rest.len());
+        for sum in &mut self.sums[done..] {
+            let end = bounds(done + 1);
+            let Some((own, later)) = rest.split_at_checked(end.wrapping_sub(start)) else {
+                self.begun.insert(Sum::new()).extend(rest, &[]);
                 break;
             };
-            self.sums[done].write(match self.begun.take() {
-                None => sum_run(segment),
-                Some(mut sum) => {
-                    sum.extend(segment, &[]);
-                    sum.finish()
-                }
-            });
-            (used, done) = (end, done + 1);
+            sum.write(sum_run(own));
+            (done, start, rest) = (done + 1, end, later);
         }
         self.done = done;
     }

@@ -4,6 +4,7 @@
 //! however many threads there are.
 
 use super::reduce::Reducer;
+use super::stream::fence;
 use super::threads::parallel;
 use crate::call::plan::{Class, Role};
 use crate::call::{Frame, MAX_RANK};
@@ -51,6 +52,8 @@ pub struct Span<'a> {
     pub(super) extents: &'a [u64],
     pub(super) start: usize,
     pub(super) end: usize,
+    /// How many elements the sweep visits, counting the sweeps round it.
+    pub(super) total: usize,
 }
 
 /// A block of lanes: `len` elements from `index`.
@@ -59,6 +62,7 @@ pub struct At<'a> {
     pub len: usize,
     pub(super) extents: &'a [u64],
     pub(super) index: [usize; MAX_RANK],
+    pub(super) total: usize,
 }
 
 impl At<'_> {
@@ -97,7 +101,11 @@ impl<'a> Span<'a> {
     #[inline]
     pub fn blocks(self, most: usize) -> Blocks<'a> {
         let len = if self.start < self.end { self.start } else { 0 };
-        Blocks { at: At { len, extents: self.extents, index: [0; MAX_RANK] }, left: self.end - self.start, most }
+        Blocks {
+            at: At { len, extents: self.extents, index: [0; MAX_RANK], total: self.total },
+            left: self.end - self.start,
+            most,
+        }
     }
 }
 
@@ -152,7 +160,8 @@ impl Frame<'_> {
     #[inline]
     pub fn span(&self, class: usize) -> Span<'_> {
         let class = &self.plan.classes[class];
-        Span { extents: self.extents(class), start: 0, end: self.count(class) as usize }
+        let (end, total) = (self.count(class) as usize, self.words[class.word as usize + 2] as usize);
+        Span { extents: self.extents(class), start: 0, end, total }
     }
 
     /// Runs `body` on every element of a sweep, and returns what it has accumulated.
@@ -164,22 +173,41 @@ impl Frame<'_> {
         }
         let mut sums = A::new();
         body(span, &mut sums);
+        if self.plan.classes[class].parent.is_none() {
+            fence();
+        }
         sums
     }
 
-    /// Roughly what a sweep of class `index` costs, in loads.
-    fn work(&self, index: usize) -> u64 {
-        let class = &self.plan.classes[index];
-        let count = self.count(class);
-        let inner = |(child, class): (usize, &Class)| {
-            self.work(child).saturating_mul(if class.role == Role::Values { 1 } else { count })
-        };
-        self.plan.children(index).map(inner).fold(count.saturating_mul(class.cost as u64), u64::saturating_add)
+    /// Fills in each class's two words for the CPU: its total, and its work. Children come after their parents.
+    #[inline]
+    pub(crate) fn estimate_work(&mut self) {
+        for class in self.plan.classes {
+            let outer = class.parent.map_or(1, |parent| self.words[self.plan.classes[parent].word as usize + 2]);
+            self.words[class.word as usize + 2] = self.count(class).saturating_mul(outer);
+        }
+        for class in self.plan.classes.iter().rev() {
+            let word = class.word as usize + 1;
+            let work = self.words[word].saturating_add(self.count(class).saturating_mul(class.cost as u64));
+            self.words[word] = work;
+            if let Some(parent) = class.parent.map(|parent| &self.plan.classes[parent]) {
+                let all = work.saturating_mul(if class.role == Role::Values { 1 } else { self.count(parent) });
+                self.words[parent.word as usize + 1] = self.work(parent).saturating_add(all);
+            }
+        }
+    }
+
+    /// Roughly what a sweep of `class` costs, in loads.
+    #[inline]
+    fn work(&self, class: &Class) -> u64 {
+        self.words[class.word as usize + 1]
     }
 
     /// How many elements a chunk has.
-    pub(super) fn chunk(&self, index: usize, has_lanes: bool) -> usize {
-        let (count, work) = (self.count(&self.plan.classes[index]), self.work(index));
+    #[inline]
+    pub(super) fn chunk(&self, class: usize, has_lanes: bool) -> usize {
+        let class = &self.plan.classes[class];
+        let (count, work) = (self.count(class), self.work(class));
         if work < PARALLEL_WORK || !has_lanes && count < FEW_ROWS && work / count >= PARALLEL_WORK {
             return usize::MAX;
         }
@@ -196,12 +224,13 @@ impl Frame<'_> {
         const BLOCK: f32 = 160.0;
         const GATHER: f32 = 6.0;
         let longest = |&index: &usize| {
-            self.plan.children(index).max_by_key(|&(child, _)| self.work(child)).map(|(child, _)| child)
+            self.plan.children(index).max_by_key(|(_, child)| self.work(child)).map(|(child, _)| child)
         };
         let cost = |index: usize| {
             let class = &self.plan.classes[index];
-            BLOCK / self.count(class).clamp(1, 512) as f32
-                + GATHER * self.leaps(class, 0) as f32 / class.uses.len().max(1) as f32
+            // Rows that cannot be merged are loaded one by one.
+            let run = self.extents(class)[0].clamp(1, 512) as f32;
+            BLOCK / run + GATHER * self.leaps(class, 0) as f32 / class.uses.len().max(1) as f32
         };
         let costs = std::iter::successors(Some(index), longest).take(deepest + 1).map(cost).enumerate();
         costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(depth, _)| depth)
@@ -214,6 +243,7 @@ pub(super) fn in_chunks<A: Accumulators>(span: Span, chunk: usize, body: &(dyn F
     let work = |index: usize, span: Span| {
         let mut sums = A::new();
         body(index, span, &mut sums);
+        fence();
         sums
     };
     partials.collect(span, chunk, &work).iter().for_each(|&sums| total.merge(sums));

@@ -124,5 +124,15 @@ pub fn sum_run<V: Number>(xs: &[V]) -> V {
         sum.finish()
     }
     // No longer than the chain of additions in each accumulator of a block.
-    if xs.len() <= 16 { xs.iter().fold(V::default(), |sum, &x| V::add(sum, x)) } else { long(xs) }
+    const SHORT: usize = 16;
+    if xs.len() > SHORT {
+        return long(xs);
+    }
+    // A fixed count unrolls into a ladder, which has none of a loop's set-up.
+    let mut sum = V::default();
+    for k in 0..SHORT {
+        let Some(&x) = xs.get(k) else { break };
+        sum = V::add(sum, x);
+    }
+    sum
 }

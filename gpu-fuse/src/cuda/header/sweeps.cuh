@@ -16,7 +16,7 @@ template <int RANK_, int V_, int U_, Order ORDER_> struct Class {
 template <int AXES> struct Space {
   u64 count, trips;
   u32 mask, parts;
-  u64 extent[AXES], reciprocal[AXES];
+  u64 rank, extent[AXES], reciprocal[AXES];
 };
 
 template <int RANK> struct Point {
