@@ -54,7 +54,11 @@ impl Args {
     pub fn size(&self, name: &str, default: usize, range: RangeInclusive<usize>) -> Outcome<usize> {
         let Some(text) = self.get(name).map(OsStr::to_string_lossy) else { return Ok(default) };
         let size = text.parse().ok().filter(|size| range.contains(size));
-        Ok(size.ok_or(format!("{name} is `{text}`; give a whole number from {} to {}", range.start(), range.end()))?)
+        Ok(size.ok_or(format!(
+            "bad argument `{text}` for [{name}]; give a whole number from {} to {}",
+            range.start(),
+            range.end()
+        ))?)
     }
 }
 
