@@ -4,7 +4,7 @@
 use std::process::Command;
 
 const MARK: &str = "GPU_FUSE_TEST_CHILD";
-const EMULATOR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/emulated/run");
+pub const EMULATOR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/emulated/run");
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 

@@ -126,7 +126,8 @@ impl Context {
             (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
             let pool = query!(cuMemPoolCreate(&properties))?;
             let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-            call!(cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast()))?;
+            // A pool that gives its memory back at every wait is slower, but still better than none.
+            let _ = call!(cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast()));
             Ok(pool)
         }
     }

@@ -94,7 +94,7 @@ impl Stream {
         }
         let _current = self.enter()?;
         let mut blocks = lock(&self.deferred.blocks);
-        while let Some((address, _)) = blocks.pop() {
+        while let Some(&(address, _)) = blocks.last() {
             // SAFETY: the block was given up, and both calls let the work that uses it finish first.
             unsafe {
                 match self.context.pool {
@@ -102,6 +102,7 @@ impl Stream {
                     None => call!(cuStreamSynchronize(self.handle)).and_then(|()| call!(cuMemFree_v2(address))),
                 }
             }?;
+            blocks.pop();
         }
         self.deferred.any.store(false, Relaxed);
         Ok(())
