@@ -1,22 +1,17 @@
 //! Sharing memory and streams with ndarray and cudarc.
 
-mod common;
-
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use cudarc::driver::{CudaContext, CudaStream};
-use gpu_fuse::{Device, Error, Matrix, Scalar, Vector, View, ViewMut};
+use cudarc::driver::{CudaContext, CudaGraph, CudaStream};
+use gpu_fuse::{Device, Error, Matrix, Scalar, Vector, View, ViewMut, explain, fuse};
 use ndarray::{array, s};
 use std::sync::Arc;
 
-type Outcome = Result<(), Box<dyn std::error::Error>>;
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
-/// Runs `test` on a new stream of the GPU, which therefore has counts of its own. Without a GPU, checks the refusal.
+/// Runs `test` on a new stream of the GPU, which therefore has counts of its own.
 fn on_own_stream(test: impl FnOnce(&Device, &Arc<CudaStream>) -> Outcome) -> Outcome {
-    if common::gpu().is_none() {
-        // SAFETY: the null stream always exists.
-        assert!(matches!(unsafe { Device::from_raw_stream(0, std::ptr::null_mut()) }, Err(Error::NoGpu { .. })));
-        return Ok(());
-    }
+    // cudarc would panic without a driver, where this says what is missing.
+    Device::cuda(0)?;
     // A capture on one stream is disturbed by some calls on others.
     static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _alone = ALONE.lock();
@@ -36,15 +31,31 @@ fn ndarray_views_go_both_ways() -> Outcome {
     let mut m = Matrix::<i32>::zeros(&Device::cpu(), [2, 2])?;
     m.flip_mut(1)?.as_ndarray_mut()?[[1, 0]] = 9;
     assert_eq!((m.to_vec()?, m.as_ndarray()?.as_ptr()), (vec![0, 0, 0, 9], m.as_ptr()));
+    Ok(())
+}
+
+#[test]
+fn the_cpu_has_no_stream() -> Outcome {
+    let cpu = Device::cpu();
+    assert_eq!(cpu.raw_stream(), None);
+    assert!(matches!(cpu.cudarc_stream(), Err(Error::DeviceMismatch { .. })));
+    assert!(matches!(Scalar::new(&cpu, 1)?.as_cudarc(), Err(Error::DeviceMismatch { .. })));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_gpu_array_is_no_host_array() -> Outcome {
     on_own_stream(|device, _| {
-        assert!(matches!(m.to_device(device)?.as_ndarray(), Err(Error::DeviceMismatch { .. })));
+        let x = Vector::from_slice(device, &[1, 2])?;
+        assert!(x.as_slice().is_none() && matches!(x.as_ndarray(), Err(Error::DeviceMismatch { .. })));
         Ok(())
     })
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn one_stream_is_one_device() -> Outcome {
-    assert_eq!(Device::cpu().raw_stream(), None);
     on_own_stream(|device, stream| {
         let own = Device::cuda(0)?;
         assert_ne!(device, &own);
@@ -56,6 +67,7 @@ fn one_stream_is_one_device() -> Outcome {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn a_per_thread_stream_stays_on_its_thread() -> Outcome {
     on_own_stream(|_, stream| {
         let per_thread = stream.context().per_thread_stream();
@@ -69,6 +81,7 @@ fn a_per_thread_stream_stays_on_its_thread() -> Outcome {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn cudarc_buffers_go_both_ways() -> Outcome {
     on_own_stream(|device, stream| {
         let mut theirs = stream.clone_htod(&[1, 2, 3, 4])?;
@@ -89,6 +102,7 @@ fn cudarc_buffers_go_both_ways() -> Outcome {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn any_byte_is_read_as_a_valid_bool() -> Outcome {
     on_own_stream(|device, _| {
         let bytes = Vector::from_slice(device, &[0u8, 2, 255])?;
@@ -100,6 +114,7 @@ fn any_byte_is_read_as_a_valid_bool() -> Outcome {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn transfers_move_only_what_was_asked_for() -> Outcome {
     on_own_stream(|device, _| {
         let moved = || (device.stats().syncs, device.stats().bytes_to_host, device.stats().bytes_to_device);
@@ -117,19 +132,107 @@ fn transfers_move_only_what_was_asked_for() -> Outcome {
     })
 }
 
+/// Records the work that `record` queues.
+fn capture<T>(stream: &Arc<CudaStream>, record: impl FnOnce() -> T) -> Outcome<(T, CudaGraph)> {
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    let value = record();
+    let graph = stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
+    Ok((value, graph.ok_or("nothing was captured")?))
+}
+
+#[fuse]
+fn add(x: &mut Vector<i32>, amount: i32) {
+    *x += amount;
+}
+
+/// Needs a grid barrier, and scratch as large as `x`.
+#[fuse]
+fn mirror(x: &mut Vector<i32>) {
+    *x = x.flip(0) + max(x);
+}
+
 #[test]
+#[ignore = "needs a GPU"]
+fn warm_calls_are_captured_and_replayed() -> Outcome {
+    on_own_stream(|device, stream| {
+        let mut values: Vec<i32> = (0..20_000).collect();
+        let mut x = Vector::from_slice(device, &values)?;
+        let mut step = || add(&mut x, 3).and_then(|()| mirror(&mut x));
+        step()?;
+        let ((captured, report), graph) = capture(stream, || explain(step))?;
+        captured?;
+        let [map, grid] = report.kernels() else { panic!("{report}") };
+        let (map, grid) = (map.to_string(), grid.to_string());
+        assert!(
+            map.contains("Map tier") && grid.contains("Grid tier") && !grid.contains(" 0 bytes of scratch"),
+            "{report}"
+        );
+
+        graph.launch()?;
+        // The stream moves on to larger scratch, and the graph keeps its own.
+        mirror(&mut *Vector::zeros(device, [100_000])?)?;
+        graph.launch()?;
+        for _ in 0..3 {
+            let greatest = values.iter().max().ok_or("empty")? + 3;
+            values = values.iter().rev().map(|value| value + 3 + greatest).collect();
+        }
+        assert_eq!(x.to_vec()?, values);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_fault_in_a_replay_is_reported() -> Outcome {
+    #[fuse]
+    fn share(x: &mut Vector<i32>) {
+        *x = 6 / x;
+    }
+    on_own_stream(|device, stream| {
+        let mut x = Vector::from_slice(device, &[2, 6])?;
+        share(&mut x)?;
+        let (captured, graph) = capture(stream, || share(&mut x))?;
+        captured?;
+        x.set(1, 0)?;
+        graph.launch()?;
+        assert!(matches!(device.synchronize(), Err(Error::DivisionByZero { .. })));
+        Ok(device.synchronize()?)
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn what_cannot_be_captured_is_refused_and_the_capture_survives() -> Outcome {
+    #[fuse]
+    fn waits(x: &Vector<i32>) -> i32 {
+        sum(x)
+    }
+    #[fuse]
+    fn allocates(x: &Vector<i32>) -> Vector<i32> {
+        -x
+    }
+    #[fuse]
+    fn is_cold(x: &mut Vector<i32>) {
+        *x *= 2;
+    }
     on_own_stream(|device, stream| {
         let (mut x, dropped) = (Vector::from_slice(device, &[1, 2])?, Scalar::new(device, 3)?);
-        stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-        let refusals = [device.synchronize(), x.get(0).map(drop), x.set(0, 5), Scalar::new(device, 1).map(drop)];
-        drop(dropped);
-        stream.memset_zeros(&mut x.as_cudarc_mut()?)?;
-        let graph = stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
+        let mut large = Vector::zeros(device, [100_000])?;
+        mirror(&mut *large.slice_mut(..20_000)?)?;
+        assert_eq!((waits(&x)?, allocates(&x)?.to_vec()?), (3, vec![-1, -2]));
+        add(&mut x, 0)?;
+        let ((refusals, added), graph) = capture(stream, || {
+            drop(dropped);
+            let transfers = [device.synchronize(), x.get(0).map(drop), x.set(0, 5), Scalar::new(device, 1).map(drop)];
+            // The last would need more scratch than there is.
+            let calls = [waits(&x).map(drop), allocates(&x).map(drop), is_cold(&mut x), mirror(&mut large)];
+            ([transfers, calls].concat(), add(&mut x, 10))
+        })?;
+        added?;
         assert!(refusals.iter().all(|refusal| matches!(refusal, Err(Error::Capture { .. }))), "{refusals:?}");
         assert_eq!(x.to_vec()?, [1, 2]);
-        graph.unwrap().launch()?;
-        assert_eq!(x.to_vec()?, [0, 0]);
+        graph.launch()?;
+        assert_eq!(x.to_vec()?, [11, 12]);
         Ok(())
     })
 }

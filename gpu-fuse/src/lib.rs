@@ -34,8 +34,6 @@ mod number;
 mod stats;
 
 pub use array::{Array, ArrayRef, Matrix, Scalar, Vector, View, ViewMut};
-#[cfg(feature = "cudarc-0_19")]
-pub use array::{CudarcBuffer, CudarcView};
 pub use device::Device;
 pub use element::{Element, Float};
 pub use error::{Error, Result};

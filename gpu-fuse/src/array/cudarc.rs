@@ -6,7 +6,6 @@ use crate::device::Device;
 use crate::element::Element;
 use crate::error::{Result, error};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
-use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -42,20 +41,21 @@ fn same_stream(a: &CudaStream, b: &CudaStream) -> bool {
     (a.cu_stream(), a.context().cu_ctx()) == (b.cu_stream(), b.context().cu_ctx())
 }
 
-/// A [`View`] or [`ViewMut`] of a cudarc buffer. When dropped, it tells cudarc about the work queued meanwhile, so
-/// that cudarc orders its other streams after it.
-pub struct CudarcView<'a, V> {
+/// A [`View`] or [`ViewMut`] of a cudarc buffer. When dropped, it tells cudarc about the work queued meanwhile.
+struct CudarcView<'a, V> {
     view: V,
     _record: SyncOnDrop<'a>,
 }
 
 impl<'a, T: Element, const R: usize> View<'a, T, R> {
     /// Views a `CudaSlice` or `CudaView` of the device's stream, in row-major order.
+    ///
+    /// Once the result is dropped, cudarc orders its other streams after the work that was queued meanwhile.
     pub fn from_cudarc(
         device: &'a Device,
         shape: [usize; R],
         buffer: &'a impl DevicePtr<T>,
-    ) -> Result<CudarcView<'a, Self>> {
+    ) -> Result<impl Deref<Target = ArrayRef<T, R>>> {
         let (address, _record) = buffer.device_ptr(device.stream_shared_with(buffer)?);
         Ok(CudarcView { view: Self::new(Header::covering(device, address as *mut T, buffer.len(), shape)?), _record })
     }
@@ -67,7 +67,7 @@ impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
         device: &'a Device,
         shape: [usize; R],
         buffer: &'a mut impl DevicePtrMut<T>,
-    ) -> Result<CudarcView<'a, Self>> {
+    ) -> Result<impl DerefMut<Target = ArrayRef<T, R>>> {
         let (len, stream) = (buffer.len(), device.stream_shared_with(buffer)?);
         let (address, _record) = buffer.device_ptr_mut(stream);
         Ok(CudarcView { view: Self::new(Header::covering(device, address as *mut T, len, shape)?), _record })
@@ -88,28 +88,27 @@ impl<V: DerefMut> DerefMut for CudarcView<'_, V> {
     }
 }
 
-/// A dense array on a GPU as cudarc's [`DevicePtr`] and, if `Access` is `&mut T`, its [`DevicePtrMut`].
-///
-/// Using it on the array's own stream costs nothing. On any other, it waits for that stream afterwards.
-pub struct CudarcBuffer<'a, T, Access> {
+/// A dense array on a GPU. It is handed out as a [`DevicePtrMut`] only for a mutable borrow.
+struct CudarcBuffer<'a, T> {
     ptr: *const T,
     len: usize,
     stream: &'a Arc<CudaStream>,
-    access: PhantomData<Access>,
 }
 
 impl<T: Element, const R: usize> ArrayRef<T, R> {
     /// The elements, for cudarc and its libraries to read. An error unless they are dense and on a GPU.
-    pub fn as_cudarc(&self) -> Result<CudarcBuffer<'_, T, &T>> {
+    ///
+    /// Using them on the array's own stream costs nothing. On any other, it waits for that stream afterwards.
+    pub fn as_cudarc(&self) -> Result<impl DevicePtr<T>> {
         self.cudarc_buffer()
     }
 
     /// [`as_cudarc`](Self::as_cudarc), for writing.
-    pub fn as_cudarc_mut(&mut self) -> Result<CudarcBuffer<'_, T, &mut T>> {
+    pub fn as_cudarc_mut(&mut self) -> Result<impl DevicePtr<T> + DevicePtrMut<T>> {
         self.cudarc_buffer()
     }
 
-    fn cudarc_buffer<Access>(&self) -> Result<CudarcBuffer<'_, T, Access>> {
+    fn cudarc_buffer(&self) -> Result<CudarcBuffer<'_, T>> {
         let stream = self.device().cudarc_stream()?;
         if !self.header.is_dense() {
             let strides = self.strides();
@@ -118,11 +117,11 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
                 "cudarc needs dense elements, not strides {strides:?}; call `to_array`"
             ));
         }
-        Ok(CudarcBuffer { ptr: self.as_ptr(), len: self.len(), stream, access: PhantomData })
+        Ok(CudarcBuffer { ptr: self.as_ptr(), len: self.len(), stream })
     }
 }
 
-impl<T, Access> DeviceSlice<T> for CudarcBuffer<'_, T, Access> {
+impl<T> DeviceSlice<T> for CudarcBuffer<'_, T> {
     fn len(&self) -> usize {
         self.len
     }
@@ -132,7 +131,7 @@ impl<T, Access> DeviceSlice<T> for CudarcBuffer<'_, T, Access> {
     }
 }
 
-impl<T, Access> DevicePtr<T> for CudarcBuffer<'_, T, Access> {
+impl<T> DevicePtr<T> for CudarcBuffer<'_, T> {
     fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
         if same_stream(self.stream, stream) {
             return (self.ptr as u64, SyncOnDrop::Record(None));
@@ -142,7 +141,7 @@ impl<T, Access> DevicePtr<T> for CudarcBuffer<'_, T, Access> {
     }
 }
 
-impl<T> DevicePtrMut<T> for CudarcBuffer<'_, T, &mut T> {
+impl<T> DevicePtrMut<T> for CudarcBuffer<'_, T> {
     fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
         self.device_ptr(stream)
     }

@@ -15,8 +15,6 @@ mod reference;
 mod transfer;
 mod view;
 
-#[cfg(feature = "cudarc-0_19")]
-pub use cudarc::{CudarcBuffer, CudarcView};
 pub use owned::{Array, Matrix, Scalar, Vector};
 pub use reference::ArrayRef;
 pub use view::{View, ViewMut};
