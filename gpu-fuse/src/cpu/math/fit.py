@@ -88,19 +88,19 @@ def solve(fit: Fit, single: bool) -> tuple[list[str], float]:
         return [y - mp.fdot(known, (row[i] for row in powers)) for i, y in enumerate(ys)]
 
     def errors(known: list[mp.mpf]) -> list[mp.mpf]:
-        return [abs(w * r) for w, r in zip(weights, residuals(known))]
+        return [abs(w * r) for w, r in zip(weights, residuals(known), strict=True)]
 
     def complete(known: list[mp.mpf]) -> list[mp.mpf]:
         free = range(len(known), size)
         moments = [mp.fdot(emphasis, row) for row in powers]
-        rest = [e * r for e, r in zip(emphasis, residuals(known))]
+        rest = [e * r for e, r in zip(emphasis, residuals(known), strict=True)]
         normal = mp.matrix([[moments[i + j] for j in free] for i in free])
         return list(mp.lu_solve(normal, [mp.fdot(rest, powers[i]) for i in free]))
 
     for _ in range(12):
         missed = errors(complete([]))
         worst = max(missed)
-        emphasis = [e * (m / worst + 0.01) for e, m in zip(emphasis, missed)]
+        emphasis = [e * (m / worst + 0.01) for e, m in zip(emphasis, missed, strict=True)]
     rounded: list[tuple[float, str]] = []
     for _ in range(size):
         rounded.append(shortest(complete([value for value, _ in rounded])[0], single))

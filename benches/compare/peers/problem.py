@@ -1,0 +1,73 @@
+"""A problem as the Rust benchmark exports it, and what a peer makes of it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Array = Any
+Call = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Constants:
+    epsilon: float
+    beta1: float
+    beta2: float
+    learning_rate: float
+    interest: float
+    volatility: float
+    drift: float
+    converged: float
+
+
+@dataclass
+class Case:
+    """One way to solve a problem, ready to run."""
+
+    call: Call
+    # Where the last call left its answer.
+    output: Callable[[], Array]
+    wait: Call = lambda: None
+    to_host: Callable[[Array], Array] = np.asarray
+
+
+class Problem:
+    def __init__(self, line: dict[str, Any]) -> None:
+        self.work: str = line["work"]
+        self.size: int = line["size"]
+        self.shape = tuple(line["shape"])
+        self.steps: int = line["steps"]
+        self.constants = Constants(**line["export"]["constants"])
+        self._export = line["export"]
+
+    def method_of(self, solutions: object) -> Any:
+        """The attribute that is named for this work."""
+        return getattr(solutions, self.work.replace("-", "_"))
+
+    def inputs(self, xp: Any) -> list[Array]:
+        """Fresh arrays of the library `xp`, in the order of the fused function's parameters."""
+        arrays = []
+        for file in self._export["inputs"]:
+            period, count = xp.asarray(np.fromfile(file["path"], file["dtype"])), math.prod(file["shape"])
+            whole = period if len(period) == count else xp.tile(period, (math.ceil(count / len(period)),))[:count]
+            arrays.append(whole.reshape(tuple(file["shape"])))
+        return arrays
+
+    def check(self, case: Case) -> float:
+        """The error as a share of the largest element. Raises if it is too large."""
+        output = case.output()
+        if tuple(output.shape) != self.shape or not str(output.dtype).endswith("float32"):
+            raise ValueError(f"wrong answer: {output.dtype} of shape {tuple(output.shape)}")
+        expected = np.fromfile(self._export["expected"]["path"], np.float32).astype(np.float64)
+        actual = case.to_host(output.reshape(-1)[:: self._export["stride"]])
+        error = float(np.abs(actual - expected).max() / np.abs(expected).max())
+        if not error <= self._export["tolerance"]:
+            raise ValueError(f"wrong answer: off by {error:.1e} of the largest element")
+        return error
+
+
+# The name of each way, and how to set it up.
+Variants = dict[str, Callable[[], Case]]

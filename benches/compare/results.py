@@ -1,0 +1,93 @@
+"""What a run measured."""
+
+from dataclasses import dataclass, field
+
+from processes import Line
+
+OURS = "gpu-fuse"
+LIMITS = ("copy", "launch")
+
+
+@dataclass
+class Row:
+    """One problem, with each contender's timing or failure."""
+
+    problem: Line
+    cells: dict[str, Line] = field(default_factory=dict)
+
+    @property
+    def work(self) -> str:
+        return str(self.problem["work"])
+
+    @property
+    def size(self) -> int:
+        return int(self.problem["size"])
+
+    @property
+    def name(self) -> str:
+        return f"{self.work} {power(self.size)}"
+
+    def seconds(self, contender: str) -> float | None:
+        return self.cells.get(contender, {}).get("seconds")
+
+    def fastest(self, contenders: list[str]) -> str | None:
+        timed = {name: seconds for name in contenders if (seconds := self.seconds(name))}
+        return min(timed, key=timed.__getitem__, default=None)
+
+    def lead(self, contender: str | None) -> float | None:
+        """How many times as fast gpu-fuse is."""
+        ours, theirs = self.seconds(OURS), self.seconds(contender or "")
+        return theirs / ours if ours and theirs else None
+
+
+@dataclass
+class Results:
+    command: str
+    processor: str
+    device: str = "no device"
+    cuda: bool = False
+    rows: list[Row] = field(default_factory=list)
+    # The Python peers that were tried.
+    versions: dict[str, str] = field(default_factory=dict)
+    # Failures that belong to no one row.
+    failures: dict[str, str] = field(default_factory=dict)
+    # For each work, how many times its time and its peak memory grow at ten times the size.
+    growth: dict[str, tuple[float, float | None]] = field(default_factory=dict)
+
+    def record(self, contender: str, line: Line) -> None:
+        next(row for row in self.rows if (row.work, row.size) == (line["work"], line["size"])).cells[contender] = line
+
+    @property
+    def contenders(self) -> list[str]:
+        names = dict.fromkeys(name for row in self.rows for name in row.cells)
+        return sorted(names, key=lambda name: name in LIMITS)
+
+    @property
+    def peers(self) -> list[str]:
+        return [name for name in self.contenders if name not in (OURS, "unfused", *LIMITS)]
+
+    @property
+    def hardware(self) -> str:
+        return f"{self.device}, with {self.processor}" if self.cuda else self.processor
+
+
+def power(size: int) -> str:
+    if str(size).strip("0") == "1":
+        return f"10^{len(str(size)) - 1}"
+    return f"2^{size.bit_length() - 1}" if size.bit_count() == 1 else str(size)
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next((pair for pair in ((1e9, "ns"), (1e6, "µs"), (1e3, "ms")) if seconds * pair[0] < 999), (1, "s"))
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def table(lines: list[list[str]]) -> str:
+    """Markdown, aligned so that it reads well as text too. The first line is the heading."""
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    ruled = [lines[0], ["-" * width for width in widths], *lines[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in ruled)
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
