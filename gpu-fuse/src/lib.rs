@@ -83,5 +83,6 @@ pub mod __private {
     pub use half::{bf16, f16};
     pub use std::marker::PhantomData;
     pub use std::mem::MaybeUninit;
+    pub use std::option::Option::{None, Some};
     pub use std::primitive::{bool, f32, f64, i32, i64, u8, u32, u64, usize};
 }

@@ -3,7 +3,7 @@
 use super::Tracer;
 use super::expr::{as_name, operator, unwrap};
 use super::inline::{mutable_argument, takes_mutable};
-use super::scope::Value;
+use super::scope::{Value, is_same_name};
 use proc_macro2::Ident;
 use std::collections::BTreeSet;
 use syn::visit::{self, Visit};
@@ -56,7 +56,7 @@ impl Scan<'_, '_> {
             | Expr::Index(syn::ExprIndex { expr, .. })
             | Expr::Field(syn::ExprField { base: expr, .. }) => self.assign(expr),
             _ => {
-                let outer = as_name(target).filter(|name| !self.own.contains(name));
+                let outer = as_name(target).filter(|name| !self.own.iter().any(|own| is_same_name(own, name)));
                 let found = outer.and_then(|name| self.tracer.scope.find(name));
                 self.effects.assigned.extend(found.filter(|(_, binding)| binding.is_assignable()).map(|found| found.0));
             }

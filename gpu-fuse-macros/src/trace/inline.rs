@@ -150,7 +150,7 @@ impl<'a> Tracer<'a> {
             std::mem::swap(&mut self.scope, &mut scope);
             let bound = match (place, pattern) {
                 (Some(place), Pat::Ident(own)) if place.is_whole() => {
-                    self.scope.names.push((own.ident.to_string(), place.variable, Binding::Updated));
+                    self.scope.names.push((own.ident.clone(), place.variable, Binding::Updated));
                     Ok(())
                 }
                 (Some(place), Pat::Ident(own)) => {

@@ -2,7 +2,7 @@
 
 use super::builtin::{Builtin, suggestion};
 use super::expr::{as_name, unwrap};
-use super::scope::Value;
+use super::scope::{Value, is_same_name};
 use super::{Tracer, error};
 use crate::graph::{Id, Op};
 use crate::types::{Kind, Ty};
@@ -148,7 +148,7 @@ impl<'a> Tracer<'a> {
             _ => (None, Vec::new()),
         };
         match named.filter(|_| operands.iter().all(|&id| self.graph.on_host(id))) {
-            Some(_) if mentions.names.iter().any(|(known, _)| known == name) => {}
+            Some(_) if mentions.names.iter().any(|(known, _)| is_same_name(known, name)) => {}
             Some(named) => {
                 mentions.names.push((name.clone(), named));
                 mentions.operands.extend(operands);

@@ -86,7 +86,7 @@ impl<'a> Variable<'a> {
 #[derive(Clone, Default)]
 pub struct Scope<'a> {
     /// Later names shadow earlier ones. A name may be another's `&mut` alias, so each has a binding of its own.
-    pub names: Vec<(String, usize, Binding)>,
+    pub names: Vec<(Ident, usize, Binding)>,
     pub types: Vec<(Ident, Ty)>,
     /// The expression that a final `return` may be.
     pub tail: Option<&'a syn::Expr>,
@@ -96,9 +96,19 @@ pub struct Scope<'a> {
 
 impl Scope<'_> {
     pub fn find(&self, name: &Ident) -> Option<(usize, Binding)> {
-        let name = name.to_string();
-        self.names.iter().rev().find(|(own, ..)| *own == name).map(|&(_, variable, binding)| (variable, binding))
+        let spelling = name.to_string();
+        let alike: Vec<_> = self.names.iter().rev().filter(|(own, ..)| *own == spelling).collect();
+        let exact = alike.iter().filter(|_| alike.len() > 1).find(|(own, ..)| is_same_name(own, name));
+        exact.or(alike.first()).map(|&&(_, variable, binding)| (variable, binding))
     }
+}
+
+/// Whether two names are spelt alike and come from one expansion of `macro_rules!`, which keeps its own variables
+/// apart from its caller's. Only a span's debug form, `#7 bytes(..)`, says where a name comes from.
+pub fn is_same_name(a: &Ident, b: &Ident) -> bool {
+    let origin =
+        |name: &Ident| format!("{:?}", name.span()).split_once(" bytes").map(|(context, _)| context.to_owned());
+    a == b && origin(a) == origin(b)
 }
 
 /// How messages name an array of a rank.
@@ -111,7 +121,7 @@ pub fn rank_noun(rank: usize) -> String {
 impl<'a> Tracer<'a> {
     pub(super) fn declare(&mut self, name: &Ident, value: Value<'a>, binding: Binding) -> usize {
         self.variables.push(Variable::new(name, value));
-        self.scope.names.push((name.to_string(), self.variables.len() - 1, binding));
+        self.scope.names.push((name.clone(), self.variables.len() - 1, binding));
         self.variables.len() - 1
     }
 

@@ -3,6 +3,9 @@
 use crate::number::Value;
 use std::mem::MaybeUninit;
 
+/// The most lanes that the compiler gives a block.
+pub(super) const MAX_LANES: usize = 512;
+
 /// Room for up to `B` lanes.
 #[repr(align(64))]
 pub struct Buffer<T, const B: usize>(MaybeUninit<[T; B]>);
@@ -49,6 +52,7 @@ pub fn zero<T: Value>() -> T {
 macro_rules! __each {
     ([$($bounds:tt)*] [$($generic:ident),*] ($($name:ident: $type:ty),*) $k:ident < $len:expr => $body:block) => {{
         #[inline(always)]
+        #[allow(clippy::too_many_arguments)]
         unsafe fn lanes<$($bounds)*>(len: usize, $($name: $type),*) {
             let mut $k = 0;
             while $k < len {
@@ -59,11 +63,13 @@ macro_rules! __each {
         }
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx2,fma")]
+        #[allow(clippy::too_many_arguments)]
         unsafe fn wide<$($bounds)*>(len: usize, $($name: $type),*) {
             // SAFETY: as the caller promises.
             unsafe { lanes::<$($generic),*>(len, $($name),*) }
         }
         #[inline(never)]
+        #[allow(clippy::too_many_arguments)]
         unsafe fn narrow<$($bounds)*>(len: usize, $($name: $type),*) {
             // SAFETY: as the caller promises.
             unsafe { lanes::<$($generic),*>(len, $($name),*) }

@@ -7,8 +7,9 @@
 //! thread writes them meanwhile. A plan's checks, guards and barriers see to that. Buffers have `at.len` lanes.
 #![allow(clippy::missing_safety_doc)]
 
-use super::block::filled;
+use super::block::{Buffer, MAX_LANES, filled};
 use super::stream::{STREAMED_BYTES, stream};
+use super::strided::{gather, offset, rows, scatter};
 use super::sweep::At;
 use crate::call::Frame;
 use crate::element::Stored;
@@ -52,14 +53,7 @@ impl<T: Stored> Cursor<'_, T> {
     /// Moves to the first lane of `at`, whose strides begin at `slot`.
     #[inline(always)]
     pub fn at(self, slot: usize, at: &At) -> Self {
-        self.moved(self.offset(slot, at))
-    }
-
-    #[inline]
-    fn offset(self, slot: usize, at: &At) -> usize {
-        let first = at.index[0].wrapping_mul(self.strides[slot] as usize);
-        (1..at.extents.len())
-            .fold(first, |sum, axis| sum.wrapping_add(at.index[axis].wrapping_mul(self.strides[slot + axis] as usize)))
+        self.moved(offset(&self.strides[slot..], at))
     }
 
     /// The element, or zero where `guard` is false.
@@ -91,18 +85,6 @@ impl<T: Stored> Cursor<'_, T> {
         (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.at(slot, at).element)
     }
 
-    /// Calls `visit` for each row that `at` touches, with the offset of its first lane, the stride, and its lanes.
-    #[inline(always)]
-    fn rows(self, slot: usize, at: &At, mut visit: impl FnMut(usize, usize, std::ops::Range<usize>)) {
-        let (mut row, mut done) = (*at, 0);
-        while done < at.len {
-            let len = row.row().min(at.len - done);
-            visit(self.offset(slot, &row), self.strides[slot] as usize, done..done + len);
-            row.advance(len);
-            done += len;
-        }
-    }
-
     /// The lanes of `at`. Unless `may_borrow`, they are a copy, which a store can no longer change.
     #[inline(never)]
     pub unsafe fn read<'b>(self, slot: usize, at: &At, may_borrow: bool, buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
@@ -111,16 +93,13 @@ impl<T: Stored> Cursor<'_, T> {
             match self.run(slot, at) {
                 Some(first) if may_borrow && !T::WIDENS => return std::slice::from_raw_parts(first.cast(), at.len),
                 Some(first) => T::widen_block(std::slice::from_raw_parts(first, at.len), buffer),
-                None => self.rows(slot, at, |offset, stride, lanes| {
-                    let (first, lanes) = (self.moved(offset), &mut buffer[lanes]);
-                    match stride {
-                        0 => lanes.fill(MaybeUninit::new(first.get(true))),
-                        _ => lanes
-                            .iter_mut()
-                            .enumerate()
-                            .for_each(|(k, lane)| _ = lane.write(first.moved(k.wrapping_mul(stride)).get(true))),
-                    }
-                }),
+                None if T::WIDENS => {
+                    let mut stored = Buffer::<T, MAX_LANES>::UNINIT;
+                    let stored = stored.take(at.len);
+                    gather(self.element, &self.strides[slot..], at, stored);
+                    T::widen_block(filled(stored), buffer);
+                }
+                None => gather(self.element.cast(), &self.strides[slot..], at, buffer),
             }
             filled(buffer)
         }
@@ -141,9 +120,9 @@ impl<T: Stored> Cursor<'_, T> {
             if guards.iter().fold(true, |all, guard| all & guard) {
                 return self.read(slot, at, may_borrow, buffer);
             }
-            self.rows(slot, at, |offset, stride, lanes| {
-                for (k, lane) in lanes.enumerate() {
-                    buffer[lane].write(self.moved(offset).moved(k.wrapping_mul(stride)).get(guards[lane]));
+            rows(&self.strides[slot..], at, |start, first, len| {
+                for (k, lane) in (first..first + len).enumerate() {
+                    buffer[lane].write(self.moved(start).by(slot, k).get(guards[lane]));
                 }
             });
             filled(buffer)
@@ -188,12 +167,13 @@ impl<T: Stored> Cursor<'_, T> {
                     stream(values.as_ptr().cast(), first.cast(), size_of_val(values))
                 }
                 Some(first) => T::narrow_block(values, std::slice::from_raw_parts_mut(first.cast(), at.len)),
-                None => self.rows(slot, at, |offset, stride, lanes| {
-                    values[lanes]
-                        .iter()
-                        .enumerate()
-                        .for_each(|(k, &value)| self.moved(offset).moved(k.wrapping_mul(stride)).put(value));
-                }),
+                None if T::WIDENS => {
+                    let mut stored = Buffer::<T, MAX_LANES>::UNINIT;
+                    let stored = stored.take(at.len);
+                    T::narrow_block(values, stored);
+                    scatter(self.element, &self.strides[slot..], at, filled(stored));
+                }
+                None => scatter(self.element.cast(), &self.strides[slot..], at, values),
             }
         }
     }
@@ -202,9 +182,9 @@ impl<T: Stored> Cursor<'_, T> {
     #[inline(never)]
     pub fn offsets<'b>(self, slot: usize, at: &At, base: usize, buffer: &'b mut [MaybeUninit<usize>]) -> &'b [usize] {
         let buffer = &mut buffer[..at.len];
-        self.rows(slot, at, |offset, stride, lanes| {
-            let mut offset = offset.wrapping_add(base);
-            for lane in &mut buffer[lanes] {
+        rows(&self.strides[slot..], at, |start, first, len| {
+            let (mut offset, stride) = (start.wrapping_add(base), self.strides[slot] as usize);
+            for lane in &mut buffer[first..first + len] {
                 lane.write(offset);
                 offset = offset.wrapping_add(stride);
             }

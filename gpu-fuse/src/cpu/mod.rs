@@ -8,5 +8,6 @@ pub(crate) mod reduce;
 pub(crate) mod running;
 pub(crate) mod simd;
 mod stream;
+mod strided;
 pub(crate) mod sweep;
 pub(crate) mod threads;

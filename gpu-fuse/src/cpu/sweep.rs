@@ -3,6 +3,7 @@
 //! The cuts depend on extents and strides alone, and chunks are merged in order, so a reduction has the same bits
 //! however many threads there are.
 
+use super::block::MAX_LANES;
 use super::reduce::Reducer;
 use super::stream::fence;
 use super::threads::parallel;
@@ -13,7 +14,7 @@ use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 
 /// In loads: the least work that pays for waking a thread, and the least in a chunk.
-const PARALLEL_WORK: u64 = 1 << 18;
+const PARALLEL_WORK: u64 = 1 << 17;
 const CHUNK_WORK: u64 = 1 << 15;
 pub(super) const MAX_CHUNKS: usize = 256;
 /// With fewer rows than this, threads share each row instead.
@@ -213,7 +214,7 @@ impl Frame<'_> {
         }
         let chunk = count.div_ceil((work / CHUNK_WORK).min(MAX_CHUNKS as u64));
         // Whole blocks, unless that would leave threads idle.
-        let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, 512) } else { 1 };
+        let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, MAX_LANES as u64) } else { 1 };
         chunk.next_multiple_of(whole) as usize
     }
 
@@ -229,7 +230,7 @@ impl Frame<'_> {
         let cost = |index: usize| {
             let class = &self.plan.classes[index];
             // Rows that cannot be merged are loaded one by one.
-            let run = self.extents(class)[0].clamp(1, 512) as f32;
+            let run = self.extents(class)[0].clamp(1, MAX_LANES as u64) as f32;
             BLOCK / run + GATHER * self.leaps(class, 0) as f32 / class.uses.len().max(1) as f32
         };
         let costs = std::iter::successors(Some(index), longest).take(deepest + 1).map(cost).enumerate();

@@ -18,6 +18,9 @@ const HEADER: &str = concat!(
     include_str!("header/running.cuh"),
 );
 
+/// The most that an element of a sweep that only streams memory may cost.
+const LIGHT: usize = 4;
+
 /// How a reduction's scalar reaches its users.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Tier {
@@ -234,8 +237,12 @@ fn batched(frame: &Frame, key: &mut [u8], index: usize, plain: Style, tuning: &T
     }
 
     let is_short = class.role == Role::Inner && frame.count(class) <= tuning.short_row;
-    // Each element takes a register whatever its size, and a serial loop takes several.
-    let elements = if is_short || is_tiled || frame.plan.children(index).next().is_some() { 4 } else { 16 };
+    // Each element takes a register whatever its size, and several where it is held or much is computed.
+    let elements = match sites().any(|(site, _)| site.holding != Holding::None) || class.cost > LIGHT {
+        _ if is_short || frame.plan.children(index).next().is_some() => 4,
+        true => 8,
+        false => 16,
+    };
     let most = if vector > 1 { tuning.vector_unroll } else { tuning.scalar_unroll };
     let fitting = tuning.batch_bytes >> (vector * bytes).max(1).next_power_of_two().ilog2();
     let unroll = if is_tiled { 4 } else { fitting.min(elements >> vector.ilog2()).clamp(1, most) };

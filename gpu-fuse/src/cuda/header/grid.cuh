@@ -28,7 +28,7 @@ template <bool SPANS_BLOCKS> struct Team {
 
 // Merges over the lanes that differ in `mask`, and leaves the lanes that differ in `audience` the very same bits.
 template <class R> DEVICE void merge_in_warp(R& reducer, u32 mask, u32 audience) {
-  for (u32 bit = mask & -mask; mask & bit; bit <<= 1) reducer.merge(shuffle(reducer, lane_in_warp() ^ bit));
+  ROLLED for (u32 bit = mask & -mask; mask & bit; bit <<= 1) reducer.merge(shuffle(reducer, lane_in_warp() ^ bit));
   if (audience != 0) reducer = shuffle(reducer, lane_in_warp() & ~audience);
 }
 
@@ -47,7 +47,7 @@ template <class R> DEVICE void merge_in_block(R& reducer, u32 mask) {
   if ((threadIdx.x & within) == 0) states[warp * teams + team] = reducer;
   __syncthreads();
   reducer = R();
-  for (u32 k = lane_in_warp() >> (5 - __popc(within)); k < warps; k += 1 << __popc(within)) {
+  ROLLED for (u32 k = lane_in_warp() >> (5 - __popc(within)); k < warps; k += 1 << __popc(within)) {
     reducer.merge(states[((warp & ~between) + k * step) * teams + team]);
   }
   merge_in_warp(reducer, within & (warps * teams - 1), within);
@@ -141,7 +141,9 @@ struct Grid {
     // Blocks that make no whole team are left over, and have no row.
     const u32 first = blockIdx.x - team.part, end = min(first + team.parts, gridDim.x);
     reducer = R();
-    for (u32 block = first + team.lane(); block < end; block += team.lanes()) reducer.merge(slot<R>(team, slots, index, block));
+    ROLLED for (u32 block = first + team.lane(); block < end; block += team.lanes()) {
+      reducer.merge(slot<R>(team, slots, index, block));
+    }
     merge_in_block(reducer, team.mask);
   }
 

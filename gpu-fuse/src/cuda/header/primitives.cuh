@@ -15,6 +15,9 @@ struct bf16 { u16 bits; };
 #define DEVICE __device__ __forceinline__
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < (count); ++k)
 
+// For loops whose unrolling would cost far more to compile than it saves.
+#define ROLLED _Pragma("unroll 1")
+
 template <class To, class From> DEVICE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From), "bits are neither made nor lost");
   To to;
@@ -73,6 +76,19 @@ DEVICE u16 f32_to_bf16(f32 value) {
   return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 #endif
 }
+
+// One instruction each, where the general forms take three.
+#if __CUDA_ARCH__ >= 800
+DEVICE f32 minimum(f32 x, f32 y) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+  return x;
+}
+
+DEVICE f32 maximum(f32 x, f32 y) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+  return x;
+}
+#endif
 
 DEVICE u32 lane_in_warp() { return threadIdx.x & 31; }
 

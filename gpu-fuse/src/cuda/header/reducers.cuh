@@ -12,15 +12,23 @@ template <class R, class... X> DEVICE void push(R& reducer, X... values) {
   reducer.add(live, splat(values)...);
 }
 
-// Folds `lane(k)` pairwise.
-template <int N, int FIRST = 0, class Lane, class Op> DEVICE auto tree(Lane lane, Op op) {
-  if constexpr (N == 1) return lane(FIRST);
-  else return op(tree<N / 2, FIRST>(lane, op), tree<N - N / 2, FIRST + N / 2>(lane, op));
+// Folds `N` values pairwise, where `N` is a power of two.
+template <class Rule, int N, class T> DEVICE T tree(const T* values) {
+  if constexpr (N == 1) return values[0];
+  else return Rule::of(tree<Rule, N / 2>(values), tree<Rule, N / 2>(values + N / 2));
 }
 
-template <class T, int N, class Lane> DEVICE T sum_of(const bool (&live)[N], Lane lane) {
-  return tree<N>([&](int k) { return live[k] ? T(lane(k)) : T(0); }, [](T a, T b) { return add(a, b); });
+// Folds the live lanes of `x`.
+template <class Rule, class T, int N, class X> DEVICE T fold(const bool (&live)[N], const X& x) {
+  T values[N];
+  EACH(k, N) values[k] = live[k] ? T(x[k]) : Rule::template identity<T>();
+  return tree<Rule, N>(values);
 }
+
+struct Addition {
+  template <class T> static DEVICE T identity() { return T(0); }
+  template <class T> static DEVICE T of(T a, T b) { return add(a, b); }
+};
 
 // A batch is summed pairwise, and the running total keeps its own rounding errors.
 template <class T> struct Sum {
@@ -34,9 +42,7 @@ template <class T> struct Sum {
     }
     high = sum;
   }
-  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
-    take(sum_of<T>(live, [&](int k) { return x[k]; }));
-  }
+  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) { take(fold<Addition, T>(live, x)); }
   DEVICE void scale(T factor) { high *= factor, low *= factor; }
   DEVICE void merge(const Sum& other) {
     take(other.high);
@@ -53,8 +59,7 @@ template <class T, class Rule> struct Plain {
   T value = Rule::template identity<T>();
 
   template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
-    const auto lane = [&](int k) { return live[k] ? T(x[k]) : Rule::template identity<T>(); };
-    value = Rule::of(value, tree<N>(lane, [](T a, T b) { return Rule::of(a, b); }));
+    value = Rule::of(value, fold<Rule, T>(live, x));
   }
   DEVICE void merge(const Plain& other) { value = Rule::of(value, other.value); }
   DEVICE T result() const { return value; }
@@ -106,12 +111,11 @@ template <class T, class Rule> struct Scaled {
     level = to;
   }
   template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
-    Max<T> greatest{level};
-    T levels[N];
-    EACH(k, N) levels[k] = Rule::level(x[k]);
-    greatest.add(live, levels);
-    raise(greatest.value);
-    sum.take(sum_of<T>(live, [&](int k) { return Rule::term(x[k], level); }));
+    T terms[N];
+    EACH(k, N) terms[k] = Rule::level(x[k]);
+    raise(maximum(level, fold<Greatest, T>(live, terms)));
+    EACH(k, N) terms[k] = Rule::term(x[k], level);
+    sum.add(live, terms);
   }
   DEVICE void merge(Scaled other) {
     // One of the two is at the new level already, so one term is computed.
@@ -155,13 +159,13 @@ template <class T> struct Deviation {
   // If any lane is live, the first is.
   template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
     Deviation batch;
-    batch.count = T(sum_of<u32>(live, [](int) { return 1u; }));
+    T terms[N];
+    batch.count = T(fold<Addition, u32>(live, splat(1u)));
     batch.pivot = x[0];
-    batch.offset = sum_of<T>(live, [&](int k) { return x[k] - batch.pivot; }) / batch.count;
-    batch.squares.high = sum_of<T>(live, [&](int k) {
-      const T deviation = x[k] - batch.pivot - batch.offset;
-      return deviation * deviation;
-    });
+    EACH(k, N) terms[k] = x[k] - batch.pivot;
+    batch.offset = fold<Addition, T>(live, terms) / batch.count;
+    EACH(k, N) terms[k] = (terms[k] - batch.offset) * (terms[k] - batch.offset);
+    batch.squares.high = fold<Addition, T>(live, terms);
     merge(batch);
   }
   DEVICE void merge(const Deviation& other) {

@@ -40,7 +40,9 @@ template <class T, class C> struct Stream : Point<1> {
   // What earlier warps have passed on for `segment`. They are the ones just before this.
   DEVICE Sum<T> received(const Carry<T>* carries, u64 segment) const {
     Sum<T> total;
-    for (u32 k = lane_in_warp(); k < warp && carries[warp - 1 - k].segment == segment; k += 32) total.take(carries[warp - 1 - k].sum);
+    ROLLED for (u32 k = lane_in_warp(); k < warp && carries[warp - 1 - k].segment == segment; k += 32) {
+      total.take(carries[warp - 1 - k].sum);
+    }
     merge_in_warp(total, 31, 31);
     return total;
   }
@@ -48,7 +50,7 @@ template <class T, class C> struct Stream : Point<1> {
 
 // A warp's stretch of the segments and of the values. It may begin and end within a long segment.
 struct Share {
-  Index segment[2], value[2];
+  Index segment[2] = {}, value[2] = {};
   bool is_known = false;
   // Some warp's does, so the grid must wait for the carries.
   bool is_cut;
@@ -69,7 +71,10 @@ template <class T, class C, class Bound> struct Segments : Stream<T, C> {
   DEVICE Segments(Grid& grid, Share& share, bool is_fixed, const Space<1>& rows, const Space<1>& all, Access<Bound*, 1> offsets)
       : Stream<T, C>(grid), offsets(offsets), segments(rows.count), values(all.count), share(share) {
     share.is_known &= is_fixed;
-    if (!share.is_known) EACH(side, 2) divide(this->warp + side, share.segment[side], share.value[side]);
+    ROLLED for (u32 side = 0; side < 2 && !share.is_known; ++side) {
+      share.segment[0] = share.segment[1], share.value[0] = share.value[1];
+      divide(this->warp + side, share.segment[1], share.value[1]);
+    }
     first = share.segment[0];
   }
 
@@ -100,13 +105,13 @@ template <class T, class C, class Bound> struct Segments : Stream<T, C> {
     const u32 low = clamp(from, start, stop) - start, high = clamp(to, start, stop) - start;
     const bool is_long = high > low + SERIAL;
     T part = 0;
-    for (u32 k = low; k < high && !is_long; ++k) part = gf::add(part, this->chunk[k]);
-    for (u32 owners = __ballot_sync(~0u, is_long); owners != 0; owners &= owners - 1) {
+    ROLLED for (u32 k = low; k < high && !is_long; ++k) part = gf::add(part, this->chunk[k]);
+    ROLLED for (u32 owners = __ballot_sync(~0u, is_long); owners != 0; owners &= owners - 1) {
       const u32 owner = __ffs(owners) - 1, its_low = shuffle(low, owner), its_high = shuffle(high, owner);
       bool inside[C::N];
       EACH(k, C::N) inside[k] = 32 * k + lane_in_warp() - its_low < its_high - its_low;
-      T whole = sum_of<T>(inside, [&](int k) { return x[k]; });
-      EACH(bit, 5) whole = gf::add(whole, shuffle(whole, lane_in_warp() ^ (1 << bit)));
+      T whole = fold<Addition, T>(inside, x);
+      ROLLED for (u32 bit = 1; bit < 32; bit <<= 1) whole = gf::add(whole, shuffle(whole, lane_in_warp() ^ bit));
       if (lane_in_warp() == owner) part = whole;
     }
     this->sum.take(part);
@@ -121,9 +126,9 @@ template <class T, class C, class Bound> struct Segments : Stream<T, C> {
   // A later warp never finds an earlier segment, whatever the offsets are, so each has exactly one owner.
   DEVICE void divide(u32 warp, Index& segment, Index& value) const {
     const Index least = offset(0), most = max(offset(segments), least);
-    const u64 goal = (u64(segments) + (most - least) + this->warps - 1) / this->warps * warp + least;
+    const u64 goal = u64((segments + (most - least) + this->warps - 1) / this->warps) * warp + least;
     segment = 0;
-    for (Index span = segments; span > 0;) {
+    ROLLED for (Index span = segments; span > 0;) {
       const Index step = (span + 31) / 32, probe = (lane_in_warp() + 1) * step;
       const bool is_before = probe <= span && u64(segment) + probe + offset(segment + probe) <= goal;
       const Index advance = __popc(__ballot_sync(~0u, is_before)) * step;
@@ -144,7 +149,7 @@ template <class T, class C, class Bound> struct Segments : Stream<T, C> {
     bool is_cut = __syncthreads_or(this->begin < this->end);
     if (threadIdx.x == 0) votes[blockIdx.x] = is_cut;
     this->grid.barrier();
-    for (u32 block = threadIdx.x; block < gridDim.x; block += BLOCK) is_cut |= votes[block] != 0;
+    ROLLED for (u32 block = threadIdx.x; block < gridDim.x; block += BLOCK) is_cut |= votes[block] != 0;
     share.is_cut = __syncthreads_or(is_cut);
     share.is_known = true;
     carried = this->received(carries, share.segment[0]);

@@ -96,7 +96,7 @@ template <class T> struct Table {
   DEVICE Table(C, Room room, const Space<AXES>& space, const Access<T*, SLOTS>& access)
       : elements(reinterpret_cast<T*>(rooms() + room.offset)), is_held(room.steps != 0) {
     __syncthreads();
-    for (Index flat = threadIdx.x; is_held && flat < space.count; flat += BLOCK) {
+    ROLLED for (Index flat = threadIdx.x; is_held && flat < space.count; flat += BLOCK) {
       Point<C::RANK> point;
       point.seek(space, flat);
       elements[flat] = *access.template at<0>(point).base;
@@ -142,6 +142,7 @@ template <class C, int AXES> struct Serial : Point<C::RANK> {
 // The batches that a thread takes. Neighbouring threads take neighbouring elements.
 template <class C, int AXES> struct Batch {
   static constexpr int V = C::V, U = C::U, N = C::N;
+  static constexpr bool HAS_TAIL = V > 1 && C::RANK == 1;
   // A tile is 32 elements wide and this many high.
   static constexpr u32 HEIGHT = WARPS * U;
 
@@ -150,6 +151,9 @@ template <class C, int AXES> struct Batch {
   Index first, end, width;
   Index trips, left, trip;
   bool backwards;
+  // Elements that fill no whole access are taken singly, after the rest. This is the thread's next.
+  Index tail = ~Index(0);
+  bool is_tail = false;
   Index flat;
   Point<C::RANK> point[U];
   bool live[N];
@@ -158,9 +162,16 @@ template <class C, int AXES> struct Batch {
       : space(space), end(space.count), trips(space.trips), left(space.trips), backwards(backwards) {
     first = C::ORDER == TILES ? team.part : (Index(team.part) * team.lanes() + team.lane()) * V;
     width = C::ORDER == TILES ? team.parts : Index(team.parts) * team.lanes() * V;
+    if constexpr (HAS_TAIL) {
+      end -= end % V;
+      // The last threads have the least else to do.
+      tail = end + (width - first) / V - 1;
+    }
+    // A thread that has nothing in the last trip skips it.
+    if (C::ORDER == PLAIN && trips != 0 && first + (trips - 1) * U * width >= end) left = --trips;
   }
   template <class Outer> DEVICE Batch(const Space<AXES>& space, const Outer& rows) : Batch(space, rows.team, false) {
-    if (!rows.live) left = 0;
+    if (!rows.live) left = 0, tail = ~Index(0);
   }
   // A warp's range.
   DEVICE Batch(const Space<AXES>& space, Index begin, Index end)
@@ -169,20 +180,25 @@ template <class C, int AXES> struct Batch {
   }
 
   DEVICE bool next() {
-    do {
-      if (left == 0) return false;
+    if (left != 0) {
       trip = backwards ? left - 1 : trips - left;
       --left;
       flat = first + trip * (C::ORDER == TILES ? 1 : U) * width;
-    } while (C::ORDER == PLAIN && flat >= end);
+    } else if (HAS_TAIL && tail < space.count) {
+      is_tail = true, trip = ~Index(0), flat = tail;
+      tail += width / V;
+    } else {
+      return false;
+    }
     EACH(u, U) {
       if constexpr (C::ORDER == TILES) {
         live[u] = in_tile(point[u], lane_in_warp(), threadIdx.x / 32 + u * WARPS);
       } else {
         point[u].seek(space, flat + u * width);
-        EACH(v, V) live[u * V + v] = flat + u * width + (C::RANK == 1 ? v : 0) < end;
+        EACH(v, V) live[u * V + v] = flat + u * width < end;
       }
     }
+    live[0] |= is_tail;
     return true;
   }
 
@@ -212,8 +228,7 @@ template <class C, int AXES> struct Batch {
   template <Mode M, int SLOT, class T, int SLOTS>
   DEVICE void load(Compute<T> (&values)[N], const Access<T*, SLOTS>& from, const Table<T>& table) const {
     Pack<T, V> packs[U] = {};
-    if (table.is_held) {
-      // Its room is a whole number of packs.
+    if (table.is_held && !is_tail) {
       EACH(u, U) if (live[u * V]) packs[u] = *reinterpret_cast<const Pack<T, V>*>(table.elements + flat + u * width);
     } else {
       fetch<M, SLOT>(packs, from);
@@ -266,10 +281,6 @@ template <class C, int AXES> struct Batch {
     }
   }
 
-  // Whether the sweep ends within access `u`, which it can do for only one thread.
-  DEVICE bool is_ragged(int u) const { return V > 1 && live[u * V] && !live[u * V + V - 1]; }
-  DEVICE bool has_ragged() const { return tree<U>([&](int u) { return is_ragged(u); }, [](bool a, bool b) { return a || b; }); }
-
   // Starts all the loads before it uses any.
   template <Mode M, int SLOT, class T, int SLOTS> DEVICE void fetch(Pack<T, V> (&packs)[U], const Access<T*, SLOTS>& from) const {
     using P = Pack<T, V>;
@@ -291,13 +302,8 @@ template <class C, int AXES> struct Batch {
         packs[u] = bit_cast<P>(elements);
       }
     } else {
-      EACH(u, U) packs[u] = live[u * V + V - 1] ? *reinterpret_cast<const P*>(dense<SLOT>(from, u)) : P();
-      if (has_ragged()) {
-        const Index start = end - end % V;
-        Unpacked<T, V> tail = {};
-        EACH(v, V - 1) if (start + v < end) tail.element[v] = from.base[start + v];
-        EACH(u, U) if (is_ragged(u)) packs[u] = bit_cast<P>(tail);
-      }
+      EACH(u, U) packs[u] = live[u * V + 1] ? *reinterpret_cast<const P*>(dense<SLOT>(from, u)) : P();
+      if (is_tail) packs[0] = bit_cast<P>(Unpacked<T, V>{{from.base[flat]}});
     }
   }
 
@@ -315,21 +321,16 @@ template <class C, int AXES> struct Batch {
     } else if constexpr (M == Mode::Single) {
       EACH(u, U) if (live[u * V]) *to.template at<SLOT>(point[u]).base = bit_cast<Unpacked<T, V>>(packs[u]).element[0];
     } else {
-      EACH(u, U) if (live[u * V + V - 1]) *reinterpret_cast<P*>(dense<SLOT>(to, u)) = packs[u];
-      if (has_ragged()) {
-        const Index start = end - end % V;
-        P last = packs[0];
-        EACH(u, U) if (is_ragged(u)) last = packs[u];
-        const auto tail = bit_cast<Unpacked<T, V>>(last);
-        EACH(v, V - 1) if (start + v < end) to.base[start + v] = tail.element[v];
-      }
+      EACH(u, U) if (live[u * V + 1]) *reinterpret_cast<P*>(dense<SLOT>(to, u)) = packs[u];
+      if (is_tail) to.base[flat] = bit_cast<Unpacked<T, V>>(packs[0]).element[0];
     }
   }
 
   // The address of access `u`, where the innermost stride is known to be 1.
-  template <int SLOT, class T, int SLOTS> DEVICE T* dense(Access<T*, SLOTS> access, int u) const {
-    access.stride[SLOT] = 1;
-    return access.template at<SLOT>(point[u]).base;
+  template <int SLOT, class T, int SLOTS> DEVICE T* dense(const Access<T*, SLOTS>& access, int u) const {
+    Index offset = point[u].index[0];
+    if constexpr (C::RANK > 1) EACH(k, C::RANK - 1) offset += point[u].index[k + 1] * Index(access.stride[SLOT + k + 1]);
+    return access.base + Offset(offset);
   }
 };
 

@@ -1,0 +1,113 @@
+//! Copies a block of lanes from and to memory in which they do not follow each other. Only the size of an element
+//! matters, so these loops are compiled once, here.
+
+use super::simd::versioned;
+use super::sweep::At;
+use std::mem::MaybeUninit;
+
+/// The offset of the first lane of `at`, in elements. It wraps, as strides may be negative.
+#[inline(always)]
+pub(super) fn offset(strides: &[u64], at: &At) -> usize {
+    let term = |axis: usize| at.index[axis].wrapping_mul(strides[axis] as usize);
+    (1..at.extents.len()).fold(term(0), |sum, axis| sum.wrapping_add(term(axis)))
+}
+
+/// Calls `visit` for each row that `at` touches, with its first offset, its first lane and its length.
+#[inline(always)]
+pub(super) fn rows(strides: &[u64], at: &At, mut visit: impl FnMut(usize, usize, usize)) {
+    let (mut row, mut done, width) = (*at, 0, at.extents[0] as usize);
+    while done < at.len {
+        // Until the second axis ends, the next row is one stride on.
+        let (down, most) =
+            at.extents.get(1).map_or((0, 1), |&extent| (strides[1] as usize, extent as usize - row.index[1]));
+        let (mut start, mut skipped, before) = (offset(strides, &row), row.index[0], done);
+        for _ in 0..most {
+            let len = (width - skipped).min(at.len - done);
+            visit(start, done, len);
+            done += len;
+            if done == at.len {
+                return;
+            }
+            start =
+                start.wrapping_sub(std::mem::take(&mut skipped).wrapping_mul(strides[0] as usize)).wrapping_add(down);
+        }
+        row.advance(done - before);
+    }
+}
+
+/// Copies `len` elements that are `from_step` apart to `to_step` apart.
+///
+/// # Safety
+///
+/// Those elements are valid, and the two sets do not overlap.
+#[inline(always)]
+unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: usize, len: usize) {
+    const RUN: usize = 8;
+    // SAFETY: the caller's promise.
+    unsafe {
+        if from_step == 1 && to_step == 1 && len >= RUN {
+            // The last run overlaps the one before, which spares a short row a loop over its remainder.
+            let run = |k: usize| to.add(k).cast::<[U; RUN]>().write(from.add(k).cast::<[U; RUN]>().read());
+            (0..len - RUN).step_by(RUN).for_each(run);
+            return run(len - RUN);
+        }
+        for k in 0..len {
+            to.wrapping_add(k.wrapping_mul(to_step)).write(from.wrapping_add(k.wrapping_mul(from_step)).read());
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`gather`] and [`scatter`].
+#[inline(always)]
+unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &At, lanes: *mut U, is_load: bool) {
+    // A step that is known here becomes shuffles.
+    macro_rules! with_steps {
+        ($($step:expr),*) => {
+            // SAFETY: the caller's promise.
+            unsafe {
+                match (strides[0] as usize, is_load) {
+                    $((step, true) if step == $step => {
+                        rows(strides, at, #[inline(always)] |start, lane, len| copy(memory.wrapping_add(start), $step, lanes.add(lane), 1, len))
+                    })*
+                    (step, true) => rows(strides, at, #[inline(always)] |start, lane, len| copy(memory.wrapping_add(start), step, lanes.add(lane), 1, len)),
+                    (step, false) => rows(strides, at, #[inline(always)] |start, lane, len| copy(lanes.add(lane), 1, memory.wrapping_add(start), step, len)),
+                }
+            }
+        };
+    }
+    with_steps!(0, 1, 2, 3, usize::MAX)
+}
+
+versioned!(fn by_size(size: usize, memory: *mut u8, strides: &[u64], at: &At, lanes: *mut u8, is_load: bool) = |_| {
+    // SAFETY: only `gather` and `scatter` call this.
+    unsafe {
+        match size {
+            1 => transfer::<u8>(memory, strides, at, lanes, is_load),
+            2 => transfer::<u16>(memory.cast(), strides, at, lanes.cast(), is_load),
+            4 => transfer::<u32>(memory.cast(), strides, at, lanes.cast(), is_load),
+            _ => transfer::<u64>(memory.cast(), strides, at, lanes.cast(), is_load),
+        }
+    }
+});
+
+/// Fills `lanes` with the elements of `at`.
+///
+/// # Safety
+///
+/// `T` is an element type, those elements may be read, and there are `at.len` lanes, somewhere else.
+#[inline(always)]
+pub(super) unsafe fn gather<T>(first: *mut T, strides: &[u64], at: &At, lanes: &mut [MaybeUninit<T>]) {
+    by_size(size_of::<T>(), first.cast(), strides, at, lanes.as_mut_ptr().cast(), true);
+}
+
+/// Overwrites the elements of `at` with `lanes`.
+///
+/// # Safety
+///
+/// `T` is an element type, those elements may be written, and there are `at.len` lanes, somewhere else.
+#[inline(always)]
+pub(super) unsafe fn scatter<T>(first: *mut T, strides: &[u64], at: &At, lanes: &[T]) {
+    by_size(size_of::<T>(), first.cast(), strides, at, lanes.as_ptr().cast_mut().cast(), false);
+}
