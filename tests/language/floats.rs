@@ -60,7 +60,9 @@ macro_rules! float_tests {
                 let below = rounded.abs().min($T::MAX.next_down());
                 // An `f64` reference has an error of its own.
                 let allowance = if size_of::<$T>() == 8 { 1.0 } else { 0.0 };
-                (got - want).abs() <= (ulps + allowance) * (below.next_up() - below).to_f64()
+                // Infinity is one step past the largest number.
+                let error = (got.clamp($T::MIN.to_f64(), $T::MAX.to_f64()) - want).abs();
+                error / (below.next_up() - below).to_f64() + f64::from(got.is_infinite()) <= ulps + allowance
             }
 
             #[test]

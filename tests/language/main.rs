@@ -7,8 +7,13 @@ mod common;
 #[macro_use]
 mod support;
 
+mod assignment;
 mod cases;
+mod errors;
 mod floats;
+mod host;
 mod integers;
+mod items;
+mod rearranging;
 mod reductions;
 mod types;
