@@ -80,6 +80,10 @@ fn masked_rows() -> Result<()> {
         for masked in each([2, 10_000]) {
             let x = vector(&device, &[vec![-INF; masked], vec![0.0, 3f32.ln()]].concat());
             expect!(softmax(&x)? => [vec![0.0; masked], vec![0.25, 0.75]].concat(), 4f64.ln(); 2e-7);
+            for level in each([-3000.0, 3000.0]) {
+                let (x, n) = (vector(&device, &vec![level; masked]), masked as f64);
+                expect!(softmax(&x)? => vec![1.0 / n; masked], f64::from(level) + n.ln(); 2e-7);
+            }
         }
     }
     Ok(())
