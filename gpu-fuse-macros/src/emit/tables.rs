@@ -2,6 +2,7 @@
 
 use super::list;
 use crate::graph::{Id, Op};
+use crate::ops::Reducer;
 use crate::plan::{By, Layout, Memory, Plan, Role, Site, Stmt, describe};
 use crate::program::{self, Program};
 use crate::types::Ty;
@@ -150,6 +151,11 @@ fn cost(plan: &Plan, stmt: &Stmt) -> usize {
             Op::Apply(prim) if prim.is_costly() => 24,
             Op::Load { .. } => 4,
             _ => 1,
+        },
+        Stmt::Feed { fold, .. } => match plan.code.graph[*fold].op {
+            Op::Fold { reducer: Reducer::SumExp, .. } => 24,
+            Op::Fold { reducer: Reducer::Deviation | Reducer::ArgMin | Reducer::ArgMax, .. } => 12,
+            _ => 4,
         },
         // How long it runs is unknown, and likely long.
         Stmt::Loop { .. } => 256,

@@ -168,6 +168,13 @@ impl Tracer<'_> {
         self.elementwise(Op::Select, &[condition, a, b], self.ty(a))
     }
 
+    /// Of two `usize`s, without overflow.
+    pub(super) fn div_ceil(&mut self, a: Id, b: Id) -> Id {
+        let (whole, rest) = (self.op(Prim::Div, &[a, b]), self.op(Prim::Rem, &[a, b]));
+        let partial = self.op(Prim::Min, &[rest, Graph::ONE]);
+        self.op(Prim::Add, &[whole, partial])
+    }
+
     pub(super) fn cast(&mut self, id: Id, ty: Ty) -> Id {
         if self.ty(id) == ty { id } else { self.elementwise(Op::Cast, &[id], ty) }
     }

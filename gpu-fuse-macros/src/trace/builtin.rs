@@ -344,10 +344,10 @@ impl<'a> Tracer<'a> {
 
     fn extent(&mut self, id: Id, at: At) -> Result<Id> {
         let extent = self.host_index(id, "an extent", at)?;
-        if !matches!(self.graph[extent].op, Op::Extent { .. } | Op::Unit) {
-            let most = self.graph.integer(i64::MAX.into(), Ty::Usize);
-            let fails = self.graph.calculate(Prim::Gt, extent, most);
-            self.check(fails, Problem::InvalidArgument, "an extent is {}".into(), &[extent]);
+        if extent != id {
+            let zero = self.constant(0, id);
+            let fails = self.op(Prim::Lt, &[id, zero]);
+            self.check(fails, Problem::InvalidArgument, "an extent is {}; it cannot be negative".into(), &[extent]);
         }
         Ok(extent)
     }

@@ -329,14 +329,8 @@ impl<'a> Tracer<'a> {
                     let fails = self.op(Prim::Eq, &[by, Graph::ZERO]);
                     self.risk(fails, Problem::DivisionByZero, "the step of `step_by` is zero".into(), &[]);
                 }
-                let (whole, rest) = (self.op(Prim::Div, &[count, by]), self.op(Prim::Rem, &[count, by]));
-                let partial = self.op(Prim::Min, &[rest, Graph::ONE]);
-                Ok(Progression {
-                    first,
-                    step: self.op(Prim::Mul, &[step, by]),
-                    count: self.op(Prim::Add, &[whole, partial]),
-                    ty,
-                })
+
+                Ok(Progression { first, step: self.op(Prim::Mul, &[step, by]), count: self.div_ceil(count, by), ty })
             }
             _ => error(
                 expr,

@@ -2,6 +2,7 @@
 
 use super::builtin::{Builtin, suggestion};
 use super::expr::{as_name, unwrap};
+use super::rearrange::adds_axes;
 use super::scope::{Value, is_same_name};
 use super::{Tracer, error};
 use crate::graph::{Id, Op};
@@ -62,6 +63,7 @@ impl<'a> Tracer<'a> {
             Expr::MethodCall(call) => match Builtin::named(&call.method.to_string(), call.args.len() + 1) {
                 _ if self.sibling(&call.method).is_some() => false,
                 Some(Builtin::Elementwise(_)) => false,
+                Some(_) if adds_axes(&call.method) => false,
                 // The language could only refuse an array's method on a host value, so it is that value's own.
                 Some(_) => self.is_leaf(&call.receiver),
                 None => self.is_leaf(&call.receiver) || !self.is_function(&call.method, call.args.len() + 1),

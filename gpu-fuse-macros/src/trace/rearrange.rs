@@ -11,10 +11,14 @@ use crate::types::{Kind, Ty};
 use proc_macro2::Ident;
 use syn::{Expr, Result};
 
+/// Whether the function is one of those that a scalar can be given too.
+pub fn adds_axes(function: &Ident) -> bool {
+    function == "insert_axis" || function == "broadcast_to"
+}
+
 impl<'a> Tracer<'a> {
     pub(super) fn rearrange(&mut self, function: &str, name: &Ident, args: &[&'a Expr]) -> Result<Id> {
-        let adds_axes = matches!(function, "insert_axis" | "broadcast_to");
-        let x = if adds_axes { self.array(args[0])? } else { self.non_scalar(args[0], name)? };
+        let x = if adds_axes(name) { self.array(args[0])? } else { self.non_scalar(args[0], name)? };
         let rank = self.graph.rank(x);
         match function {
             "t" => self.expect_rank(x, 2, "t", args[0]).map(|()| self.permute(x, &[1, 0])),
@@ -62,19 +66,16 @@ impl<'a> Tracer<'a> {
         if integer_literal(written).is_some_and(|step| step <= 0) {
             return error(written, "a step is at least 1; to go backwards, use `flip`");
         }
-        let step = self.array(written).and_then(|step| self.host_index(step, "a step", written))?;
-        let signed = self.cast(step, Ty::I64);
-        let zero = self.constant(0, signed);
-        let fails = self.op(Prim::Le, &[signed, zero]);
+        let given = self.array(written)?;
+        let (step, zero) = (self.host_index(given, "a step", written)?, self.constant(0, given));
+        let fails = self.op(Prim::Le, &[given, zero]);
         self.check(
             fails,
             Problem::InvalidArgument,
             "the step of `step_axis` is {}; it must be at least 1".into(),
             &[step],
         );
-        let rounded_up = self.graph.calculate(Prim::Add, *extent, step);
-        let rounded_up = self.graph.calculate(Prim::Sub, rounded_up, Graph::ONE);
-        *extent = self.graph.calculate(Prim::Div, rounded_up, step);
+        *extent = self.div_ceil(*extent, step);
         Ok((Pick::Along(axis), Graph::ZERO, step))
     }
 

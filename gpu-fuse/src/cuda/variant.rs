@@ -18,8 +18,9 @@ const HEADER: &str = concat!(
     include_str!("header/running.cuh"),
 );
 
-/// The most that an element of a sweep that only streams memory may cost.
+/// The most that an element may cost in a sweep that only streams memory, and in one that memory still holds back.
 const LIGHT: usize = 4;
+const HEAVY: usize = 24;
 
 /// How a reduction's scalar reaches its users.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -213,7 +214,15 @@ fn batched(frame: &Frame, key: &mut [u8], index: usize, plain: Style, tuning: &T
     let (widest, bytes) =
         sites().fold((1, 0), |(widest, bytes), (site, _)| (size(site).max(widest), bytes + size(site)));
 
-    let vector = if bytes == 0 { 1 } else { 16 >> widest.ilog2() };
+    let is_short = class.role == Role::Inner && frame.count(class) <= tuning.short_row;
+    // Each element takes a register whatever its size, and a copy of the code.
+    let elements = match class.cost {
+        _ if is_short || frame.plan.children(index).next().is_some() => 4,
+        ..=LIGHT if sites().all(|(site, _)| site.holding == Holding::None) => 16,
+        ..=HEAVY => 8,
+        _ => 4,
+    };
+    let vector = if bytes == 0 { 1 } else { elements.min(16 >> widest.ilog2()) };
     let is_aligned = |site: &Site, own: u16| {
         let others = (site.word + 1..=site.word + site.strides).filter(|&word| word != own);
         let bits = others.fold(0, |bits, word| bits | frame.words[word as usize]);
@@ -236,13 +245,6 @@ fn batched(frame: &Frame, key: &mut [u8], index: usize, plain: Style, tuning: &T
         } as u8;
     }
 
-    let is_short = class.role == Role::Inner && frame.count(class) <= tuning.short_row;
-    // Each element takes a register whatever its size, and several where it is held or much is computed.
-    let elements = match sites().any(|(site, _)| site.holding != Holding::None) || class.cost > LIGHT {
-        _ if is_short || frame.plan.children(index).next().is_some() => 4,
-        true => 8,
-        false => 16,
-    };
     let most = if vector > 1 { tuning.vector_unroll } else { tuning.scalar_unroll };
     let fitting = tuning.batch_bytes >> (vector * bytes).max(1).next_power_of_two().ilog2();
     let unroll = if is_tiled { 4 } else { fitting.min(elements >> vector.ilog2()).clamp(1, most) };

@@ -53,7 +53,7 @@ template <class From> DEVICE f32 to_odd(From x) {
   // The largest integers round to a power of two that their type does not hold.
   const bool overflows = !IS_FLOAT<From> && nearest >= f32(highest<From>()) && sizeof(From) >= 4;
   const From back = cast<From>(nearest);
-  const bool is_too_far = overflows || (nearest > 0 ? back > x : back < x);
+  const bool is_too_far = overflows || (x > 0 ? back > x : back < x);
   return bit_cast<f32>((bit_cast<u32>(nearest) - is_too_far) | (overflows || back != x));
 }
 
