@@ -15,8 +15,8 @@ mod tests;
 mod trace;
 mod types;
 
-use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
 use signature::Signature;
 use syn::parse::Parser;
 use syn::{Error, Item, ItemFn, ItemMod, Path, Result, Visibility};
@@ -64,9 +64,18 @@ fn expand_module(mut module: ItemMod, runtime: &Path, too_deep: Option<Error>) -
     let items = &mut module.content.as_mut().expect("it has a body").1;
     let functions: Vec<_> =
         items.iter().filter_map(|item| if let Item::Fn(it) = item { Some(it.clone()) } else { None }).collect();
-    items.retain(|item| !matches!(item, Item::Fn(ItemFn { vis: Visibility::Inherited, .. })));
+    let is_called =
+        |name: &Ident| functions.iter().any(|it| it.sig.ident != *name && mentions(it.block.to_token_stream(), name));
     for item in items {
         match item {
+            // One that nothing calls leaves its name, for rustc to say so: its author may have forgotten `pub`.
+            Item::Fn(ItemFn { vis: Visibility::Inherited, attrs, sig: syn::Signature { ident, .. }, .. }) => {
+                *item = Item::Verbatim(if is_called(ident) {
+                    quote!()
+                } else {
+                    quote_spanned!(ident.span()=> #(#attrs)* fn #ident() {})
+                });
+            }
             Item::Fn(function) => {
                 let body = too_deep.clone().map_or_else(|| compile(function, &functions, runtime), Err);
                 *item = Item::Verbatim(emit::function(function, runtime, body));
@@ -77,6 +86,13 @@ fn expand_module(mut module: ItemMod, runtime: &Path, too_deep: Option<Error>) -
         }
     }
     module.into_token_stream()
+}
+
+fn mentions(tokens: TokenStream, name: &Ident) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        token => matches!(token, TokenTree::Ident(own) if own == *name),
+    })
 }
 
 /// The new body of `function`.

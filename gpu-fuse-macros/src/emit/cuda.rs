@@ -29,7 +29,7 @@ pub fn cuda(program: &Program, plan: &Plan, layout: &Layout) -> String {
         combines: 0,
     };
     printer.params();
-    put!(printer, "extern \"C\" __global__ void __launch_bounds__(BLOCK) {}(const Params p) {{", entry(program));
+    put!(printer, "extern \"C\" __global__ void BOUNDS {}(const Params p) {{", entry(program));
     put!(printer, "Grid grid(p.common);");
     printer.hold(|role, _| role == Role::Flat);
     for class in (0..plan.classes.len()).filter(|&class| plan.classes[class].role == Role::Segments) {

@@ -144,22 +144,27 @@ impl Printer<'_> {
         let node = &self.kernel.graph[id];
         let own = if node.op == Op::Number { &self.kernel.graph[node.args[0]] } else { node };
         let Op::Leaf(index) = own.op else { return None };
-        let Leaf { name: leaf, code, names, span, discarded, .. } = &self.leaves[index];
+        let Leaf { name: leaf, code, names, spans, discarded, .. } = &self.leaves[index];
         let variable = |id: Id| Ident::new(&name(id), Span::call_site());
         let (runtime, number) = (Ident::new("__fuse", Span::call_site()), variable(id));
         if node.op == Op::Number {
             // A wrong type is the leaf's error, so the reference takes the leaf's span.
-            let (borrowed, ty) = (quote_spanned!(*span=> &#leaf), parse(&self.stored(node.ty)));
+            let (borrowed, ty) = (quote_spanned!(spans[0]=> &#leaf), parse(&self.stored(node.ty)));
             return Some(match self.inferred(node.ty).map(|index| format_ident!("__t{index}")) {
                 Some(witness) => quote!(let #number = #runtime::typed(#witness, #runtime::Leaf::number(#borrowed));),
-                None => quote!(let #number = #runtime::number::<#ty>(#borrowed);),
+                None => quote!(let #number: &#ty = #borrowed; let #number = #runtime::number(#number);),
             });
         }
         let mut operands = node.args.iter().map(|&arg| variable(arg));
         let bindings = names.iter().map(|(name, named)| {
             let (Named::Tuple(count) | Named::List(count) | Named::Shape(count)) = *named else {
-                let value = operands.next();
-                return quote!(let #name = #value;);
+                return match *named {
+                    Named::Leaf(leaf) => {
+                        let leaf = &self.leaves[leaf].name;
+                        quote!(let #name = &#leaf;)
+                    }
+                    _ => operands.next().map(|value| quote!(let #name = #value;)).unwrap_or_default(),
+                };
             };
             let values = operands.by_ref().take(count);
             match named {

@@ -25,7 +25,7 @@ impl Place {
 
 impl<'a> Tracer<'a> {
     pub(super) fn assignment(&mut self, target: &'a Expr, op: Option<Prim>, right: &'a Expr, at: At) -> Result<()> {
-        self.spend(at)?;
+        self.spend()?;
         let value = self.expr(right)?;
         let Some(prim) = op else { return self.destructure(target, value, right) };
         let place = self.target(target)?;
@@ -150,7 +150,7 @@ impl<'a> Tracer<'a> {
             if found > wanted {
                 let (wanted, found) = (rank_noun(wanted), rank_noun(found));
                 let cure = "reduce it, or start from an array, such as `zeros_like(x)`";
-                return error(at, format!("this is {found}, but it is assigned to {wanted} of {name}; {cure}"));
+                return error(at, format!("this is {found}, but where it goes in {name} is {wanted}; {cure}"));
             }
             return Ok(self.fit(new, &self.shape(old), &format!("the assignment to {name}")));
         };

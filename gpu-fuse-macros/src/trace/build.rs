@@ -48,7 +48,7 @@ impl Tracer<'_> {
             return Ok(());
         }
         let (wanted, found) = (self.types.describe(ty), self.types.describe(self.ty(id)));
-        error(at, format!("{what} is of {wanted}, but this is {found}; {}", self.conversion(id, ty)))
+        error(at, format!("{what} needs {wanted}, but this is {found}; {}", self.conversion(id, ty)))
     }
 
     pub(super) fn expect_kind(&mut self, id: Id, kind: Kind, name: &str, at: At) -> Result<()> {
@@ -56,6 +56,9 @@ impl Tracer<'_> {
             return Ok(());
         }
         let cure = match (kind, self.types.kind(self.ty(id))) {
+            (_, Kind::ANY) => "bound the type by `Float`",
+            (Kind::BITS, Kind::FLOAT) if name == "`^`" => "for a power, write `x.powi(2)` or `x.powf(y)`",
+            (Kind::INTEGER, Kind::FLOAT) if name.ends_with("`powi`") => "use `powf`",
             (Kind::BOOL, _) => "compare it, as in `x > 0.0` or `n != 0`",
             (Kind::NUMBER, Kind::BOOL) => "cast it with `as`, or count with `count_true`",
             (Kind::FLOAT, _) => "cast it, as in `x as f32`",
@@ -67,7 +70,14 @@ impl Tracer<'_> {
     pub(super) fn expect_rank(&self, id: Id, rank: usize, name: &str, at: At) -> Result<()> {
         match self.graph.rank(id) {
             found if found == rank => Ok(()),
-            found => error(at, format!("`{name}` needs {}, but this is {}", rank_noun(rank), rank_noun(found))),
+            found => {
+                let cure = if found < rank {
+                    "add an axis with `insert_axis`"
+                } else {
+                    "index it, as in `m[[i, ..]]`, or reduce it"
+                };
+                error(at, format!("`{name}` needs {}, but this is {}; {cure}", rank_noun(rank), rank_noun(found)))
+            }
         }
     }
 
@@ -89,8 +99,12 @@ impl Tracer<'_> {
         let is_loose = |id: Id| self.types.is_open(self.ty(id)) || self.ty(id) == Ty::Bool;
         let (side, odd, kept) = if is_loose(a) && self.ty(b) != Ty::Bool { ("first", a, b) } else { ("second", b, a) };
         let cure = self.conversion(odd, self.ty(kept)).replacen(" it", &format!(" the {side}"), 1);
+        // In NumPy, this is how an axis is given.
+        let axis = self.graph.as_integer(b).filter(|_| matches!(name, "`max`" | "`min`"));
+        let or = axis
+            .map_or(String::new(), |axis| format!(", or `{}_axis({axis})` to reduce an axis", name.trim_matches('`')));
         let [a, b] = [a, b].map(|id| self.types.describe(self.ty(id)));
-        error(at, format!("{name} cannot mix {a} and {b}; {cure}"))
+        error(at, format!("{name} cannot mix {a} and {b}; {cure}{or}"))
     }
 
     /// Has the host check that two extents are equal. `context` says what needs that.

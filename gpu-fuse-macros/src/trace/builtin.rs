@@ -337,7 +337,12 @@ impl<'a> Tracer<'a> {
     /// An index that the host must know. `what` says what it is.
     pub(super) fn host_index(&mut self, id: Id, what: &str, at: At) -> Result<Id> {
         if !self.graph.on_host(id) {
-            return error(at, format!("{what} must be known before the launch, but this is computed on the device"));
+            return error(
+                at,
+                format!(
+                    "{what} must be known before the launch, but this is on the device; choose with a mask, such as `arange(n) < k`"
+                ),
+            );
         }
         self.as_index(id, what, at)
     }

@@ -141,7 +141,7 @@ impl<'a> Tracer<'a> {
         self.refuse_in_choice(at)?;
         let is_meant = |depth: &usize| label.is_none_or(|label| self.loops[*depth].name.as_ref() == Some(&label.ident));
         let Some(depth) = (self.scope.outer_loops..self.loops.len()).rev().find(is_meant) else {
-            return error(at, "there is no such loop round this");
+            return error(at, "this is not inside such a loop; a closure cannot leave the loop that calls it");
         };
         self.jump(depth, leaves);
         Ok(())
@@ -224,7 +224,7 @@ impl<'a> Tracer<'a> {
             Expr::ForLoop(it) => (&it.label, &it.for_token, &it.body),
             _ => unreachable!("only loops come here"),
         };
-        self.spend(keyword)?;
+        self.spend()?;
         self.refuse_in_choice(keyword)?;
         let mut assigned = self.effects(expr).assigned;
         let mut counted = None;

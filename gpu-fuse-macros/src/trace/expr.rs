@@ -5,7 +5,7 @@ use super::{Tracer, error};
 use crate::graph::{Graph, Id, Literal};
 use crate::limits::{MAX_NESTING, too_deep};
 use crate::ops::Prim;
-use crate::signature::{element, last_name, not_an_element};
+use crate::signature::{array_parts, element, last_name, not_an_element};
 use crate::types::{Kind, Ty};
 use syn::spanned::Spanned;
 use syn::{BinOp, Block, Expr, ExprBinary, ExprCast, ExprIf, Lit, Member, Result, Stmt, UnOp};
@@ -210,8 +210,14 @@ impl<'a> Tracer<'a> {
             (UnOp::Not(_), _) => Prim::Not,
             _ => return self.array(&unary.expr),
         };
-        self.spend(&unary.op)?;
+        self.spend()?;
         let operand = self.array(&unary.expr)?;
+        if prim == Prim::Neg && matches!(self.ty(operand), Ty::U8 | Ty::U32 | Ty::U64 | Ty::Usize) {
+            return error(
+                &unary.op,
+                "an unsigned integer has no negative; cast it, as in `n as i64`, or write `0 - n` to wrap",
+            );
+        }
         self.apply(prim, &[operand], &unary.op)
     }
 
@@ -229,7 +235,7 @@ impl<'a> Tracer<'a> {
         }
         let mut left = self.array(&chain[chain.len() - 1].left)?;
         for ExprBinary { op, right, .. } in chain.into_iter().rev() {
-            self.spend(op)?;
+            self.spend()?;
             left = match operator(op) {
                 Some((prim, _)) => self.array(right).and_then(|right| self.apply(prim, &[left, right], op))?,
                 None => self.lazy(left, op, right)?,
@@ -256,7 +262,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn written_cast(&mut self, cast: &'a ExprCast) -> Result<Id> {
-        self.spend(&cast.as_token)?;
+        self.spend()?;
         let id = self.array(&cast.expr)?;
         let is_isize = last_name(&cast.ty).is_some_and(|name| name.ident == "isize");
         let ty = match element(&cast.ty, &self.scope.types) {
@@ -264,6 +270,9 @@ impl<'a> Tracer<'a> {
             Some(ty) => ty,
             // A shift may be negative, and Rust programs count those in `isize`.
             None if is_isize && self.graph.rank(id) == 0 => Ty::I64,
+            None if array_parts(&cast.ty).is_some() => {
+                return error(&cast.ty, "a cast names only the element, as in `x as f64`");
+            }
             None => return Err(not_an_element(cast.ty.span())),
         };
         // As in Rust, a literal is of the type that it is cast to if it can be.
@@ -274,13 +283,16 @@ impl<'a> Tracer<'a> {
     }
 
     fn written_if(&mut self, choice: &'a ExprIf) -> Result<Value<'a>> {
-        self.spend(&choice.if_token)?;
+        self.spend()?;
         let condition = self.array(&choice.cond)?;
         self.expect_kind(condition, Kind::BOOL, "`if`", &choice.cond)?;
         let effects = self.effects_of_sides(choice);
         let can_branch = self.graph.rank(condition) == 0 && self.choices == 0;
         if can_branch && (effects.is_imperative || choice.else_branch.is_none()) {
             return self.branch(condition, choice, effects);
+        }
+        if choice.else_branch.is_none() && !effects.is_imperative {
+            return error(&choice.if_token, "this `if` chooses element by element, so it needs an `else`");
         }
         let (Some((_, otherwise)), true) = (&choice.else_branch, effects.assigned.is_empty()) else {
             let message = "an `if` on an array chooses values element by element: write `x = if mask { new } else { x }`, \

@@ -29,13 +29,16 @@ fn from_end(expr: &Expr) -> (bool, &Expr) {
 
 impl<'a> Tracer<'a> {
     pub(super) fn index(&mut self, index: &'a ExprIndex) -> Result<Value<'a>> {
-        self.spend(index)?;
+        self.spend()?;
         let base = self.expr(&index.expr)?;
         if let Value::List(items) = base {
             let position = integer_literal(&index.index).map(|at| if at < 0 { at + items.len() as i128 } else { at });
             return match position.and_then(|at| items.get(usize::try_from(at).ok()?)) {
                 Some(item) => Ok(item.clone()),
-                None => error(&index.index, format!("this list has {} items; index it with a literal", items.len())),
+                None => error(
+                    &index.index,
+                    format!("a list or a shape is indexed by a literal, and here by one below {}", items.len()),
+                ),
             };
         }
         let base = self.array_of(base, &index.expr)?;

@@ -56,7 +56,7 @@ impl<'a> Tracer<'a> {
         types: Option<&AngleBracketedGenericArguments>,
         args: Vec<&'a Expr>,
     ) -> Result<Value<'a>> {
-        self.spend(name)?;
+        self.spend()?;
         if let Some(Value::Closure(closure)) = self.lookup(name).cloned() {
             let input = |pattern: &'a Pat| match pattern {
                 Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),

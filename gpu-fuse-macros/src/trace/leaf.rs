@@ -9,7 +9,7 @@ use crate::graph::{Id, Op};
 use crate::types::{Kind, Ty};
 use proc_macro2::{Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::spanned::Spanned;
+
 use syn::{Expr, Result};
 
 pub struct Leaf {
@@ -19,7 +19,8 @@ pub struct Leaf {
     pub code: Option<TokenStream>,
     /// The body's own variables that the code names. They take the leaf's operands in order.
     pub names: Vec<(Ident, Named)>,
-    pub span: Span,
+    /// Its first token and its last.
+    pub spans: [Span; 2],
     /// It is a statement, so it must have no value.
     pub discarded: bool,
     node: Id,
@@ -29,6 +30,8 @@ pub struct Leaf {
 /// What a variable of the body is to the Rust code that names it.
 pub enum Named {
     Number,
+    /// Another leaf, named in a format string.
+    Leaf(usize),
     Tuple(usize),
     List(usize),
     /// An array of this rank, asked only for its extents.
@@ -83,16 +86,20 @@ impl<'a> Tracer<'a> {
     }
 
     pub(super) fn macro_leaf(&mut self, call: &syn::Macro) -> Result<Value<'a>> {
-        self.rust(call, Calls { any: true, names: Vec::new() })
+        self.rust(call, Calls { any: true, ..Calls::default() })
     }
 
     fn rust(&mut self, written: &dyn ToTokens, calls: Calls) -> Result<Value<'a>> {
-        self.spend(written)?;
+        self.spend()?;
         let mut mentions = Mentions::default();
         let code = self.rename(written.to_token_stream(), &mut mentions);
         if let Some(variable) = mentions.on_device {
             let unknown = calls.names.iter().rev().find(|name| !self.is_function(name, 1));
+            let unknown = unknown.or(calls.by_path.iter().find(|name| self.is_function(name, 1)));
             return match unknown {
+                Some(name) if self.is_function(name, 1) => {
+                    error(name, format!("a path makes this ordinary Rust; write `{name}(..)` by itself"))
+                }
                 Some(name) => {
                     error(name, format!("`{name}` is not a function of arrays; {}", suggestion(name, self.siblings)))
                 }
@@ -112,7 +119,7 @@ impl<'a> Tracer<'a> {
             );
         }
         mentions.operands.iter().for_each(|&id| self.types.mark_foreign(self.graph[id].ty));
-        let leaf = self.new_leaf(Some(code), written.span(), mentions.operands);
+        let leaf = self.new_leaf(Some(code), ends(written), mentions.operands);
         self.leaves[leaf].names = mentions.names;
         Ok(Value::Host(leaf))
     }
@@ -122,6 +129,12 @@ impl<'a> Tracer<'a> {
         let tokens: Vec<_> = tokens.into_iter().collect();
         let rename = |(position, token): (usize, &TokenTree)| match token {
             TokenTree::Group(group) => {
+                if matches!(&tokens[..position], [.., TokenTree::Ident(_), TokenTree::Punct(bang)] if bang.as_char() == '!')
+                {
+                    for name in captures(group) {
+                        self.lookup(&name).into_iter().for_each(|value| self.mention(&name, value, false, mentions));
+                    }
+                }
                 let mut renamed = Group::new(group.delimiter(), self.rename(group.stream(), mentions));
                 renamed.set_span(group.span());
                 renamed.into()
@@ -147,6 +160,7 @@ impl<'a> Tracer<'a> {
             &Value::Array(id) => (Some(Named::Number), vec![id]),
             Value::Tuple(parts) if flat(parts) => (Some(Named::Tuple(parts.len())), value.arrays()),
             Value::List(parts) if flat(parts) => (Some(Named::List(parts.len())), value.arrays()),
+            &Value::Host(leaf) => (Some(Named::Leaf(leaf)), Vec::new()),
             _ => (None, Vec::new()),
         };
         match named.filter(|_| operands.iter().all(|&id| self.graph.on_host(id))) {
@@ -159,17 +173,17 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn new_leaf(&mut self, code: Option<TokenStream>, span: Span, operands: Vec<Id>) -> usize {
+    fn new_leaf(&mut self, code: Option<TokenStream>, spans: [Span; 2], operands: Vec<Id>) -> usize {
         let index = self.leaves.len();
         let node = self.node(Op::Leaf(index), operands, Ty::Opaque, Vec::new());
-        let name = format_ident!("leaf{index}", span = Span::mixed_site().located_at(span));
-        self.leaves.push(Leaf { name, code, names: Vec::new(), span, discarded: false, node, number: None });
+        let name = format_ident!("leaf{index}", span = Span::mixed_site().located_at(spans[1]));
+        self.leaves.push(Leaf { name, code, names: Vec::new(), spans, discarded: false, node, number: None });
         index
     }
 
     /// `ty` is what the signature says, if that is an element type.
     pub(super) fn host_param(&mut self, name: &Ident, ty: Option<Ty>) -> Value<'a> {
-        let leaf = self.new_leaf(None, name.span(), Vec::new());
+        let leaf = self.new_leaf(None, [name.span(); 2], Vec::new());
         self.leaves[leaf].name = name.clone();
         if let Some(ty) = ty {
             let number = self.number(leaf);
@@ -193,18 +207,37 @@ impl<'a> Tracer<'a> {
     }
 
     pub(super) fn annotated_leaf(&mut self, leaf: usize, ty: &syn::Type) -> Value<'a> {
-        let Leaf { name, span, .. } = &self.leaves[leaf];
-        Value::Host(self.new_leaf(Some(quote!(::core::convert::identity::<#ty>(#name))), *span, Vec::new()))
+        let Leaf { name, spans, .. } = &self.leaves[leaf];
+        Value::Host(self.new_leaf(Some(quote!(::core::convert::identity::<#ty>(#name))), *spans, Vec::new()))
     }
 
     pub(super) fn leaf_parts(&mut self, leaf: usize, count: usize, tuple: bool) -> Vec<Value<'a>> {
         let part = |index: usize| {
-            let (Leaf { name, span, .. }, field) = (&self.leaves[leaf], syn::Index::from(index));
+            let (Leaf { name, spans, .. }, field) = (&self.leaves[leaf], syn::Index::from(index));
             let code = if tuple { quote!(#name.#field) } else { quote!(#name[#index]) };
-            Value::Host(self.new_leaf(Some(code), *span, Vec::new()))
+            Value::Host(self.new_leaf(Some(code), *spans, Vec::new()))
         };
         (0..count).map(part).collect()
     }
+}
+
+fn ends(written: &dyn ToTokens) -> [Span; 2] {
+    let spans: Vec<_> = written.to_token_stream().into_iter().map(|token| token.span()).collect();
+    [spans[0], spans[spans.len() - 1]]
+}
+
+/// The variables that the format strings among a macro's arguments name, as `"{total:.2}"` does.
+fn captures(arguments: &Group) -> Vec<Ident> {
+    let mut names = Vec::new();
+    for string in arguments.stream().into_iter().filter_map(|token| syn::parse2::<syn::LitStr>(token.into()).ok()) {
+        for field in string.value().replace("{{", "").split('{').skip(1) {
+            let name = field.split(['}', ':']).next().unwrap_or_default();
+            let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            names.extend(is_name.then(|| Ident::new(name, string.span())));
+        }
+    }
+    names
 }
 
 /// Whether the identifier at `position` may be a variable: not a field, a macro or a part of a path.
@@ -224,6 +257,8 @@ struct Calls {
     any: bool,
     /// Those that could be a misspelt function of the language, innermost first.
     names: Vec<Ident>,
+    /// The last names of those that have a path.
+    by_path: Vec<Ident>,
 }
 
 impl syn::visit::Visit<'_> for Calls {
@@ -232,7 +267,12 @@ impl syn::visit::Visit<'_> for Calls {
         match expr {
             Expr::MethodCall(call) if asks_for_extents(&call.method) => return,
             Expr::MethodCall(call) => self.names.push(call.method.clone()),
-            Expr::Call(call) => self.names.extend(as_name(&call.func).cloned()),
+            Expr::Call(call) => match (as_name(&call.func), &*call.func) {
+                (None, Expr::Path(path)) => {
+                    self.by_path.extend(path.path.segments.last().map(|last| last.ident.clone()))
+                }
+                (name, _) => self.names.extend(name.cloned()),
+            },
             Expr::Macro(_) => {}
             _ => return,
         }

@@ -188,9 +188,9 @@ impl<'a> Tracer<'a> {
     }
 
     /// Counts one operation against the limit.
-    fn spend(&mut self, at: At) -> Result<()> {
+    fn spend(&mut self) -> Result<()> {
         self.operations += 1;
-        if self.operations > MAX_OPERATIONS { Err(too_long(syn::spanned::Spanned::span(at))) } else { Ok(()) }
+        if self.operations > MAX_OPERATIONS { Err(too_long(self.callers[0].span())) } else { Ok(()) }
     }
 
     fn finish(mut self, function: &ItemFn, signature: &Signature) -> Result<(Program, Vec<Leaf>)> {

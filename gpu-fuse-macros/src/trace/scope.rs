@@ -195,6 +195,7 @@ impl<'a> Tracer<'a> {
                 error(at, format!("expected {count} values here, but there are {}", parts.len()))
             }
             Value::Host(leaf) => Ok(self.leaf_parts(leaf, count, tuple)),
+            _ if !tuple => error(at, "an array does not unpack; index it, as in `x[0]`"),
             _ => error(at, format!("expected {count} values here, but there is one")),
         }
     }

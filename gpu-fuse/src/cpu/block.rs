@@ -1,6 +1,8 @@
 //! Blocks of lanes: the values of one expression for a few hundred elements, small enough to stay in the first cache.
 
+use super::sweep::At;
 use crate::number::Value;
+use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 
 /// The most lanes that the compiler gives a block.
@@ -21,6 +23,49 @@ impl<T, const B: usize> Buffer<T, B> {
         debug_assert!(len <= B);
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), len) }
+    }
+}
+
+/// A costly value along one row, kept from one pass over the row for the next.
+#[repr(align(64))]
+pub struct Remembered<T>(UnsafeCell<MaybeUninit<[T; REMEMBERED]>>);
+
+/// A longer row would not stay in the cache, and is computed again.
+const REMEMBERED: usize = 8192;
+
+// SAFETY: the threads that share a pass take different lanes.
+unsafe impl<T: Send> Sync for Remembered<T> {}
+
+impl<T> Remembered<T> {
+    #[allow(clippy::declare_interior_mutable_const)] // Each use is meant to be a new one.
+    pub const UNINIT: Self = Remembered(UnsafeCell::new(MaybeUninit::uninit()));
+
+    /// The lanes of `at`, for which `compute` is called unless they were kept.
+    ///
+    /// # Safety
+    ///
+    /// `compute` writes every lane. If `is_known`, an earlier pass has asked for the whole row.
+    #[inline(always)]
+    pub unsafe fn lanes<'a>(
+        &'a self,
+        at: &At,
+        is_known: bool,
+        buffer: &'a mut [MaybeUninit<T>],
+        compute: impl FnOnce(&mut [MaybeUninit<T>]),
+    ) -> &'a [T] {
+        let fits = matches!(*at.extents, [len] if len <= REMEMBERED as u64);
+        // SAFETY: the lanes are within the row, and only this thread has them. Then, the caller's promise.
+        unsafe {
+            let lanes = if fits {
+                std::slice::from_raw_parts_mut(self.0.get().cast::<MaybeUninit<T>>().add(at.index[0]), at.len)
+            } else {
+                buffer
+            };
+            if !(fits && is_known) {
+                compute(lanes);
+            }
+            filled(lanes)
+        }
     }
 }
 

@@ -13,6 +13,8 @@ struct f16 { u16 bits; };
 struct bf16 { u16 bits; };
 
 #define DEVICE __device__ __forceinline__
+// A block that is alone may have all the registers, rather than spill to make room for others.
+#define BOUNDS __launch_bounds__(BLOCK, ONE_BLOCK)
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < (count); ++k)
 
 // For loops whose unrolling would cost far more to compile than it saves.

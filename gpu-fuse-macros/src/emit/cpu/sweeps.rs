@@ -1,0 +1,150 @@
+//! Sweeps: which of a nest has the lanes, which threads may share, and their accumulators.
+
+use super::Printer;
+use crate::emit::put;
+use crate::graph::{Id, Op};
+use crate::plan::{Role, Stmt, Sweep};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The most lanes in a block, and the most that all of a sweep's buffers may have, to stay in the first cache.
+const MAX_LANES: usize = 512;
+const MAX_BUFFERED: usize = 6144;
+/// Each value that a row remembers takes stack and cache.
+const MAX_REMEMBERED: usize = 4;
+/// Deeper sweeps never get the lanes.
+const MAX_LANE_DEPTH: usize = 2;
+
+/// How many sweeps deep `body` goes.
+fn height(body: &[Stmt]) -> usize {
+    body.iter()
+        .filter_map(|stmt| if let Stmt::Sweep(it) = stmt { Some(1 + height(&it.body)) } else { None })
+        .max()
+        .unwrap_or(0)
+}
+
+/// Nested pairs, which is how the runtime takes any number of accumulators.
+fn pairs(items: impl DoubleEndedIterator<Item = String>) -> String {
+    items.rfold("()".into(), |rest, item| format!("({item}, {rest})"))
+}
+
+impl Printer<'_> {
+    fn reducer(&self, fold: Id) -> String {
+        let node = &self.plan.code.graph[fold];
+        let Op::Fold { reducer, .. } = node.op else { unreachable!("running sums have accumulators of their own") };
+        format!("{reducer:?}<{}>", self.ty(node.args[0]))
+    }
+
+    /// An outermost sweep, in each of its versions.
+    pub(super) fn nest(&mut self, sweep: &Sweep) {
+        self.stores.clear();
+        Stmt::walk(&sweep.body, None, &mut |stmt, _| {
+            let store = stmt.touch(&self.plan.code).filter(|(_, writes)| *writes);
+            self.stores.extend(store.and_then(|(place, _)| self.plan.code.access_of(place)));
+        });
+        let deepest =
+            if self.plan.classes[sweep.class].role == Role::Rows { height(&sweep.body).min(MAX_LANE_DEPTH) } else { 0 };
+        let choice = if deepest > 0 { format!("frame.lane_depth({}, {deepest})", sweep.class) } else { "0".into() };
+        put!(self, "let {} = match {choice} {{", pairs(sweep.folds.iter().map(|fold| format!("r{fold}"))));
+        for depth in 0..=deepest {
+            (self.wanted, self.buffers) = (depth, 0);
+            put!(self, "{} => {{", if depth == deepest { "_".into() } else { depth.to_string() });
+            self.shared(sweep, &sweep.folds);
+            put!(self, "const B: usize = {};", 1 << (MAX_BUFFERED / self.buffers.max(1)).clamp(16, MAX_LANES).ilog2());
+            put!(self, "sums");
+            put!(self, "}}");
+        }
+        put!(self, "}};");
+    }
+
+    /// A sweep that threads may share. It leaves `sums`: fresh accumulators for `folds`, fed by it.
+    fn shared(&mut self, sweep: &Sweep, folds: &[Id]) {
+        let (class, depth) = (sweep.class, self.path.len());
+        let has_lanes = depth == self.wanted || height(&sweep.body) == 0;
+        let (types, names) =
+            (pairs(folds.iter().map(|&it| self.reducer(it))), pairs(folds.iter().map(|it| format!("r{it}"))));
+        match sweep.body.iter().find_map(|stmt| if let Stmt::Sweep(it) = stmt { it.folds.first() } else { None }) {
+            Some(&sum) if self.plan.classes[class].role == Role::Prefix => {
+                put!(self, "let sums = frame.scan::<{}, {types}>({class}, &|span, prefix, {names}| {{", self.ty(sum));
+            }
+            _ => put!(self, "let sums = frame.sweep::<{types}>({class}, {has_lanes}, &|span, {names}| {{"),
+        }
+        put!(self, "for at{depth} in span.blocks({}) {{", if has_lanes { "B" } else { "1" });
+        if depth == 0 {
+            self.remember(sweep);
+        }
+        self.within(sweep, has_lanes.then_some(depth));
+        put!(self, "}}");
+        put!(self, "}});");
+    }
+
+    /// Declares room for what one pass over a row can leave to the next.
+    fn remember(&mut self, rows: &Sweep) {
+        let passes = rows.body.iter().filter(|_| self.wanted == 1).flat_map(Stmt::bodies).flatten();
+        let is_costly = |id: &Id| matches!(self.plan.code.graph[*id].op, Op::Apply(prim) if prim.is_costly());
+        let costly =
+            passes.filter_map(|stmt| if let Stmt::Let(id) = *stmt { Some(id) } else { None }).filter(is_costly);
+        let mut seen = BTreeSet::new();
+        self.remembered = costly.filter(|&id| !seen.insert(id)).take(MAX_REMEMBERED).map(|id| (id, false)).collect();
+        for id in self.remembered.clone().into_keys() {
+            put!(self, "let m{id} = Remembered::<{}>::UNINIT;", self.ty(id));
+        }
+    }
+
+    fn within(&mut self, sweep: &Sweep, lanes: Option<usize>) {
+        let outer = std::mem::replace(&mut self.lanes, lanes);
+        self.path.push(sweep.class);
+        self.body(&sweep.body);
+        self.path.pop();
+        self.lanes = outer;
+    }
+
+    pub(super) fn inner(&mut self, sweep: &Sweep) {
+        let (Sweep { class, folds, body }, depth) = (sweep, self.path.len());
+        if self.plan.classes[*class].role == Role::Values {
+            return self.running(sweep);
+        }
+        if self.lanes.is_some() {
+            folds.iter().for_each(|&fold| {
+                put!(self, "let mut r{fold} = Lanes::<{}, B>::new({}.len);", self.reducer(fold), self.at())
+            });
+            put!(self, "for at{depth} in frame.span({class}).blocks(1) {{");
+            self.within(sweep, self.lanes);
+            put!(self, "}}");
+            for &fold in folds {
+                self.output(fold, &BTreeMap::new());
+                put!(self, "r{fold}.finish(o{fold});");
+                put!(self, "let v{fold} = filled(o{fold});");
+            }
+            return;
+        }
+        let fed: Vec<_> = body
+            .iter()
+            .filter_map(|stmt| if let Stmt::Feed { fold, .. } = stmt { Some(*fold) } else { None })
+            .collect();
+        self.shared(sweep, &fed);
+        put!(self, "let {} = sums;", pairs(fed.iter().map(|fold| format!("s{fold}"))));
+        for fold in fed {
+            if folds.contains(&fold) {
+                put!(self, "let v{fold} = s{fold}.finish();")
+            } else {
+                put!(self, "r{fold}.merge(s{fold});")
+            }
+        }
+    }
+
+    /// The values of a block of segments or of running sums, which have lanes of their own.
+    fn running(&mut self, sweep: &Sweep) {
+        let (sum, class) = (sweep.folds[0], sweep.class);
+        self.output(sum, &BTreeMap::new());
+        if self.plan.code.access_of(sum).is_some() {
+            let bounds = format!("{}.bounds(&at0)", self.cursor(sum).0);
+            put!(self, "let mut r{sum} = Segments::new({bounds}, frame.span({class}), o{sum});");
+        } else {
+            put!(self, "let mut r{sum} = prefix.block(&at0, frame.span({class}), o{sum});");
+        }
+        put!(self, "for at1 in r{sum}.span().blocks(B) {{");
+        self.within(sweep, Some(1));
+        put!(self, "}}");
+        put!(self, "let Some(v{sum}) = r{sum}.sums() else {{ continue }};");
+    }
+}
