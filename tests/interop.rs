@@ -170,7 +170,7 @@ fn warm_calls_are_captured_and_replayed() -> Outcome {
 
         graph.launch()?;
         // The stream moves on to larger scratch, and the graph keeps its own.
-        mirror(&mut *Vector::zeros(device, [100_000])?)?;
+        mirror(&mut Vector::zeros(device, [100_000])?)?;
         graph.launch()?;
         for _ in 0..3 {
             let greatest = values.iter().max().ok_or("empty")? + 3;
@@ -218,7 +218,7 @@ fn what_cannot_be_captured_is_refused_and_the_capture_survives() -> Outcome {
     on_own_stream(|device, stream| {
         let (mut x, dropped) = (Vector::from_slice(device, &[1, 2])?, Scalar::new(device, 3)?);
         let mut large = Vector::zeros(device, [100_000])?;
-        mirror(&mut *large.slice_mut(..20_000)?)?;
+        mirror(&mut large.slice_mut(..20_000)?)?;
         assert_eq!((waits(&x)?, allocates(&x)?.to_vec()?), (3, vec![-1, -2]));
         add(&mut x, 0)?;
         let ((refusals, added), graph) = capture(stream, || {

@@ -64,7 +64,7 @@ fn the_map_tier_takes_aligned_and_unaligned_arrays() -> Outcome {
         let values = samples(LARGE);
         let x = upload(device, &values)?;
         for (start, mode) in [(0, "Mode::Vector"), (1, "Mode::Single")] {
-            let y = in_tier("Map", &[mode], || scale(&*x.slice(start..)?, 3.0))?;
+            let y = in_tier("Map", &[mode], || scale(&x.slice(start..)?, 3.0))?;
             assert_close(y.to_vec()?, values[start..].iter().map(|x| 3.0 * x), 0.0);
         }
         Ok(())
@@ -121,7 +121,7 @@ fn rows_go_to_lanes_warps_blocks_or_several_blocks() -> Outcome {
         {
             let values = samples(shape[0] * shape[1]);
             let x = upload(device, &values)?;
-            let y = in_tier(tier, &[order], || softmax(&*x.reshape(shape)?))?;
+            let y = in_tier(tier, &[order], || softmax(&x.reshape(shape)?))?;
             let expected = values.chunks(shape[1]).flat_map(|row| {
                 let total: f64 = row.iter().map(|x| x.exp()).sum();
                 row.iter().map(move |x| x.exp() / total)
@@ -142,7 +142,7 @@ fn columns_are_summed_side_by_side() -> Outcome {
         for ([rows, columns], tier) in [([50, 300], "Rows"), ([5000, 20], "Grid")] {
             let values = samples(rows * columns);
             let x = upload(device, &values)?;
-            let y = in_tier(tier, &[], || column_sums(&*x.reshape([rows, columns])?))?;
+            let y = in_tier(tier, &[], || column_sums(&x.reshape([rows, columns])?))?;
             assert_close(y.to_vec()?, (0..columns).map(|column| values[column..].iter().step_by(columns).sum()), 0.0);
         }
         Ok(())

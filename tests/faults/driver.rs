@@ -126,7 +126,7 @@ fn a_refused_cooperative_launch_is_made_with_fewer_blocks() -> Outcome {
         run_grid_kernel(&device)?;
         // These rows would be split across blocks.
         let values = ramp(16 * LEN);
-        let y = centre_rows(&*Matrix::from_shape(&device, [2, 8 * LEN], &values)?)?;
+        let y = centre_rows(&Matrix::from_shape(&device, [2, 8 * LEN], &values)?)?;
         assert!(y.to_vec()?.into_iter().eq(values.iter().map(|x| x - 1.5)));
         assert_eq!(device.stats().launches, 2);
         return Ok(());

@@ -39,13 +39,13 @@ fn ramp(len: usize) -> Vec<f32> {
 
 /// Checks the smallest use of a device that needs a kernel.
 fn run_one_kernel(device: &Device) -> Result<()> {
-    assert_eq!(double(&*Vector::from_slice(device, &[1.0, 2.0, 3.0])?)?.to_vec()?, [2.0, 4.0, 6.0]);
+    assert_eq!(double(&Vector::from_slice(device, &[1.0, 2.0, 3.0])?)?.to_vec()?, [2.0, 4.0, 6.0]);
     Ok(())
 }
 
 /// Checks a kernel with a grid barrier.
 fn run_grid_kernel(device: &Device) -> Result<()> {
     let (values, expected): (_, Vec<_>) = (ramp(LEN), ramp(LEN).iter().map(|x| x - 1.5).collect());
-    assert_eq!(centre(&*Vector::from_slice(device, &values)?)?.to_vec()?, expected);
+    assert_eq!(centre(&Vector::from_slice(device, &values)?)?.to_vec()?, expected);
     Ok(())
 }

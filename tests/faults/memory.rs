@@ -22,7 +22,7 @@ fn memory_kept_for_speed_is_given_back_before_an_allocation_fails() -> Outcome {
     }
     let device = Device::cuda(0)?;
     // This leaves 16 MiB of scratch.
-    symmetrise(&mut *Matrix::zeros(&device, [2048, 2048])?)?;
+    symmetrise(&mut Matrix::zeros(&device, [2048, 2048])?)?;
     let most = Vector::<u8>::zeros(&device, [60 * MEBIBYTE])?;
     let error = Vector::<u8>::zeros(&device, [8 * MEBIBYTE]).unwrap_err();
     assert!(matches!(error, Error::OutOfMemory { .. }) && error.to_string().contains("8388608 bytes"), "{error}");
@@ -31,7 +31,7 @@ fn memory_kept_for_speed_is_given_back_before_an_allocation_fails() -> Outcome {
     // Now the array fits, but not its scratch.
     let mut m = Matrix::zeros(&device, [3000, 3000])?;
     assert!(matches!(symmetrise(&mut m), Err(Error::OutOfMemory { .. })));
-    symmetrise(&mut *m.slice_axis_mut(0, ..100)?.slice_axis_mut(1, ..100)?)?;
+    symmetrise(&mut m.slice_axis_mut(0, ..100)?.slice_axis_mut(1, ..100)?)?;
     Ok(device.synchronize()?)
 }
 
@@ -69,7 +69,7 @@ fn assert_flat(device: &Device, used: impl Fn() -> usize) -> Outcome {
     let values = ramp(64);
     let rounds = |count| {
         (0..count).try_for_each(|round: usize| {
-            let y = centre(&*Vector::from_slice(device, &values[..1 + round % 64])?)?;
+            let y = centre(&Vector::from_slice(device, &values[..1 + round % 64])?)?;
             if round.is_multiple_of(100) { total(&y).map(drop) } else { Ok(()) }
         })
     };

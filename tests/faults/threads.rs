@@ -19,7 +19,7 @@ fn each_of_sixteen_threads_gets_its_own_faults() {
             let launch = || {
                 let x = Vector::from_slice(&device, &[0, 6 * thread])?;
                 let picks = Vector::from_slice(&device, &[if kind == 1 { 2 } else { 1 }])?;
-                divide(&x, &picks, &*Vector::from_slice(&device, &[if kind == 2 { 0 } else { 3 }])?)
+                divide(&x, &picks, &Vector::from_slice(&device, &[if kind == 2 { 0 } else { 3 }])?)
             };
             let launched = launch();
             all_launched.wait();
@@ -67,12 +67,12 @@ fn the_cpu_gives_the_same_bits_with_any_number_of_threads() -> Outcome {
     };
     const LEN: usize = 600_000;
     let x = Vector::from_slice(&Device::cpu(), &(0..LEN).map(|k| (k as f32).sin() + 0.1).collect::<Vec<_>>())?;
-    let (standard, running, segments) = whole(&x, &*Vector::from_slice(x.device(), &[0, 5, 5, 400_001, LEN])?)?;
+    let (standard, running, segments) = whole(&x, &Vector::from_slice(x.device(), &[0, 5, 5, 400_001, LEN])?)?;
     for y in [standard, running, segments] {
         report_bits(y.to_vec()?);
     }
     for shape in [[3, LEN / 3], [600, LEN / 600], [LEN / 3, 3]] {
-        let (columns, rows, all) = axes(&*x.reshape(shape)?)?;
+        let (columns, rows, all) = axes(&x.reshape(shape)?)?;
         [columns.to_vec()?, rows.to_vec()?, vec![all]].into_iter().for_each(report_bits);
     }
     Ok(())
