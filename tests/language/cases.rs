@@ -148,7 +148,7 @@ fn range() -> Result<()> {
 }
 
 #[test]
-#[ignore = "needs 2 GB on each device, and an optimised build"]
+#[ignore = "needs 2 GB on each device, and too long under a simulator"]
 fn huge_argmax() -> Result<()> {
     #[fuse]
     fn position(x: &Vector<u8>) -> usize {
@@ -163,16 +163,21 @@ fn huge_argmax() -> Result<()> {
 }
 
 #[test]
-#[ignore = "needs 6 GB of memory, and an optimised build"]
+#[ignore = "needs 4 GB on each device, and too long under a simulator"]
 fn huge_transposed_copy() -> Result<()> {
     const N: usize = (1 << 30) + 8;
-    let element = |row: usize, column: usize| ((column + 100 * row) % 251) as u8;
+    // A prime period shows any slip of an index, and lets both ends work by whole periods.
+    let rows = [0, 100].map(|start| Vec::from_iter((0..251).map(|i| ((start + i) % 251) as u8)));
+    let interleaved = Vec::from_iter((0..2 * 251).map(|i| rows[i % 2][i / 2]));
     for device in devices() {
-        let m = Matrix::from_shape(&device, [2, N], &Vec::from_iter((0..2 * N).map(|i| element(i / N, i % N))))?;
+        let mut m = Matrix::zeros(&device, [2, N])?;
+        for (i, row) in rows.iter().enumerate() {
+            m.row_mut(i)?.copy_from_slice(&row.repeat(N.div_ceil(251))[..N])?;
+        }
         let copy = m.t().to_array()?;
         drop(m);
         assert_eq!(copy.shape(), [N, 2]);
-        assert_eq!(copy.to_vec()?.iter().enumerate().position(|(i, &x)| x != element(i % 2, i / 2)), None);
+        assert_eq!(copy.to_vec()?.chunks(2 * 251).position(|period| !interleaved.starts_with(period)), None);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The language, as a user writes it, against independent references on every back end.
 //!
 //! One binary holds every topic, so that there is one link, and one process to load the kernels.
+#![allow(clippy::reversed_empty_ranges)] // ndarray's `s![1..-1]` counts from the end.
 
 #[path = "../common/mod.rs"]
 mod common;

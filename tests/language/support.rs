@@ -48,7 +48,8 @@ macro_rules! numbers {
 }
 
 numbers! {
-    f32, f64, i32, i64, u8, u32, u64, usize => |x| x as Self, |x| x as f64;
+    f64 => f64::from, f64::from;
+    f32, i32, i64, u8, u32, u64, usize => |x| x as Self, |x| x as f64;
     f16, bf16 => Self::from_f64, f64::from;
     bool => |x| x != 0.0, f64::from;
 }
