@@ -29,7 +29,7 @@ jobs:
           python-version: "3.12"
       - run: pip install ruff mypy numpy
       - run: ruff check .
-      - run: git ls-files -z '*.py' | xargs -0 mypy --ignore-missing-imports
+      - run: mypy
 
   test:
     runs-on: ubuntu-latest
