@@ -206,6 +206,12 @@ impl<'p> Lowering<'p> {
             }
             Pick::At => match (self.value(a, at), self.value(b, at)) {
                 (index, guard) if self.out.code.graph.on_host(index) => Term { guard, ..Term::fixed(index) },
+                // Indices that need no check of their own are in range only where `at` is.
+                (index, Graph::TRUE) => {
+                    let guard =
+                        at.terms.iter().fold(Graph::TRUE, |all, term| self.calculate(Prim::And, all, term.guard));
+                    Term { guard, ..Term::computed(index) }
+                }
                 (index, guard) => Term { guard, ..Term::computed(index) },
             },
         };

@@ -4,7 +4,7 @@ use super::Printer;
 use crate::emit::lanes::{Fused, Item, group};
 use crate::emit::{list, put};
 use crate::graph::{Id, Op};
-use crate::plan::Stmt;
+use crate::plan::{Role, Stmt};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The place that a value is stored to, if it can be computed there.
@@ -15,7 +15,7 @@ pub enum Target {
     Updated(Id),
 }
 
-type Targets = BTreeMap<Id, Target>;
+pub type Targets = BTreeMap<Id, Target>;
 
 impl Printer<'_> {
     pub(super) fn body(&mut self, body: &[Stmt]) {
@@ -24,12 +24,22 @@ impl Printer<'_> {
         }
         let items = group(self.plan, body, |stmt| self.fuses(stmt));
         let (last, targets) = self.targets(&items);
+        // What the nest never loads can be written at any time.
+        let is_unread = |place: Id| !self.meets(place, false) && self.plan.code.graph[place].args.is_empty();
+        let unread = body.iter().filter_map(|stmt| match *stmt {
+            Stmt::Store { place, value } if is_unread(place) => Some((value, Target::Written(place))),
+            _ => None,
+        });
+        let unread: Targets = unread.collect();
         for (position, item) in items.iter().enumerate() {
-            let own = if Some(position) == last { &targets } else { &Targets::new() };
+            let own = if Some(position) == last { &targets } else { &unread };
             match *item {
                 Item::Whole(&Stmt::Let(id)) if targets.values().any(|target| *target == Target::Updated(id)) => {}
                 Item::Whole(&Stmt::Let(id)) if self.is_lanes(id) && self.plan.code.access_of(id).is_none() => {
                     self.costly(id, own)
+                }
+                Item::Whole(Stmt::Sweep(sweep)) if self.plan.classes[sweep.class].role == Role::Values => {
+                    self.running(sweep, &unread)
                 }
                 Item::Whole(stmt) => self.stmt(stmt),
                 Item::Loop(ref fused) => self.each(fused, own),

@@ -32,7 +32,7 @@ pub fn cpu(program: &Program, plan: &Plan, layout: &Layout) -> String {
         path: Vec::new(),
         wanted: 0,
         lanes: None,
-        stores: Vec::new(),
+        touches: Vec::new(),
         buffers: 0,
         remembered: BTreeMap::new(),
         generics,
@@ -67,8 +67,8 @@ struct Printer<'a> {
     /// The depth that is to get the lanes, and that of the open sweep that has them.
     wanted: usize,
     lanes: Option<usize>,
-    /// What the current nest writes.
-    stores: Vec<usize>,
+    /// What the current nest loads and stores.
+    touches: Vec<(Id, bool)>,
     buffers: usize,
     /// The costly values that several passes over a row need, and whether one has computed each yet.
     remembered: BTreeMap<Id, bool>,
@@ -152,8 +152,14 @@ impl Printer<'_> {
 
     /// Whether the nest may overwrite what `load` reads.
     fn is_stored(&self, load: Id) -> bool {
+        self.meets(load, true)
+    }
+
+    /// Whether the nest has a store, or else a load, that may touch what `id` does.
+    fn meets(&self, id: Id, store: bool) -> bool {
         let code = &self.plan.code;
-        code.access_of(load).is_some_and(|read| self.stores.iter().any(|&store| code.overlap(store, read)))
+        let others = self.touches.iter().filter(|touch| touch.1 == store).filter_map(|touch| code.access_of(touch.0));
+        code.access_of(id).is_some_and(|own| { others }.any(|other| code.overlap(own, other)))
     }
 
     fn load(&mut self, id: Id) {

@@ -1,10 +1,11 @@
 //! Sweeps: which of a nest has the lanes, which threads may share, and their accumulators.
 
 use super::Printer;
+use super::loops::Targets;
 use crate::emit::put;
 use crate::graph::{Id, Op};
 use crate::plan::{Role, Stmt, Sweep};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// The most lanes in a block, and the most that all of a sweep's buffers may have, to stay in the first cache.
 const MAX_LANES: usize = 512;
@@ -36,11 +37,8 @@ impl Printer<'_> {
 
     /// An outermost sweep, in each of its versions.
     pub(super) fn nest(&mut self, sweep: &Sweep) {
-        self.stores.clear();
-        Stmt::walk(&sweep.body, None, &mut |stmt, _| {
-            let store = stmt.touch(&self.plan.code).filter(|(_, writes)| *writes);
-            self.stores.extend(store.and_then(|(place, _)| self.plan.code.access_of(place)));
-        });
+        self.touches.clear();
+        Stmt::walk(&sweep.body, None, &mut |stmt, _| self.touches.extend(stmt.touch(&self.plan.code)));
         let deepest =
             if self.plan.classes[sweep.class].role == Role::Rows { height(&sweep.body).min(MAX_LANE_DEPTH) } else { 0 };
         let choice = if deepest > 0 { format!("frame.lane_depth({}, {deepest})", sweep.class) } else { "0".into() };
@@ -100,9 +98,7 @@ impl Printer<'_> {
 
     pub(super) fn inner(&mut self, sweep: &Sweep) {
         let (Sweep { class, folds, body }, depth) = (sweep, self.path.len());
-        if self.plan.classes[*class].role == Role::Values {
-            return self.running(sweep);
-        }
+
         if self.lanes.is_some() {
             folds.iter().for_each(|&fold| {
                 put!(self, "let mut r{fold} = Lanes::<{}, B>::new({}.len);", self.reducer(fold), self.at())
@@ -111,7 +107,7 @@ impl Printer<'_> {
             self.within(sweep, self.lanes);
             put!(self, "}}");
             for &fold in folds {
-                self.output(fold, &BTreeMap::new());
+                self.output(fold, &Targets::new());
                 put!(self, "r{fold}.finish(o{fold});");
                 put!(self, "let v{fold} = filled(o{fold});");
             }
@@ -133,9 +129,9 @@ impl Printer<'_> {
     }
 
     /// The values of a block of segments or of running sums, which have lanes of their own.
-    fn running(&mut self, sweep: &Sweep) {
+    pub(super) fn running(&mut self, sweep: &Sweep, targets: &Targets) {
         let (sum, class) = (sweep.folds[0], sweep.class);
-        self.output(sum, &BTreeMap::new());
+        self.output(sum, targets);
         if self.plan.code.access_of(sum).is_some() {
             let bounds = format!("{}.bounds(&at0)", self.cursor(sum).0);
             put!(self, "let mut r{sum} = Segments::new({bounds}, frame.span({class}), o{sum});");

@@ -123,16 +123,17 @@ pub fn sum_run<V: Number>(xs: &[V]) -> V {
         xs.chunks(512).for_each(|block| sum.extend(block, &[]));
         sum.finish()
     }
-    // No longer than the chain of additions in each accumulator of a block.
-    const SHORT: usize = 16;
-    if xs.len() > SHORT {
-        return long(xs);
+    let chain = |xs: &[V]| xs.iter().fold(V::default(), |sum, &x| V::add(sum, x));
+    // Each of the shortest lengths is straight-line code. No chain is longer than those in a block's accumulators.
+    match xs.len() {
+        1 => chain(&xs[..1]),
+        2 => chain(&xs[..2]),
+        3 => chain(&xs[..3]),
+        4 => chain(&xs[..4]),
+        5 => chain(&xs[..5]),
+        6 => chain(&xs[..6]),
+        7 => chain(&xs[..7]),
+        ..=16 => chain(xs),
+        _ => long(xs),
     }
-    // A fixed count unrolls into a ladder, which has none of a loop's set-up.
-    let mut sum = V::default();
-    for k in 0..SHORT {
-        let Some(&x) = xs.get(k) else { break };
-        sum = V::add(sum, x);
-    }
-    sum
 }
