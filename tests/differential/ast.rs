@@ -1,0 +1,150 @@
+//! The programs that the generator writes, the printer prints and the evaluator runs.
+
+use crate::number::{Num, Ty};
+
+/// How many extents of a program are chosen at run time. They are the parameters `n0`, `n1` and `n2`.
+pub const FREE: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Extent {
+    /// From `insert_axis` or `_keepdim`: it stretches.
+    Unit,
+    Fixed(i64),
+    /// `(n{id} + plus) / step`, rounded up.
+    Free { id: usize, plus: i64, step: i64 },
+}
+
+impl Extent {
+    pub fn plus(self, more: i64) -> Option<Extent> {
+        match self {
+            Extent::Fixed(len) if len + more >= 0 => Some(Extent::Fixed(len + more)),
+            Extent::Free { id, plus, step: 1 } => Some(Extent::Free { id, plus: plus + more, step: 1 }),
+            _ => None,
+        }
+    }
+
+    pub fn given(self, free: [usize; FREE]) -> usize {
+        match self {
+            Extent::Unit => 1,
+            Extent::Fixed(len) => len as usize,
+            Extent::Free { id, plus, step } => ((free[id] as i64 + plus) as usize).div_ceil(step as usize),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Type {
+    pub ty: Ty,
+    pub shape: Vec<Extent>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Expr {
+    /// A literal whose spelling gives its type.
+    Literal(Ty, Num),
+    /// A literal that takes its type from what it meets.
+    Bare(Ty, Num),
+    Name(String),
+    /// An operator, a function of the language or a closure.
+    Call(String, Vec<Expr>),
+    /// The same, written after its first argument.
+    Method(String, Vec<Expr>),
+    Cast(Box<Expr>, Ty),
+    If(Box<[Expr; 3]>),
+    Index(Box<Expr>, Vec<Pick>),
+    List(Vec<Expr>),
+    /// Means and prints nothing more; it tells the shrinker what can take the expression's place.
+    Typed(Type, Box<Expr>),
+}
+
+impl Expr {
+    pub fn call(name: &str, args: impl Into<Vec<Expr>>) -> Expr {
+        Expr::Call(name.into(), args.into())
+    }
+
+    /// An axis, a bound, a shift or the like.
+    pub fn int(value: i64) -> Expr {
+        Expr::Bare(if value < 0 { Ty::I64 } else { Ty::Usize }, Num::Int(value.into()))
+    }
+
+    pub fn cast(self, ty: Ty) -> Expr {
+        Expr::Cast(Box::new(self), ty)
+    }
+
+    pub fn index(self, picks: Vec<Pick>) -> Expr {
+        Expr::Index(Box::new(self), picks)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Pick {
+    Range(Option<Expr>, Option<Expr>),
+    /// One position or, given an array, a gather.
+    At(Expr),
+}
+
+impl Pick {
+    pub const ALL: Pick = Pick::Range(None, None);
+}
+
+#[derive(Clone, Debug)]
+pub enum Stmt {
+    /// Several bindings are written as a tuple.
+    Let { mutable: bool, bindings: Vec<(String, Expr)> },
+    Closure { name: String, params: Vec<String>, body: Expr },
+    /// `op` is empty for a plain `=`.
+    Assign { name: String, picks: Vec<Pick>, op: &'static str, value: Expr },
+    If { condition: Expr, then: Vec<Stmt>, otherwise: Vec<Stmt> },
+    Loop { label: usize, head: Head, body: Vec<Stmt> },
+    Jump(Jump),
+}
+
+#[derive(Clone, Debug)]
+pub enum Head {
+    For { name: String, range: Box<[Expr; 2]>, reversed: bool, step: usize },
+    While(Expr),
+    Forever,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Jump {
+    pub breaks: bool,
+    pub label: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Input,
+    Mutable,
+    Host,
+    /// Holds positions in an axis of this extent.
+    Indices(Extent),
+    /// Holds rising offsets into a vector of this extent.
+    Offsets(Extent),
+}
+
+#[derive(Clone, Debug)]
+pub struct Param {
+    pub name: String,
+    pub of: Type,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub value: Expr,
+    pub of: Type,
+    pub to_host: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub seed: u64,
+    /// The float type that is written as `T`.
+    pub generic: Option<Ty>,
+    /// The free extents at which every slice bound is valid.
+    pub least: [i64; FREE],
+    pub params: Vec<Param>,
+    pub body: Vec<Stmt>,
+    pub outputs: Vec<Output>,
+}

@@ -1,0 +1,365 @@
+//! The reference: runs a program eagerly, one whole array at a time. It shares nothing with the compiler.
+//!
+//! A fault is an element's value. The call must report it if it reaches an output, must not if it stays on the side
+//! of a choice that is not taken, and may if it is dropped in any other way, since dead code need not run.
+
+use crate::ast::{Expr, Head, Jump, Pick, Program, Role, Stmt};
+use crate::elementwise::{self, apply, cast, divides};
+use crate::number::{Fault, Num, Ty};
+use crate::reduce::{self, reduce, running_sums};
+use crate::tensor::{Tensor, broadcast, spliced, tabulate};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+pub struct Expected {
+    /// The outputs, then the `&mut` parameters.
+    pub values: Vec<Tensor>,
+    pub may_fault: BTreeSet<Fault>,
+    pub must_fault: bool,
+}
+
+/// `None` if the run takes more than `budget` steps, or if control flow depends on something unknown.
+pub fn evaluate(program: &Program, arguments: Vec<(String, Tensor)>, budget: usize) -> Option<Expected> {
+    let scope = arguments.into_iter().map(|(name, value)| (name, Binding::Memory(value))).collect();
+    let mut machine = Machine { scope, may_fault: BTreeSet::new(), budget };
+    machine.statements(&program.body)?;
+    let updated = program.params.iter().filter(|p| p.role == Role::Mutable).map(|p| Expr::Name(p.name.clone()));
+    let mut values = Vec::new();
+    for expr in program.outputs.iter().map(|output| output.value.clone()).chain(updated) {
+        let x = machine.value(&expr)?;
+        values.push(Tensor { data: Rc::new(x.data.iter().map(|value| x.ty.stored(*value)).collect()), ..x });
+    }
+    let must_fault = values.iter().any(|x| matches!(Num::taint(&x.data), Some(Num::Fault(_))));
+    Some(Expected { values, may_fault: machine.may_fault, must_fault })
+}
+
+type Scope<'a> = Vec<(String, Binding<'a>)>;
+
+#[derive(Clone)]
+enum Binding<'a> {
+    Local(Tensor),
+    /// A parameter, where an assignment rounds to the storage type.
+    Memory(Tensor),
+    Closure(&'a [String], &'a Expr, Scope<'a>),
+}
+
+struct Machine<'a> {
+    scope: Scope<'a>,
+    may_fault: BTreeSet<Fault>,
+    budget: usize,
+}
+
+impl<'a> Machine<'a> {
+    fn find(&mut self, name: &str) -> Option<&mut Binding<'a>> {
+        self.scope.iter_mut().rev().find(|(bound, _)| bound == name).map(|(_, binding)| binding)
+    }
+
+    fn spend(&mut self, steps: usize) -> Option<()> {
+        self.budget.checked_sub(steps + 4).map(|left| self.budget = left)
+    }
+
+    fn build(&mut self, like: &Tensor, shape: &[usize], element: impl FnMut(&[usize]) -> Num) -> Option<Tensor> {
+        self.spend(shape.iter().product())?;
+        Some(Tensor { shape: shape.into(), data: Rc::new(tabulate(shape, element)), ..*like })
+    }
+
+    fn note_faults(&mut self, x: &Tensor) {
+        self.may_fault.extend(x.data.iter().filter_map(|x| if let Num::Fault(fault) = x { Some(fault) } else { None }));
+    }
+
+    fn statements(&mut self, statements: &'a [Stmt]) -> Option<Option<Jump>> {
+        for statement in statements {
+            if let Some(jump) = self.statement(statement)? {
+                return Some(Some(jump));
+            }
+        }
+        Some(None)
+    }
+
+    fn block(&mut self, statements: &'a [Stmt], bound: Scope<'a>) -> Option<Option<Jump>> {
+        let outer = self.scope.len();
+        self.scope.extend(bound);
+        let jump = self.statements(statements);
+        self.scope.truncate(outer);
+        jump
+    }
+
+    fn statement(&mut self, statement: &'a Stmt) -> Option<Option<Jump>> {
+        match statement {
+            Stmt::Let { bindings, .. } => {
+                let bound = self.bind(bindings.iter().map(|(name, value)| (name, value)))?;
+                self.scope.extend(bound);
+            }
+            Stmt::Closure { name, params, body } => {
+                self.scope.push((name.clone(), Binding::Closure(params, body, self.scope.clone())));
+            }
+            Stmt::Assign { name, picks, op, value } => self.assign(name, picks, op, value)?,
+            Stmt::If { condition, then, otherwise } => {
+                let side = if self.control(condition)? == 1 { then } else { otherwise };
+                return self.block(side, vec![]);
+            }
+            Stmt::Loop { label, head, body } => return self.repeat(*label, head, body),
+            Stmt::Jump(jump) => return Some(Some(*jump)),
+        }
+        Some(None)
+    }
+
+    fn bind<'e>(&mut self, bindings: impl Iterator<Item = (&'e String, &'e Expr)>) -> Option<Scope<'a>> {
+        bindings.map(|(name, value)| Some((name.clone(), Binding::Local(self.value(value)?)))).collect()
+    }
+
+    fn control(&mut self, expr: &Expr) -> Option<i128> {
+        if let Num::Int(value) = self.value(expr)?.data[0] { Some(value) } else { None }
+    }
+
+    fn repeat(&mut self, label: usize, head: &Head, body: &'a [Stmt]) -> Option<Option<Jump>> {
+        let trips: Box<dyn Iterator<Item = Scope<'a>>> = match head {
+            Head::For { name, range, reversed, step } => {
+                let ty = self.value(&range[1])?.ty;
+                let (start, end) = (self.control(&range[0])?, self.control(&range[1])?);
+                let counter = move |i| Tensor::scalar(ty, Num::Int(if *reversed { start + end - 1 - i } else { i }));
+                Box::new((start..end).step_by(*step).map(move |i| vec![(name.clone(), Binding::Local(counter(i)))]))
+            }
+            _ => Box::new(std::iter::repeat(vec![])),
+        };
+        for bound in trips {
+            // A trip is dear in the simulator, however little it does.
+            self.spend(500)?;
+            if let Head::While(condition) = head
+                && self.control(condition)? == 0
+            {
+                break;
+            }
+            match self.block(body, bound)? {
+                Some(jump) if jump.label.is_some_and(|target| target != label) => return Some(Some(jump)),
+                Some(jump) if jump.breaks => break,
+                _ => {}
+            }
+        }
+        Some(None)
+    }
+
+    fn assign(&mut self, name: &str, picks: &[Pick], op: &str, value: &Expr) -> Option<()> {
+        let place = Expr::Name(name.into());
+        let old = self.value(&place)?;
+        let new = match op {
+            "" => self.value(value)?,
+            _ => self.value(&Expr::call(op, [place.index(picks.into()), value.clone()]))?,
+        };
+        let positions = self.build(&old, &old.shape, |i| Num::Int(old.position(i) as i128))?;
+        let positions = self.index(positions, picks)?;
+        self.note_faults(&positions);
+        let (target, rounds) = match self.find(name)? {
+            Binding::Memory(target) => (target, true),
+            Binding::Local(target) => (target, false),
+            Binding::Closure(..) => return None,
+        };
+        target.on_device &= rounds || new.on_device;
+        let data = Rc::make_mut(&mut target.data);
+        tabulate(&positions.shape, |i| match positions.at(i) {
+            Num::Int(at) => data[at as usize] = if rounds { old.ty.stored(new.at(i)) } else { new.at(i) },
+            lost => data.fill(lost),
+        });
+        Some(())
+    }
+
+    /// For a use that may drop elements.
+    fn value(&mut self, expr: &Expr) -> Option<Tensor> {
+        self.operand(expr).inspect(|x| self.note_faults(x))
+    }
+
+    fn operand(&mut self, expr: &Expr) -> Option<Tensor> {
+        match expr {
+            Expr::Literal(ty, value) | Expr::Bare(ty, value) => Some(Tensor::scalar(*ty, cast(*value, *ty, false))),
+            Expr::Typed(_, inner) => self.operand(inner),
+            Expr::Name(name) => match self.find(name)? {
+                Binding::Local(x) | Binding::Memory(x) => Some(x.clone()),
+                Binding::Closure(..) => None,
+            },
+            Expr::List(items) => {
+                let items: Vec<Num> = items.iter().map(|x| self.control(x).map(Num::Int)).collect::<Option<_>>()?;
+                self.build(&Tensor::scalar(Ty::Usize, Num::Unknown), &[items.len()], |i| items[i[0]])
+            }
+            Expr::Cast(x, ty) => {
+                let x = self.operand(x)?;
+                self.build(&Tensor { ty: *ty, ..x.clone() }, &x.shape, |i| cast(x.at(i), *ty, x.on_device))
+            }
+            Expr::If(parts) => self.choose(&parts[0], &parts[1], &parts[2]),
+            Expr::Index(x, picks) => self.value(x).and_then(|x| self.index(x, picks)),
+            Expr::Call(name, args) | Expr::Method(name, args) => self.call(name, args),
+        }
+    }
+
+    fn call(&mut self, name: &str, args: &[Expr]) -> Option<Tensor> {
+        let truth = |holds| Expr::Literal(Ty::Bool, Num::truth(holds));
+        if let Some(Binding::Closure(params, body, mut scope)) = self.find(name).cloned() {
+            scope.extend(self.bind(params.iter().zip(args))?);
+            let caller = std::mem::replace(&mut self.scope, scope);
+            return self.operand(body).inspect(|_| self.scope = caller);
+        }
+        match name {
+            "&&" => self.choose(&args[0], &args[1], &truth(false)),
+            "||" => self.choose(&args[0], &truth(true), &args[1]),
+            _ => {
+                let args: Vec<Tensor> = args.iter().map(|arg| self.operand(arg)).collect::<Option<_>>()?;
+                match self.whole_array(name, &args) {
+                    Some(result) => result.inspect(|_| args.iter().for_each(|arg| self.note_faults(arg))),
+                    None => self.map(name, &args),
+                }
+            }
+        }
+    }
+
+    fn choose(&mut self, mask: &Expr, yes: &Expr, no: &Expr) -> Option<Tensor> {
+        let mask = self.value(mask)?;
+        let mut side = |expr, other: Num| {
+            let before = self.may_fault.clone();
+            let x = self.operand(expr)?;
+            if mask.data.iter().all(|taken| *taken == other) {
+                self.may_fault = before;
+            } else if Num::taint(&mask.data).is_some() {
+                self.note_faults(&x);
+            }
+            Some(x)
+        };
+        let parts = [side(yes, Num::truth(false))?, side(no, Num::truth(true))?, mask];
+        let shape = broadcast(&parts);
+        if shape.contains(&0) {
+            parts.iter().for_each(|x| self.note_faults(x));
+        }
+        self.build(&Tensor { on_device: parts[2].on_device, ..parts[0].clone() }, &shape, |i| match parts[2].at(i) {
+            Num::Int(taken) => parts[1 - taken as usize].at(i),
+            lost => lost,
+        })
+    }
+
+    fn map(&mut self, op: &str, args: &[Tensor]) -> Option<Tensor> {
+        let (ty, shape) = (args[0].ty, broadcast(args));
+        if divides(op) && !ty.is_float() {
+            let lost = args.iter().any(|x| Num::taint(&x.data).is_some());
+            let unused = shape.contains(&0) && args[1].data.contains(&Num::Int(0));
+            self.may_fault.extend((lost || unused).then_some(Fault::DivisionByZero));
+        }
+        // One of several faults may hide the others.
+        if shape.contains(&0) || args.iter().filter(|x| Num::taint(&x.data).is_some()).count() > 1 {
+            args.iter().for_each(|x| self.note_faults(x));
+        }
+        let on_device = args.iter().any(|x| x.on_device);
+        let like = Tensor { ty: elementwise::result_type(op, ty), on_device, ..args[0].clone() };
+        self.build(&like, &shape, |i| apply(op, ty, &args.iter().map(|x| x.at(i)).collect::<Vec<_>>()))
+    }
+
+    fn index(&mut self, mut x: Tensor, picks: &[Pick]) -> Option<Tensor> {
+        // From the last axis, so that dropping one does not move the others.
+        for (k, pick) in picks.iter().enumerate().rev() {
+            let len = x.shape[k] as i128;
+            let from_end = |expr: &Expr| match expr {
+                Expr::Bare(_, Num::Int(written)) if *written < 0 => len,
+                _ => 0,
+            };
+            x = match pick {
+                Pick::Range(start, end) => {
+                    let mut bound = |expr: &Option<Expr>, default| match expr {
+                        Some(expr) => self.control(expr).map(|at| (at + from_end(expr)) as usize),
+                        None => Some(default),
+                    };
+                    let (start, end) = (bound(start, 0)?, bound(end, x.shape[k])?);
+                    self.along(&x, k, end.saturating_sub(start), |i| start + i)?
+                }
+                Pick::At(expr) => {
+                    let at = self.value(expr)?;
+                    let checked = |at: Num| match at {
+                        Num::Int(at) if (0..len).contains(&(at + from_end(expr))) => Num::Int(at + from_end(expr)),
+                        Num::Int(_) => Num::Fault(Fault::OutOfBounds),
+                        lost => lost,
+                    };
+                    if at.data.iter().any(|at| !checked(*at).is_sharp()) {
+                        self.may_fault.insert(Fault::OutOfBounds);
+                    }
+                    let rank = at.shape.len();
+                    self.build(&x, &spliced(&x.shape, k, 1, &at.shape), |i| match checked(at.at(&i[..k + rank])) {
+                        Num::Int(at) => x.at(&spliced(i, k, rank, &[at as usize])),
+                        lost => lost,
+                    })?
+                }
+            };
+        }
+        Some(x)
+    }
+
+    /// Rearranges axis `k`.
+    fn along(&mut self, x: &Tensor, k: usize, len: usize, source: impl Fn(usize) -> usize) -> Option<Tensor> {
+        self.build(x, &spliced(&x.shape, k, 1, &[len]), |i| x.at(&spliced(i, k, 1, &[source(i[k])])))
+    }
+
+    fn permute(&mut self, x: &Tensor, axes: Vec<usize>) -> Option<Tensor> {
+        let shape: Vec<usize> = axes.iter().map(|&k| x.shape[k]).collect();
+        let inverse: Vec<usize> = (0..axes.len()).filter_map(|k| axes.iter().position(|&axis| axis == k)).collect();
+        self.build(x, &shape, |i| x.at(&inverse.iter().map(|&k| i[k]).collect::<Vec<_>>()))
+    }
+
+    fn reduce(&mut self, op: &str, x: &Tensor, axis: Option<usize>, kept: &[usize]) -> Option<Tensor> {
+        self.spend(x.data.len())?;
+        self.note_faults(x);
+        let like = Tensor { ty: reduce::result_type(op, x.ty)?, ..x.clone() };
+        let Some(k) = axis else { return self.build(&like, &[], |_| reduce(op, x.ty, &x.data)) };
+        if x.shape[k] == 0 && reduce(op, x.ty, &[]) == Num::Fault(Fault::Empty) {
+            self.may_fault.insert(Fault::Empty);
+        }
+        self.build(&like, &spliced(&x.shape, k, 1, kept), |i| {
+            reduce(op, x.ty, &tabulate(&[x.shape[k]], |j| x.at(&spliced(i, k, kept.len(), j))))
+        })
+    }
+
+    /// The outer `None` means that the operation is elementwise.
+    fn whole_array(&mut self, name: &str, args: &[Tensor]) -> Option<Option<Tensor>> {
+        let (x, rank) = (&args[0], args[0].shape.len());
+        let number = |k: usize| args[k].integers()[0];
+        let axis = |rank: usize| number(1).rem_euclid(rank as i64) as usize;
+        let list = |k: usize| args[k].integers().into_iter().map(|len| len as usize).collect::<Vec<_>>();
+        let column = || Tensor { shape: vec![x.shape[0], 1], ..x.clone() };
+        let host = Tensor::scalar(Ty::Usize, Num::Int(0));
+        let diagonal = |machine: &mut Self| machine.build(x, &[x.shape[0].min(x.shape[1])], |i| x.at(&[i[0]; 2]));
+        Some(match name {
+            "len" => Some(Tensor::scalar(Ty::Usize, Num::Int(x.data.len() as i128))),
+            "shape" => self.build(&host, &[rank], |k| Num::Int(x.shape[k[0]] as i128)),
+            "arange" => self.build(&host, &list(0), |i| Num::Int(i[0] as i128)),
+            "zeros_like" => self.build(&Tensor { ty: x.ty, ..host }, &x.shape, |_| x.ty.number(0)),
+            "full" => self.build(&args[1], &list(0), |_| args[1].data[0]),
+            "broadcast_to" => self.build(x, &list(1), |i| x.at(i)),
+            "t" => self.permute(x, (0..rank).rev().collect()),
+            "permute" => self.permute(x, list(1)),
+            "insert_axis" => Some(Tensor { shape: spliced(&x.shape, axis(rank + 1), 0, &[1]), ..x.clone() }),
+            "flip" | "roll_axis" | "step_axis" => {
+                let (k, len) = (axis(rank), x.shape[axis(rank)]);
+                match name {
+                    "flip" => self.along(x, k, len, |i| len - 1 - i),
+                    "roll_axis" => self.along(x, k, len, |i| (i as i64 - number(2)).rem_euclid(len as i64) as usize),
+                    _ => self.along(x, k, len.div_ceil(number(2) as usize), |i| i * number(2) as usize),
+                }
+            }
+            "diag" => diagonal(self),
+            "trace" => diagonal(self).and_then(|x| self.reduce("sum", &x, None, &[])),
+            "outer" => self.map("*", &[column(), args[1].clone()]),
+            "dot" => {
+                let (left, k) = if args[1].shape.len() == 2 { (column(), 0) } else { (x.clone(), rank - 1) };
+                self.map("*", &[left, args[1].clone()]).and_then(|x| self.reduce("sum", &x, Some(k), &[]))
+            }
+            "cumsum" => Some(Tensor { data: Rc::new(running_sums(x.ty, &x.data)), ..x.clone() }),
+            "segment_sum" => {
+                let offsets = list(1);
+                self.may_fault.extend(offsets.iter().any(|&at| at > x.data.len()).then_some(Fault::OutOfBounds));
+                self.build(x, &[offsets.len() - 1], |i| match x.data.get(offsets[i[0]]..offsets[i[0] + 1]) {
+                    Some(segment) => reduce("sum", x.ty, segment),
+                    None => Num::Fault(Fault::OutOfBounds),
+                })
+            }
+            _ => match name.rsplit_once('_') {
+                Some((op, "axis")) => self.reduce(op, x, Some(axis(rank)), &[]),
+                Some((op, "keepdim")) => self.reduce(op, x, Some(axis(rank)), &[1]),
+                _ if args.len() == 1 && reduce::result_type(name, x.ty).is_some() => self.reduce(name, x, None, &[]),
+                _ => return None,
+            },
+        })
+    }
+}

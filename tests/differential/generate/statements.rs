@@ -1,0 +1,169 @@
+//! Bindings, assignments and control flow. Every loop ends within a few trips, or after one pass over an axis.
+
+use super::{Closure, Generator, Variable};
+use crate::ast::{Expr, Extent, Head, Jump, Pick, Stmt, Type};
+use crate::number::{Num, Ty};
+
+type Form = fn(&mut Generator, usize) -> Option<Vec<Stmt>>;
+
+impl Generator {
+    /// `depth` is how much deeper control flow may nest.
+    pub(super) fn statements(&mut self, count: usize, depth: usize) -> Vec<Stmt> {
+        let mut statements = Vec::new();
+        while statements.len() < count {
+            let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
+            let forms: [(usize, Form); 6] = [
+                (if depth == 2 { 8 } else { 4 }, Self::binding),
+                (1, Self::closure),
+                (12, Self::assignment),
+                (3 * nests, Self::branch),
+                ((2 + 3 * depth) * nests, Self::repetition),
+                (3, Self::jump),
+            ];
+            statements.extend(self.random.weighted(&forms)(self, depth).into_iter().flatten());
+        }
+        statements
+    }
+
+    /// Ends with an assignment, so that it has an effect.
+    fn block(&mut self, depth: usize) -> Vec<Stmt> {
+        let outer = (self.locals.len(), self.closures.len());
+        let count = self.random.below(3);
+        let mut statements = self.statements(count, depth - 1);
+        statements.extend((0..8).find_map(|_| self.assignment(depth)).into_iter().flatten());
+        self.locals.truncate(outer.0);
+        self.closures.truncate(outer.1);
+        statements
+    }
+
+    fn declare(&mut self, name: &str, of: Type, mutable: bool, below: Option<Extent>) {
+        self.locals.push(Variable { name: name.into(), of, mutable, used: false, below });
+    }
+
+    fn shallow(&mut self, of: &Type) -> Expr {
+        let depth = self.random.pick(&[0, 1, 1, 2, 2, 3]);
+        self.expr(of, depth)
+    }
+
+    fn condition(&mut self) -> Expr {
+        let depth = self.random.pick(&[1, 1, 2]);
+        self.expr(&Type::new(Ty::Bool, &[]), depth)
+    }
+
+    fn binding(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let mutable = self.random.percent(50);
+        let (mut bindings, mut types) = (Vec::new(), Vec::new());
+        for _ in 0..self.random.pick(&[1, 1, 1, 1, 2]) {
+            let like = self.random.pick_any(self.variables()).filter(|_| self.random.percent(60));
+            let mut of = like.as_ref().map_or_else(|| self.any_type(), |variable| variable.of.clone());
+            let shadowed = like.filter(|x| x.name.starts_with('v') && x.mutable == mutable && bindings.is_empty());
+            let name = match shadowed.filter(|_| self.random.percent(30)) {
+                Some(variable) => variable.name,
+                None if mutable && of.shape.contains(&Extent::Unit) => return None,
+                None => {
+                    of = if mutable { of } else { self.narrowed(&of) };
+                    self.name("v")
+                }
+            };
+            bindings.push((name, self.shallow(&of)));
+            types.push(of);
+        }
+        bindings.iter().zip(types).for_each(|((name, _), of)| self.declare(name, of, mutable, None));
+        Some(vec![Stmt::Let { mutable, bindings }])
+    }
+
+    fn closure(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let (outer, returns) = (self.locals.len(), self.any_type());
+        let types: Vec<Type> = (0..self.random.between(1, 2)).map(|_| self.narrowed(&returns)).collect();
+        let params: Vec<String> = types.iter().map(|_| self.name("a")).collect();
+        params.iter().zip(&types).for_each(|(name, of)| self.declare(name, of.clone(), false, None));
+        self.in_closure = true;
+        let body = self.expr(&returns, 2);
+        self.in_closure = false;
+        self.locals.truncate(outer);
+        let name = self.name("g");
+        self.closures.push(Closure { name: name.clone(), params: types, returns });
+        Some(vec![Stmt::Closure { name, params, body }])
+    }
+
+    fn assignment(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let Variable { name, mut of, .. } = self.random.pick_any(self.variables().into_iter().filter(|x| x.mutable))?;
+        let mut picks = Vec::new();
+        if !self.only_elementwise && self.random.percent(50) {
+            for extent in std::mem::take(&mut of.shape) {
+                let counted = self.locals.iter().any(|local| local.below == Some(extent));
+                if self.random.percent(if counted { 70 } else { 25 }) {
+                    picks.push(self.position(extent, 1)?);
+                    continue;
+                }
+                let part = extent.plus(-self.random.between(0, 2)).unwrap_or(extent);
+                picks.push(self.range(extent, part).unwrap_or(Pick::ALL));
+                of.shape.push(part);
+            }
+        }
+        let op = if self.random.percent(50) { "" } else { self.operator(of.ty) };
+        let replaces_local = op.is_empty() && picks.is_empty() && name.starts_with('v');
+        self.target = Some(name.clone());
+        let value = if replaces_local || self.random.percent(70) { self.shallow(&of) } else { self.operand(&of, 2) };
+        self.target = None;
+        Some(vec![Stmt::Assign { name, picks, op, value: self.right_side(op, of.ty, value) }])
+    }
+
+    fn branch(&mut self, depth: usize) -> Option<Vec<Stmt>> {
+        let (condition, then) = (self.condition(), self.block(depth));
+        let otherwise = if self.random.percent(40) { self.block(depth) } else { vec![] };
+        Some(vec![Stmt::If { condition, then, otherwise }])
+    }
+
+    fn jump(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let label = Some(self.random.pick_any(&self.loops).copied()?).filter(|_| self.random.percent(50));
+        let condition = self.condition();
+        let mut then = if self.random.percent(30) { self.assignment(0)? } else { vec![] };
+        then.push(Stmt::Jump(Jump { breaks: self.random.percent(55), label }));
+        Some(vec![Stmt::If { condition, then, otherwise: vec![] }])
+    }
+
+    fn repetition(&mut self, depth: usize) -> Option<Vec<Stmt>> {
+        let (outer, was_elementwise) = (self.locals.len(), self.only_elementwise);
+        self.only_elementwise |= self.random.percent(25);
+        let (name, label) = (self.name("i"), self.names);
+        let mut ty = self.random.pick(&[Ty::Usize, Ty::Usize, Ty::I32, Ty::U32, Ty::I64]);
+        let trips = Expr::Literal(ty, Num::Int(self.random.pick(&[0, 1, 2, 2, 3, 3, 4, 5])));
+        let (mut before, mut body) = (Vec::new(), Vec::new());
+        let head = if self.random.percent(65) {
+            let (end, below) = match self.random.below(10) {
+                0..3 => {
+                    let extent = self.random.pick(&self.extents);
+                    ty = Ty::Usize;
+                    (self.length(extent).cast(ty), Some(extent))
+                }
+                3..5 => (Expr::call("%", [self.expr(&Type::new(ty, &[]), 1), Expr::Bare(ty, Num::Int(5))]), None),
+                _ => (trips, None),
+            };
+            self.declare(&name, Type::new(ty, &[]), false, below);
+            let range = Box::new([Expr::Bare(ty, Num::Int(self.random.pick(&[0, 0, 0, 1]))), end]);
+            Head::For { name, range, reversed: self.random.percent(20), step: self.random.pick(&[1, 1, 1, 1, 2, 3]) }
+        } else {
+            self.declare(&name, Type::new(ty, &[]), false, None);
+            let more = Expr::call("<", [Expr::Name(name.clone()), trips]);
+            before.push(Stmt::Let { mutable: true, bindings: vec![(name.clone(), Expr::Literal(ty, Num::Int(0)))] });
+            body.push(Stmt::Assign { name, picks: vec![], op: "+", value: Expr::Bare(ty, Num::Int(1)) });
+            match self.random.below(3) {
+                0 => Head::While(more),
+                1 => Head::While(Expr::call("&&", [more, self.condition()])),
+                _ => {
+                    let then = vec![Stmt::Jump(Jump { breaks: true, label: None })];
+                    body.push(Stmt::If { condition: Expr::call("!", [more]), then, otherwise: vec![] });
+                    Head::Forever
+                }
+            }
+        };
+        self.loops.push(label);
+        body.extend(self.block(depth));
+        self.loops.pop();
+        self.locals.truncate(outer);
+        self.only_elementwise = was_elementwise;
+        before.push(Stmt::Loop { label, head, body });
+        Some(before)
+    }
+}

@@ -1,0 +1,134 @@
+//! Random programs, run on every back end and compared with a naive evaluator. See docs/testing.md.
+
+mod ast;
+mod batch;
+mod case;
+#[path = "../common/mod.rs"]
+mod common;
+mod elementwise;
+mod evaluate;
+mod generate;
+mod number;
+mod print;
+mod random;
+mod reduce;
+mod tensor;
+mod worker;
+
+use ast::Program;
+use batch::Batch;
+use case::Case;
+use number::Num;
+use std::ops::Range;
+
+/// Programs for each run of rustc.
+const BATCH: u64 = 20;
+/// Each program runs on this many sets of arguments. CUDA gets one, since each layout needs a kernel of its own.
+const CASES: usize = 5;
+
+fn setting(name: &str, default: u64) -> u64 {
+    let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, not `{text}`"));
+    std::env::var(name).map_or(default, parse)
+}
+
+/// The chosen seeds, in runs that do not depend on where they start.
+fn batches(default_count: u64, size: u64) -> impl Iterator<Item = Range<u64>> {
+    let first = setting("GPU_FUSE_FUZZ_SEED", 0);
+    let end = first + setting("GPU_FUSE_FUZZ_PROGRAMS", default_count);
+    (first / size..end.div_ceil(size)).map(move |k| first.max(k * size)..end.min((k + 1) * size))
+}
+
+/// One set of arguments on one back end.
+#[derive(Clone, Copy)]
+struct Trial {
+    draw: usize,
+    cuda: bool,
+}
+
+#[derive(Debug, Default)]
+struct Tally {
+    on_cpu: usize,
+    on_cuda: usize,
+    failed: Vec<u64>,
+    /// Programs for which no arguments were found that the evaluator can decide.
+    undecided: usize,
+    cases: usize,
+    faulting_cases: usize,
+    exact_elements: usize,
+    bounded_elements: usize,
+    unknown_elements: usize,
+}
+
+impl Tally {
+    fn count(&mut self, case: &Case) {
+        self.cases += 1;
+        if case.expected.must_fault {
+            self.faulting_cases += 1;
+            return;
+        }
+        for element in case.expected.values.iter().flat_map(|x| x.data.iter()) {
+            *match element {
+                Num::Unknown => &mut self.unknown_elements,
+                _ if element.is_sharp() => &mut self.exact_elements,
+                _ => &mut self.bounded_elements,
+            } += 1;
+        }
+    }
+
+    fn test(&mut self, batch: &mut Batch, k: usize, program: &Program, has_cuda: bool) -> Result<(), (Trial, String)> {
+        let cases = (0..4 * CASES).filter_map(|draw| Some((draw, Case::new(program, draw)?))).take(CASES);
+        let cases: Vec<(usize, Case)> = cases.collect();
+        let Some(first) = cases.first() else {
+            self.undecided += 1;
+            return Ok(());
+        };
+        let mut run = |(draw, case): &(usize, Case), cuda| {
+            let trial = Trial { draw: *draw, cuda };
+            trial.run(batch, k, program, case).map_err(|problem| (trial, problem))
+        };
+        cases.iter().inspect(|(_, case)| self.count(case)).try_for_each(|case| run(case, false))?;
+        self.on_cpu += 1;
+        if has_cuda {
+            run(first, true)?;
+            self.on_cuda += 1;
+        }
+        Ok(())
+    }
+}
+
+impl Trial {
+    /// An error is a whole report, which starts with the kind of failure and a colon.
+    fn run(self, batch: &mut Batch, k: usize, program: &Program, case: &Case) -> Result<(), String> {
+        if let Some(errors) = batch.rejected.get(&k) {
+            return Err(format!("rejected, {}: {}\n{}", errors[0].0, errors[0].1, program.text()));
+        }
+        batch.run(k, program.seed, case, self.cuda).map_err(|problem| {
+            let place = if self.cuda { format!("CUDA, {:?}", Batch::environment(program.seed)) } else { "CPU".into() };
+            let generic = program.generic.map_or(String::new(), |ty| format!("T = {}\n", ty.name()));
+            format!("{problem}on {place}\n{}{generic}{case}", program.text())
+        })
+    }
+}
+
+fn compile(programs: &[Program]) -> Batch {
+    Batch::compile(&programs.iter().map(|program| program.text() + &program.glue()).collect::<Vec<_>>(), false)
+}
+
+#[test]
+fn back_ends_agree_with_the_evaluator() {
+    let has_cuda = common::gpu().is_some();
+    let mut tally = Tally::default();
+    for seeds in batches(60, BATCH) {
+        let programs: Vec<Program> = seeds.clone().map(generate::generate).collect();
+        let mut batch = compile(&programs);
+        for (k, program) in programs.iter().enumerate() {
+            if let Err((_trial, report)) = tally.test(&mut batch, k, program, has_cuda) {
+                println!("\nseed {}: {report}", program.seed);
+                tally.failed.push(program.seed);
+            }
+        }
+        println!("before seed {}: {tally:?}", seeds.end);
+    }
+    assert!(tally.failed.is_empty(), "these seeds failed: {:?}", tally.failed);
+    assert!(tally.undecided * 10 <= tally.on_cpu, "too many programs were not compared: {tally:?}");
+}

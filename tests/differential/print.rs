@@ -1,0 +1,181 @@
+//! Writes a program as Rust.
+
+use crate::ast::{Expr, FREE, Head, Pick, Program, Role, Stmt, Type};
+use crate::number::{Num, Ty};
+
+fn joined(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
+}
+
+fn tuple(items: impl ExactSizeIterator<Item = String>) -> String {
+    if items.len() == 1 { joined(items) } else { format!("({})", joined(items)) }
+}
+
+impl Program {
+    /// The fused function, named `f`.
+    pub fn text(&self) -> String {
+        let params = self.params.iter().map(|param| match param.role {
+            Role::Host => format!("{}: {}", param.name, self.ty(param.of.ty)),
+            Role::Mutable => format!("{}: &mut {}", param.name, self.array(&param.of)),
+            _ => format!("{}: &{}", param.name, self.array(&param.of)),
+        });
+        let device = self.needs_device().then(|| "device: &Device".into());
+        let params = joined(device.into_iter().chain((0..FREE).map(|id| format!("n{id}: usize"))).chain(params));
+        let generics = if self.generic.is_some() { "<T: Float>" } else { "" };
+        let (mut returns, mut body) = (String::new(), self.statements(&self.body, 1));
+        if !self.outputs.is_empty() {
+            let types = self.outputs.iter().map(|x| if x.to_host { self.ty(x.of.ty) } else { self.array(&x.of) });
+            returns = format!(" -> {}", tuple(types));
+            body += &format!("    {}\n", tuple(self.outputs.iter().map(|output| self.expr(&output.value))));
+        }
+        format!("#[fuse]\nfn f{generics}({params}){returns} {{\n{body}}}\n")
+    }
+
+    /// The function through which the worker calls `f`.
+    pub fn glue(&self) -> String {
+        let mut text = String::from("pub fn run(call: &mut crate::worker::Call) -> gpu_fuse::Result<()> {\n");
+        let mut args: Vec<String> = self.needs_device().then(|| "&call.device".into()).into_iter().collect();
+        args.extend((0..FREE).map(|id| format!("call.free[{id}]")));
+        let mut updated = String::new();
+        for param in &self.params {
+            let (name, ty, rank) = (&param.name, param.of.ty.name(), param.of.shape.len());
+            text += &format!("let mut {name} = call.argument::<{ty}>()?;\n");
+            args.push(match param.role {
+                Role::Host => format!("{name}.buffer.get(0)?"),
+                Role::Mutable => format!("&mut {name}.view_mut::<{rank}>()?"),
+                _ => format!("&{name}.view::<{rank}>()?"),
+            });
+            if param.role == Role::Mutable {
+                updated += &format!("call.reply(&{name}.buffer)?;\n");
+            }
+        }
+        let generics = self.generic.map_or(String::new(), |ty| format!("::<{}>", ty.name()));
+        let results = tuple((0..self.outputs.len()).map(|k| format!("r{k}")));
+        text += &format!("let results = f{generics}({});\nlet results = call.wait(results);\n", joined(args));
+        text += &format!("{updated}let {results} = results?;\n");
+        for (k, output) in self.outputs.iter().enumerate() {
+            let array = if output.to_host { format!("Scalar::new(&Device::cpu(), r{k})?") } else { format!("r{k}") };
+            text += &format!("call.reply(&{array})?;\n");
+        }
+        text + "Ok(())\n}\n"
+    }
+
+    fn needs_device(&self) -> bool {
+        self.params.iter().all(|param| param.role == Role::Host)
+    }
+
+    fn ty(&self, ty: Ty) -> String {
+        if self.generic == Some(ty) { "T".into() } else { ty.name() }
+    }
+
+    fn array(&self, of: &Type) -> String {
+        match ["Scalar", "Vector", "Matrix"].get(of.shape.len()) {
+            Some(alias) => format!("{alias}<{}>", self.ty(of.ty)),
+            None => format!("Array<{}, {}>", self.ty(of.ty), of.shape.len()),
+        }
+    }
+
+    fn statements(&self, statements: &[Stmt], depth: usize) -> String {
+        statements.iter().map(|x| format!("{}{}\n", "    ".repeat(depth), self.statement(x, depth))).collect()
+    }
+
+    fn statement(&self, statement: &Stmt, depth: usize) -> String {
+        let block = |body| format!("{{\n{}{}}}", self.statements(body, depth + 1), "    ".repeat(depth));
+        match statement {
+            Stmt::Let { mutable, bindings } => {
+                let names = bindings.iter().map(|(name, _)| format!("{}{name}", if *mutable { "mut " } else { "" }));
+                format!("let {} = {};", tuple(names), tuple(bindings.iter().map(|(_, value)| self.expr(value))))
+            }
+            Stmt::Closure { name, params, body } => format!("let {name} = |{}| {};", params.join(", "), self.expr(body)),
+            Stmt::Assign { name, picks, op, value } => {
+                let star = if picks.is_empty() && self.params.iter().any(|param| param.name == *name) { "*" } else { "" };
+                format!("{star}{name}{} {op}= {};", self.picks(picks), self.expr(value))
+            }
+            Stmt::If { condition, then, otherwise } => {
+                let otherwise = if otherwise.is_empty() { String::new() } else { format!(" else {}", block(otherwise)) };
+                format!("if {} {}{otherwise}", self.expr(condition), block(then))
+            }
+            Stmt::Loop { label, head, body } => format!("'l{label}: {} {}", self.head(head), block(body)),
+            Stmt::Jump(jump) => {
+                let label = jump.label.map_or(String::new(), |label| format!(" 'l{label}"));
+                format!("{}{label};", if jump.breaks { "break" } else { "continue" })
+            }
+        }
+    }
+
+    fn head(&self, head: &Head) -> String {
+        match head {
+            Head::For { name, range, reversed, step } => {
+                let range = format!("{}..{}", self.atom(&range[0]), self.atom(&range[1]));
+                let rev = if *reversed { ".rev()" } else { "" };
+                match step {
+                    1 if !reversed => format!("for {name} in {range}"),
+                    1 => format!("for {name} in ({range}){rev}"),
+                    _ => format!("for {name} in ({range}){rev}.step_by({step})"),
+                }
+            }
+            Head::While(condition) => format!("while {}", self.expr(condition)),
+            Head::Forever => "loop".into(),
+        }
+    }
+
+    fn picks(&self, picks: &[Pick]) -> String {
+        let bound = |bound: &Option<Expr>| bound.as_ref().map_or(String::new(), |x| self.expr(x));
+        let list = joined(picks.iter().map(|pick| match pick {
+            Pick::Range(start, end) => format!("{}..{}", bound(start), bound(end)),
+            Pick::At(at) => self.expr(at),
+        }));
+        match picks.len() {
+            0 => list,
+            1 => format!("[{list}]"),
+            _ => format!("[[{list}]]"),
+        }
+    }
+
+    /// In parentheses, unless it binds as tightly as a method call.
+    fn atom(&self, expr: &Expr) -> String {
+        let text = self.expr(expr);
+        let loose = match expr {
+            Expr::Typed(_, inner) => return self.atom(inner),
+            Expr::Call(name, _) => !name.starts_with(char::is_alphabetic) || name == "neg",
+            Expr::Literal(..) | Expr::Bare(..) => text.contains(['-', ' ']),
+            _ => matches!(expr, Expr::Cast(..) | Expr::If(_)),
+        };
+        if loose { format!("({text})") } else { text }
+    }
+
+    fn expr(&self, expr: &Expr) -> String {
+        let list = |items: &[Expr]| joined(items.iter().map(|item| self.expr(item)));
+        match expr {
+            Expr::Literal(Ty::Bool, value) | Expr::Bare(Ty::Bool, value) => (*value == Num::Int(1)).to_string(),
+            Expr::Literal(ty, value) if ty.is_half() || self.generic == Some(*ty) => {
+                format!("{} as {}", literal(*value, "f64", "f64"), self.ty(*ty))
+            }
+            Expr::Literal(ty, value) => literal(*value, &ty.name(), &ty.name()),
+            Expr::Bare(ty, value) => literal(*value, &ty.name(), ""),
+            Expr::Name(name) => name.clone(),
+            Expr::Call(name, args) => match (name.as_str(), &args[..]) {
+                ("neg", [x]) => format!("-{}", self.atom(x)),
+                ("!", [x]) => format!("!{}", self.atom(x)),
+                (op, [a, b]) if !op.starts_with(char::is_alphabetic) => format!("{} {op} {}", self.atom(a), self.atom(b)),
+                _ => format!("{name}({})", list(args)),
+            },
+            Expr::Method(name, args) => format!("{}.{name}({})", self.atom(&args[0]), list(&args[1..])),
+            Expr::Cast(x, ty) => format!("{} as {}", self.atom(x), self.ty(*ty)),
+            Expr::If(x) => format!("if {} {{ {} }} else {{ {} }}", self.atom(&x[0]), self.expr(&x[1]), self.expr(&x[2])),
+            Expr::Index(x, picks) => self.atom(x) + &self.picks(picks),
+            Expr::List(items) => format!("[{}]", list(items)),
+            Expr::Typed(_, inner) => self.expr(inner),
+        }
+    }
+}
+
+fn literal(value: Num, ty: &str, suffix: &str) -> String {
+    match value {
+        Num::Int(x) => format!("{x}{suffix}"),
+        Num::Real(f64::INFINITY, _) => format!("{ty}::INFINITY"),
+        Num::Real(f64::NEG_INFINITY, _) => format!("{ty}::NEG_INFINITY"),
+        _ if value.is_nan() => format!("{ty}::NAN"),
+        _ => format!("{:?}{suffix}", value.ends()[0]),
+    }
+}
