@@ -11,7 +11,11 @@ pub enum Extent {
     Unit,
     Fixed(i64),
     /// `(n{id} + plus) / step`, rounded up.
-    Free { id: usize, plus: i64, step: i64 },
+    Free {
+        id: usize,
+        plus: i64,
+        step: i64,
+    },
 }
 
 impl Extent {
@@ -90,12 +94,32 @@ impl Pick {
 #[derive(Clone, Debug)]
 pub enum Stmt {
     /// Several bindings are written as a tuple.
-    Let { mutable: bool, bindings: Vec<(String, Expr)> },
-    Closure { name: String, params: Vec<String>, body: Expr },
+    Let {
+        mutable: bool,
+        bindings: Vec<(String, Expr)>,
+    },
+    Closure {
+        name: String,
+        params: Vec<String>,
+        body: Expr,
+    },
     /// `op` is empty for a plain `=`.
-    Assign { name: String, picks: Vec<Pick>, op: &'static str, value: Expr },
-    If { condition: Expr, then: Vec<Stmt>, otherwise: Vec<Stmt> },
-    Loop { label: usize, head: Head, body: Vec<Stmt> },
+    Assign {
+        name: String,
+        picks: Vec<Pick>,
+        op: &'static str,
+        value: Expr,
+    },
+    If {
+        condition: Expr,
+        then: Vec<Stmt>,
+        otherwise: Vec<Stmt>,
+    },
+    Loop {
+        label: usize,
+        head: Head,
+        body: Vec<Stmt>,
+    },
     Jump(Jump),
 }
 

@@ -100,7 +100,8 @@ impl Case {
 }
 
 fn compare(name: &str, expected: &Tensor, bits: &[u64]) -> Result<(), String> {
-    let wrong: Vec<usize> = (0..bits.len()).filter(|&i| !expected.data[i].admits(expected.ty.decode(bits[i]))).collect();
+    let wrong: Vec<usize> =
+        (0..bits.len()).filter(|&i| !expected.data[i].admits(expected.ty.decode(bits[i]))).collect();
     let Some(&i) = wrong.first() else { return Ok(()) };
     Err(format!(
         "wrong value: {name}{:?} is {}, not {} ({} of {} differ)",
@@ -152,7 +153,8 @@ impl Argument {
             span = step * (shape[k].max(1) + usize::from(random.percent(odd)));
         }
         let ty = param.of.ty;
-        let buffer = (0..before + span + margin(random)).map(|_| ty.encode(ty.number(random.between(70, 99)))).collect();
+        let buffer =
+            (0..before + span + margin(random)).map(|_| ty.encode(ty.number(random.between(70, 99)))).collect();
         Argument { param: param.clone(), shape, strides, offset, buffer }
     }
 

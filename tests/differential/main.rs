@@ -8,10 +8,12 @@ mod common;
 mod elementwise;
 mod evaluate;
 mod generate;
+mod mutate;
 mod number;
 mod print;
 mod random;
 mod reduce;
+mod shrink;
 mod tensor;
 mod worker;
 
@@ -108,6 +110,20 @@ impl Trial {
             format!("{problem}on {place}\n{}{generic}{case}", program.text())
         })
     }
+
+    /// The report of a smaller program that fails in the same way.
+    fn shrink(self, program: &Program, mut report: String) -> String {
+        shrink::shrink(program.clone(), |candidates| {
+            let mut batch = compile(candidates);
+            let (k, smaller) = candidates.iter().enumerate().find_map(|(k, candidate)| {
+                let smaller = self.run(&mut batch, k, candidate, &Case::new(candidate, self.draw)?).err()?;
+                (smaller.split(':').next() == report.split(':').next()).then_some((k, smaller))
+            })?;
+            report = smaller;
+            Some(k)
+        });
+        report
+    }
 }
 
 fn compile(programs: &[Program]) -> Batch {
@@ -122,13 +138,40 @@ fn back_ends_agree_with_the_evaluator() {
         let programs: Vec<Program> = seeds.clone().map(generate::generate).collect();
         let mut batch = compile(&programs);
         for (k, program) in programs.iter().enumerate() {
-            if let Err((_trial, report)) = tally.test(&mut batch, k, program, has_cuda) {
+            if let Err((trial, report)) = tally.test(&mut batch, k, program, has_cuda) {
                 println!("\nseed {}: {report}", program.seed);
                 tally.failed.push(program.seed);
+                if setting("GPU_FUSE_FUZZ_SHRINK", 0) == 1 {
+                    println!("shrunk: {}", trial.shrink(program, report));
+                }
             }
         }
         println!("before seed {}: {tally:?}", seeds.end);
     }
     assert!(tally.failed.is_empty(), "these seeds failed: {:?}", tally.failed);
     assert!(tally.undecided * 10 <= tally.on_cpu, "too many programs were not compared: {tally:?}");
+}
+
+#[test]
+fn damaged_programs_get_errors_about_what_was_written() {
+    let (mut checked, mut rejected, mut failed) = (0, 0, Vec::new());
+    for seeds in batches(60, 3 * BATCH) {
+        let damaged = |seed| mutate::mutate(&generate::generate(seed).text(), seed);
+        let sources: Vec<String> = seeds.clone().map(damaged).collect();
+        let batch = Batch::compile(&sources, true);
+        for (&k, errors) in &batch.rejected {
+            // Generated names start with `__`, and generated code has the attribute's position.
+            let at_attribute = |text: &str| text.starts_with("error[E") && text.contains(".rs:2:1\n");
+            let generated = |text: &str| text.split("__").skip(1).any(|rest| rest.starts_with(char::is_alphabetic));
+            let internal = |text: &str| text.contains("panicked") || generated(text) || at_attribute(text);
+            if let Some((_, error)) = errors.iter().find(|(_, text)| internal(text)) {
+                println!("\nseed {}: {error}{}", seeds.start + k as u64, sources[k]);
+                failed.push(seeds.start + k as u64);
+            }
+        }
+        (checked, rejected) = (checked + sources.len(), rejected + batch.rejected.len());
+        println!("before seed {}: {checked} checked, {rejected} rejected, failed {failed:?}", seeds.end);
+    }
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    assert!(checked < 20 || rejected > checked / 4, "the damage is too slight to test anything");
 }

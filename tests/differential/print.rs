@@ -86,13 +86,17 @@ impl Program {
                 let names = bindings.iter().map(|(name, _)| format!("{}{name}", if *mutable { "mut " } else { "" }));
                 format!("let {} = {};", tuple(names), tuple(bindings.iter().map(|(_, value)| self.expr(value))))
             }
-            Stmt::Closure { name, params, body } => format!("let {name} = |{}| {};", params.join(", "), self.expr(body)),
+            Stmt::Closure { name, params, body } => {
+                format!("let {name} = |{}| {};", params.join(", "), self.expr(body))
+            }
             Stmt::Assign { name, picks, op, value } => {
-                let star = if picks.is_empty() && self.params.iter().any(|param| param.name == *name) { "*" } else { "" };
+                let star =
+                    if picks.is_empty() && self.params.iter().any(|param| param.name == *name) { "*" } else { "" };
                 format!("{star}{name}{} {op}= {};", self.picks(picks), self.expr(value))
             }
             Stmt::If { condition, then, otherwise } => {
-                let otherwise = if otherwise.is_empty() { String::new() } else { format!(" else {}", block(otherwise)) };
+                let otherwise =
+                    if otherwise.is_empty() { String::new() } else { format!(" else {}", block(otherwise)) };
                 format!("if {} {}{otherwise}", self.expr(condition), block(then))
             }
             Stmt::Loop { label, head, body } => format!("'l{label}: {} {}", self.head(head), block(body)),
@@ -157,12 +161,16 @@ impl Program {
             Expr::Call(name, args) => match (name.as_str(), &args[..]) {
                 ("neg", [x]) => format!("-{}", self.atom(x)),
                 ("!", [x]) => format!("!{}", self.atom(x)),
-                (op, [a, b]) if !op.starts_with(char::is_alphabetic) => format!("{} {op} {}", self.atom(a), self.atom(b)),
+                (op, [a, b]) if !op.starts_with(char::is_alphabetic) => {
+                    format!("{} {op} {}", self.atom(a), self.atom(b))
+                }
                 _ => format!("{name}({})", list(args)),
             },
             Expr::Method(name, args) => format!("{}.{name}({})", self.atom(&args[0]), list(&args[1..])),
             Expr::Cast(x, ty) => format!("{} as {}", self.atom(x), self.ty(*ty)),
-            Expr::If(x) => format!("if {} {{ {} }} else {{ {} }}", self.atom(&x[0]), self.expr(&x[1]), self.expr(&x[2])),
+            Expr::If(x) => {
+                format!("if {} {{ {} }} else {{ {} }}", self.atom(&x[0]), self.expr(&x[1]), self.expr(&x[2]))
+            }
             Expr::Index(x, picks) => self.atom(x) + &self.picks(picks),
             Expr::List(items) => format!("[{}]", list(items)),
             Expr::Typed(_, inner) => self.expr(inner),

@@ -65,7 +65,11 @@ pub struct Argument<T: Word> {
 }
 
 fn parts<const R: usize>(layout: &[u64]) -> ([usize; R], [isize; R], usize) {
-    (std::array::from_fn(|k| layout[k] as usize), std::array::from_fn(|k| layout[R + k] as isize), layout[2 * R] as usize)
+    (
+        std::array::from_fn(|k| layout[k] as usize),
+        std::array::from_fn(|k| layout[R + k] as isize),
+        layout[2 * R] as usize,
+    )
 }
 
 impl<T: Word> Argument<T> {

@@ -180,7 +180,8 @@ impl Generator {
             return if param.of.shape.len() == 1 { ask("len") } else { ask("shape").index(vec![at(k)]) };
         }
         let (free, plus) = (Expr::Name(format!("n{id}")), plus + step - 1);
-        let sum = if plus == 0 { free } else { Expr::call(if plus < 0 { "-" } else { "+" }, [free, Expr::int(plus.abs())]) };
+        let sum =
+            if plus == 0 { free } else { Expr::call(if plus < 0 { "-" } else { "+" }, [free, Expr::int(plus.abs())]) };
         if step == 1 { sum } else { Expr::call("/", [sum, Expr::int(step)]) }
     }
 

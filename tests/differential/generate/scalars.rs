@@ -14,7 +14,8 @@ impl Generator {
     pub(super) fn narrowed(&mut self, of: &Type) -> Type {
         let dropped = if self.random.percent(65) { 0 } else { self.random.below(of.shape.len() + 1) };
         let chance = if of.shape.len() > 1 { 15 } else { 2 };
-        let shape = of.shape[dropped..].iter().map(|&extent| if self.random.percent(chance) { Extent::Unit } else { extent });
+        let shape =
+            of.shape[dropped..].iter().map(|&extent| if self.random.percent(chance) { Extent::Unit } else { extent });
         Type { ty: of.ty, shape: shape.collect() }
     }
 
@@ -24,7 +25,10 @@ impl Generator {
             0 if ty.is_float() => Num::exactly(self.random.pick(&[0.5, -0.25, -0.0, 1.5])),
             1 if ty.is_float() && !ty.is_half() => Num::exactly(self.random.pick(&[0.1, 1e10, -1e-3])),
             2 if ty.is_float() && self.random.percent(40) => {
-                return Expr::Literal(ty, Num::exactly(self.random.pick(&[f64::NAN, f64::INFINITY, f64::NEG_INFINITY])));
+                return Expr::Literal(
+                    ty,
+                    Num::exactly(self.random.pick(&[f64::NAN, f64::INFINITY, f64::NEG_INFINITY])),
+                );
             }
             0 if !ty.is_float() => Num::Int(self.random.pick(&<[i128; 2]>::from(ty.limits()))),
             _ => ty.number(self.random.between(if ty.is_signed() { -2 } else { 0 }, 4)),
