@@ -9,7 +9,9 @@ use crate::worker::Message;
 use std::fmt;
 
 /// The most steps that the evaluator takes for one case.
-const BUDGET: usize = 400_000;
+const BUDGET: usize = 300_000;
+/// The elements of the largest array in the rare case that is meant to be shared out among CPU threads.
+const THREADED: usize = 70_000;
 
 /// A view, and the buffer that it lies in.
 struct Argument {
@@ -31,6 +33,9 @@ impl Case {
     pub fn new(program: &Program, draw: usize) -> Option<Case> {
         let mut random = Random::new(program.seed, &format!("case {draw}"));
         let mut free = program.least.map(|least| random.pick(&[1, 2, 3, 3, 4, 5, 7, 8, 9, 13, 17]).max(least as usize));
+        if random.percent(20) {
+            free[random.below(FREE)] += 30;
+        }
         let special = random.pick(&[0, 0, 0, 1, 1, 2]);
         free[special] = match random.below(20) {
             0 | 1 => program.least[special] as usize,
@@ -39,8 +44,16 @@ impl Case {
             12..14 => random.pick(&[8193, 9000, 20_001]),
             _ => free[special],
         };
-        let size = |param: &Param| param.of.shape.iter().map(|extent| extent.given(free).max(1)).product::<usize>();
-        if program.params.iter().map(size).sum::<usize>() > BUDGET / 4 {
+        let sizes = |free| {
+            let size = move |param: &Param| param.of.shape.iter().map(|extent| extent.given(free).max(1)).product();
+            program.params.iter().map(size)
+        };
+        let threaded = draw == 1 && random.percent(8);
+        while threaded && free[0] < THREADED && sizes(free).all(|size: usize| size < THREADED) {
+            free[0] += free[0] / 4 + 1;
+        }
+        let budget = if threaded { 10 * BUDGET } else { BUDGET };
+        if sizes(free).sum::<usize>() > budget / 4 {
             return None;
         }
         let (wild, dense) = (random.percent(25), random.percent(35));
@@ -53,7 +66,7 @@ impl Case {
         let arguments: Vec<Argument> = program.params.iter().map(argument).collect();
         let extents = (0..FREE).map(|id| (format!("n{id}"), Tensor::scalar(Ty::Usize, Num::Int(free[id] as i128))));
         let scope = extents.chain(arguments.iter().map(|x| (x.param.name.clone(), x.tensor()))).collect();
-        Some(Case { free, expected: evaluate(program, scope, BUDGET)?, arguments })
+        Some(Case { free, expected: evaluate(program, scope, budget)?, arguments })
     }
 
     pub fn request(&self) -> Message {

@@ -324,6 +324,7 @@ impl<'a> Machine<'a> {
             "len" => Some(Tensor::scalar(Ty::Usize, Num::Int(x.data.len() as i128))),
             "shape" => self.build(&host, &[rank], |k| Num::Int(x.shape[k[0]] as i128)),
             "arange" => self.build(&host, &list(0), |i| Num::Int(i[0] as i128)),
+            "zeros" => self.build(&host, &list(0), |_| Num::Int(0)),
             "zeros_like" => self.build(&Tensor { ty: x.ty, ..host }, &x.shape, |_| x.ty.number(0)),
             "full" => self.build(&args[1], &list(0), |_| args[1].data[0]),
             "broadcast_to" => self.build(x, &list(1), |i| x.at(i)),

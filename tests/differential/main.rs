@@ -52,8 +52,8 @@ struct Tally {
     on_cpu: usize,
     on_cuda: usize,
     failed: Vec<u64>,
-    /// Programs for which no arguments were found that the evaluator can decide.
-    undecided: usize,
+    /// Programs that pass the limit on arguments, or for which the evaluator could decide no case.
+    not_run: usize,
     cases: usize,
     faulting_cases: usize,
     exact_elements: usize,
@@ -80,8 +80,9 @@ impl Tally {
     fn test(&mut self, batch: &mut Batch, k: usize, program: &Program, has_cuda: bool) -> Result<(), (Trial, String)> {
         let cases = (0..4 * CASES).filter_map(|draw| Some((draw, Case::new(program, draw)?))).take(CASES);
         let cases: Vec<(usize, Case)> = cases.collect();
-        let Some(first) = cases.first() else {
-            self.undecided += 1;
+        let too_large = batch.rejected.get(&k).is_some_and(|errors| errors[0].0.contains("bytes of arguments"));
+        let Some(first) = cases.first().filter(|_| !too_large) else {
+            self.not_run += 1;
             return Ok(());
         };
         let mut run = |(draw, case): &(usize, Case), cuda| {
@@ -149,7 +150,7 @@ fn back_ends_agree_with_the_evaluator() {
         println!("before seed {}: {tally:?}", seeds.end);
     }
     assert!(tally.failed.is_empty(), "these seeds failed: {:?}", tally.failed);
-    assert!(tally.undecided * 10 <= tally.on_cpu, "too many programs were not compared: {tally:?}");
+    assert!(tally.not_run * 10 <= tally.on_cpu, "too many programs were not compared: {tally:?}");
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl Generator {
         if let Some(counter) = self.random.pick_any(counters).filter(|_| self.random.percent(85)) {
             return Some(Pick::At(Expr::Name(counter.name.clone())));
         }
-        if extent != Extent::Unit && self.random.percent(35) {
+        if extent != Extent::Unit && self.random.percent(20) {
             return self.indices(extent, &[], depth).map(Pick::At);
         }
         let position = self.random.pick(&[0, 0, 1, 2, -1]);
@@ -128,7 +128,7 @@ impl Generator {
         Some(self.insert_units(x, shape))
     }
 
-    fn shuffled(&mut self, x: Expr, k: usize, rank: usize) -> Expr {
+    pub(super) fn shuffled(&mut self, x: Expr, k: usize, rank: usize) -> Expr {
         let axis = self.axis(k, rank);
         let shift = match self.random.below(6) {
             0..3 => return self.call("flip", [x, axis]),
@@ -158,6 +158,24 @@ impl Generator {
         args.extend((!suffix.is_empty()).then(|| self.axis(k, operand.shape.len())));
         let result = self.call(&format!("{op}{suffix}"), args);
         Some(self.convert(result, to, of.ty))
+    }
+
+    /// An array combined with a reduction of itself, as in a softmax.
+    pub(super) fn normalisation(&mut self, of: &Type, depth: usize) -> Option<Expr> {
+        let k = self.any_axis(of).filter(|_| of.ty != Ty::Bool)?;
+        let (x, whole) = (self.expr(of, depth.min(1)), self.random.percent(35));
+        let [first, second] = [self.random.word("max max min sum"), self.random.word("* - +")];
+        let against = |op, x: Expr, reducer: &str| {
+            let axis = (!whole).then(|| Expr::int(k as i64));
+            let name = if whole { reducer.into() } else { format!("{reducer}_keepdim") };
+            Expr::call(op, [x.clone(), Expr::Method(name, [x].into_iter().chain(axis).collect())])
+        };
+        let shifted = against("-", x, first);
+        Some(match self.random.below(3) {
+            0 if of.ty.is_float() => against("/", Expr::call("exp", [shifted]), "sum"),
+            1 => against(second, shifted, "sum"),
+            _ => shifted,
+        })
     }
 
     pub(super) fn linear_algebra(&mut self, of: &Type, depth: usize) -> Option<Expr> {
@@ -256,6 +274,10 @@ impl Generator {
             ([], 0..3) => {
                 let extent = self.any_extent();
                 Expr::call("+", [self.length(extent), Expr::Literal(Ty::Usize, Num::Int(1))])
+            }
+            ([_, _, ..], 0) => {
+                let zeros = Expr::call("zeros", [self.shape(of)?]).cast(Ty::I32);
+                return Some(self.convert(zeros, Ty::I32, of.ty));
             }
             (_, 3) => return Some(Expr::call("zeros_like", [self.expr(of, 0)])),
             _ => return Some(Expr::call("full", [self.shape(of)?, self.expr(&of.shaped(&[]), depth)])),

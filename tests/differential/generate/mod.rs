@@ -20,7 +20,8 @@ const ELEMENTWISE: [(usize, Form); 5] = [
     (4, Generator::closure_call),
 ];
 
-const WHOLE_ARRAY: [(usize, Form); 7] = [
+const WHOLE_ARRAY: [(usize, Form); 8] = [
+    (2, Generator::normalisation),
     (8, Generator::reduction),
     (2, Generator::linear_algebra),
     (5, Generator::rearrangement),
@@ -54,6 +55,8 @@ struct Generator {
     forms: Vec<(usize, Form)>,
     types: Vec<Ty>,
     extents: Vec<Extent>,
+    /// In a program of many short statements about arrays of one type, as a solver is, that type.
+    theme: Option<Type>,
     locals: Vec<Variable>,
     closures: Vec<Closure>,
     loops: Vec<usize>,
@@ -81,6 +84,7 @@ pub fn generate(seed: u64) -> Program {
         forms,
         types,
         extents,
+        theme: None,
         locals: vec![],
         closures: vec![],
         loops: vec![],
@@ -108,12 +112,13 @@ impl Type {
 
 impl Generator {
     fn finish(mut self) -> Program {
+        self.theme = Some(self.any_type()).filter(|of| !of.shape.is_empty() && self.random.percent(55));
         let updated = self.random.pick(&[0, 1, 1, 2]);
         for _ in 0..updated {
             let of = self.any_type();
             self.parameter(&of, Role::Mutable);
         }
-        let count = self.random.below(4) + updated;
+        let count = self.random.below(4) + if self.theme.is_some() { 3 } else { updated };
         self.program.body = self.statements(count, 2);
         let mut outputs = Vec::new();
         if updated == 0 || self.random.percent(40) {
@@ -142,7 +147,7 @@ impl Generator {
     }
 
     fn any_ty(&mut self) -> Ty {
-        self.random.pick(&self.types)
+        self.theme.as_ref().map_or_else(|| self.random.pick(&self.types), |theme| theme.ty)
     }
 
     fn any_number(&mut self) -> Ty {
@@ -157,6 +162,9 @@ impl Generator {
     }
 
     fn any_type(&mut self) -> Type {
+        if let Some(theme) = &self.theme {
+            return if self.random.percent(80) { theme.clone() } else { theme.shaped(&[]) };
+        }
         let rank = self.random.weighted(&[(4, 0), (8, 1), (7, 2), (2, 3)]);
         Type { ty: self.any_ty(), shape: (0..rank).map(|_| self.any_extent()).collect() }
     }

@@ -12,13 +12,16 @@ impl Generator {
         let mut statements = Vec::new();
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
-            let forms: [(usize, Form); 6] = [
+            let forms: [(usize, Form); 9] = [
                 (if depth == 2 { 8 } else { 4 }, Self::binding),
                 (1, Self::closure),
-                (12, Self::assignment),
+                (8, Self::assignment),
+                (3, Self::snapshot),
+                (2, Self::exchange),
+                (if self.only_elementwise { 0 } else { 1 + 3 * self.loops.len() }, Self::stencil),
                 (3 * nests, Self::branch),
                 ((2 + 3 * depth) * nests, Self::repetition),
-                (3, Self::jump),
+                (5, Self::jump),
             ];
             statements.extend(self.random.weighted(&forms)(self, depth).into_iter().flatten());
         }
@@ -28,9 +31,11 @@ impl Generator {
     /// Ends with an assignment, so that it has an effect.
     fn block(&mut self, depth: usize) -> Vec<Stmt> {
         let outer = (self.locals.len(), self.closures.len());
-        let count = self.random.below(3);
+        let count = self.random.below(if self.theme.is_some() { depth + 3 } else { 3 });
         let mut statements = self.statements(count, depth - 1);
-        statements.extend((0..8).find_map(|_| self.assignment(depth)).into_iter().flatten());
+        let stencil = self.theme.is_some() && !self.only_elementwise && self.random.percent(30);
+        let last: Form = if stencil { Self::stencil } else { Self::assignment };
+        statements.extend((0..8).find_map(|_| last(self, depth)).into_iter().flatten());
         self.locals.truncate(outer.0);
         self.closures.truncate(outer.1);
         statements
@@ -40,12 +45,22 @@ impl Generator {
         self.locals.push(Variable { name: name.into(), of, mutable, used: false, below });
     }
 
+    fn any_mutable(&mut self) -> Option<Variable> {
+        self.random.pick_any(self.variables().into_iter().filter(|variable| variable.mutable))
+    }
+
     fn shallow(&mut self, of: &Type) -> Expr {
-        let depth = self.random.pick(&[0, 1, 1, 2, 2, 3]);
+        let depth = self.random.pick(if self.theme.is_some() { &[0, 1, 1, 2][..] } else { &[0, 1, 1, 2, 2, 3] });
         self.expr(of, depth)
     }
 
     fn condition(&mut self) -> Expr {
+        // A test of a counter goes both ways within one call.
+        let counter = self.random.pick_any(self.locals.iter().filter(|local| local.name.starts_with('i')));
+        if let Some(Variable { name, of, .. }) = counter.filter(|_| self.random.percent(50)) {
+            let bound = Expr::Bare(of.ty, Num::Int(self.random.pick(&[1, 1, 2])));
+            return Expr::call(self.random.word("== != < >"), [Expr::Name(name.clone()), bound]);
+        }
         let depth = self.random.pick(&[1, 1, 2]);
         self.expr(&Type::new(Ty::Bool, &[]), depth)
     }
@@ -87,7 +102,7 @@ impl Generator {
     }
 
     fn assignment(&mut self, _: usize) -> Option<Vec<Stmt>> {
-        let Variable { name, mut of, .. } = self.random.pick_any(self.variables().into_iter().filter(|x| x.mutable))?;
+        let Variable { name, mut of, .. } = self.any_mutable()?;
         let mut picks = Vec::new();
         if !self.only_elementwise && self.random.percent(50) {
             for extent in std::mem::take(&mut of.shape) {
@@ -107,6 +122,43 @@ impl Generator {
         let value = if replaces_local || self.random.percent(70) { self.shallow(&of) } else { self.operand(&of, 2) };
         self.target = None;
         Some(vec![Stmt::Assign { name, picks, op, value: self.right_side(op, of.ty, value) }])
+    }
+
+    /// Keeps a variable's value for use after it has been assigned.
+    fn snapshot(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let (variable, name) = (self.any_mutable()?, self.name("v"));
+        let mutable = self.random.percent(25);
+        self.declare(&name, variable.of, mutable, None);
+        Some(vec![Stmt::Let { mutable, bindings: vec![(name, Expr::Name(variable.name))] }])
+    }
+
+    /// Gives each of two variables a value made from the other's.
+    fn exchange(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let (a, b) = (self.any_mutable()?, self.any_mutable()?);
+        let mut from = |source: &Variable, to: &Variable| {
+            let value = self.adapt(Expr::Name(source.name.clone()), &source.of, &to.of.shape)?;
+            Some((self.name("v"), self.convert(value, source.of.ty, to.of.ty)))
+        };
+        let bindings = vec![from(&b, &a)?, from(&a, &b)?];
+        let assign =
+            |name, k: usize| Stmt::Assign { name, picks: vec![], op: "", value: Expr::Name(bindings[k].0.clone()) };
+        Some(vec![Stmt::Let { mutable: false, bindings: bindings.clone() }, assign(a.name, 0), assign(b.name, 1)])
+    }
+
+    /// Replaces an array, or its interior, by a function of each element's neighbours.
+    fn stencil(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let Variable { name, of, .. } = self.any_mutable().filter(|variable| !variable.of.shape.is_empty())?;
+        let (mut part, mut picks) = (of.clone(), Vec::new());
+        let interior = self.random.percent(55);
+        for extent in part.shape.iter_mut().filter(|_| interior) {
+            *extent = extent.plus(-2).filter(|inner| self.require(*inner, 0).is_some())?;
+            picks.push(Pick::Range(Some(Expr::int(1)), Some(Expr::int(-1))));
+        }
+        let moved = self.adapt(Expr::Name(name.clone()), &of, &part.shape)?;
+        let moved = if interior { moved } else { self.shuffled(moved, 0, of.shape.len()) };
+        let op = self.random.word(if of.ty == Ty::Bool { "^" } else { "+ -" });
+        let value = Expr::call(op, [moved, self.expr(&part, 0)]);
+        Some(vec![Stmt::Assign { name, picks, op: "", value: Expr::Typed(part, Box::new(value)) }])
     }
 
     fn branch(&mut self, depth: usize) -> Option<Vec<Stmt>> {
