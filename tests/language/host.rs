@@ -100,6 +100,20 @@ fn paths_calls_and_macros_are_leaves() -> Result<()> {
 }
 
 #[test]
+fn a_leaf_sees_the_host_variables_of_the_body() -> Result<()> {
+    #[fuse]
+    fn digits(x: &Scalar<usize>, k: usize) -> usize {
+        let k = k * 1000;
+        let (captured, passed) = (format!("{k}").len(), k.to_string().len());
+        x + 10 * captured + passed
+    }
+    for device in devices() {
+        assert_eq!(digits(&Scalar::new(&device, 100)?, 7)?, 144);
+    }
+    Ok(())
+}
+
+#[test]
 fn calls_run_once_in_source_order() -> Result<()> {
     fn note(log: &RefCell<Vec<i32>>, value: i32) -> i32 {
         log.borrow_mut().push(value);

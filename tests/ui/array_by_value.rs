@@ -1,0 +1,12 @@
+use gpu_fuse::*;
+
+#[fuse]
+fn f(x: Vector<f32>) -> Vector<f32> {
+    x * 2.0
+}
+
+fn caller(x: Vector<f32>) -> Result<f32> {
+    f(x)?.get(0)
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use gpu_fuse::*;
+
+#[fuse]
+struct Model;
+
+fn main() {}

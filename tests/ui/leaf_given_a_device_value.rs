@@ -1,0 +1,9 @@
+use gpu_fuse::*;
+
+#[fuse]
+fn f(x: &Vector<f32>, table: &[f32]) -> Vector<f32> {
+    let total = sum(x);
+    x * table[total as usize]
+}
+
+fn main() {}

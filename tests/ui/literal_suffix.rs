@@ -1,0 +1,8 @@
+use gpu_fuse::*;
+
+#[fuse]
+fn f(n: &Vector<i32>) -> Vector<i32> {
+    n + 1i16
+}
+
+fn main() {}

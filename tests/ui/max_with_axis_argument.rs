@@ -1,0 +1,8 @@
+use gpu_fuse::*;
+
+#[fuse]
+fn f(m: &Matrix<f32>) -> Vector<f32> {
+    m.max(1)
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use gpu_fuse::*;
+
+struct Settings {
+    rate: f32,
+}
+
+#[fuse]
+fn f(x: &Vector<f32>, settings: Settings) -> Vector<f32> {
+    let Settings { rate } = settings;
+    x * rate
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use gpu_fuse::*;
+
+#[fuse]
+fn f(x: &Vector<f32>) -> Vector<f32> {
+    let pair = (x, x);
+    pair * 2.0
+}
+
+fn main() {}

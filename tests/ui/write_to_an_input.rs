@@ -1,0 +1,8 @@
+use gpu_fuse::*;
+
+#[fuse]
+fn f(x: &Vector<f32>) {
+    *x = x * 2.0;
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use gpu_fuse::*;
+
+#[fuse]
+fn f(x: &Vector<f32>) -> f32 {
+    x.sum::<f64>()
+}
+
+fn main() {}
