@@ -83,7 +83,7 @@ pub fn host(signature: &Signature, program: &Program, leaves: &[Leaf], kernel: &
 
     // Parsing text is far quicker than building tokens, so only what holds the user's own is built.
     let (mut body, mut text) = (prologue, printer.witnesses());
-    for id in kernel.graph.ids().filter(|&id| kernel.graph.on_host(id)) {
+    for id in printer.needed() {
         match printer.leaf(id) {
             Some(tokens) => body.extend([parse(&std::mem::take(&mut text)), tokens]),
             None => text += &printer.value(id),
@@ -114,6 +114,16 @@ impl Printer<'_> {
         } else {
             None
         }
+    }
+
+    /// The host values to compute, in order: every leaf, what tells rustc the type of one, and what the call uses.
+    fn needed(&self) -> Vec<Id> {
+        let (graph, program) = (&self.kernel.graph, self.program);
+        let is_rust =
+            |&id: &Id| matches!(graph[id].op, Op::Leaf(_) | Op::Number) || self.inferred(graph[id].ty).is_some();
+        let checked = program.checks.iter().flat_map(|check| check.values.iter().chain([&check.fails]));
+        let used = checked.chain(&self.kernel.values).chain(program.storages.iter().flat_map(|storage| &storage.shape));
+        graph.reachable(graph.ids().filter(|&id| graph.on_host(id)).filter(is_rust).chain(used.copied()), |_| true)
     }
 
     /// A `PhantomData` of each generic type, which is how the kernel learns those that have no name.

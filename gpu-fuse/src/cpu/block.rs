@@ -113,16 +113,10 @@ macro_rules! __each {
             // SAFETY: as the caller promises.
             unsafe { lanes::<$($generic),*>(len, $($name),*) }
         }
-        #[inline(never)]
-        #[allow(clippy::too_many_arguments)]
-        unsafe fn narrow<$($bounds)*>(len: usize, $($name: $type),*) {
-            // SAFETY: as the caller promises.
-            unsafe { lanes::<$($generic),*>(len, $($name),*) }
-        }
         match $crate::__private::has_avx2() {
             #[cfg(target_arch = "x86_64")]
             true => wide::<$($generic),*>($len, $($name),*),
-            _ => narrow::<$($generic),*>($len, $($name),*),
+            _ => lanes::<$($generic),*>($len, $($name),*),
         }
     }};
 }

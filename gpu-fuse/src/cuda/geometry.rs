@@ -145,7 +145,7 @@ impl Geometry<'_> {
         let Limits { sms, shared_per_sm, shared_per_block, reserved_shared, .. } = *self.limits;
         // The driver hands it out in steps of up to 256 bytes.
         let each =
-            (u64::from(shared_per_sm) / blocks.div_ceil(sms.into()) & !255).saturating_sub(reserved_shared.into());
+            (u64::from(shared_per_sm) / blocks.div_ceil(sms.into()) / 256 * 256).saturating_sub(reserved_shared.into());
         each.min(shared_per_block.into()).saturating_sub(u64::from(self.function.static_shared).next_multiple_of(16))
     }
 

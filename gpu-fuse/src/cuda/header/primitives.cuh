@@ -106,7 +106,14 @@ template <class T> DEVICE T shuffle(const T& value, u32 from) {
 
 // Shared memory for passing values between threads. Uses of one size share it, so each begins with a barrier.
 template <u32 BYTES> DEVICE u8* staging() {
-  __shared__ u64 words[BYTES / 8];
-  return reinterpret_cast<u8*>(words);
+  // The large ones all take one size, since together they could pass the limit on static shared memory.
+  constexpr u32 LARGE = 40 * BLOCK;
+  static_assert(BYTES <= LARGE, "nothing is larger");
+  if constexpr (BYTES > 17 * BLOCK && BYTES < LARGE) {
+    return staging<LARGE>();
+  } else {
+    __shared__ u64 words[BYTES / 8];
+    return reinterpret_cast<u8*>(words);
+  }
 }
 
