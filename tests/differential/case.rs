@@ -180,9 +180,10 @@ impl Argument {
     fn fill(&mut self, free: [usize; FREE], wild: bool, random: &mut Random) {
         let (ty, positions) = (self.param.of.ty, self.positions());
         let (spread, rare) = (random.pick(&[2, 4, 4, 9, 60]), random.pick(&[0, 1, 10, 40]));
-        let (fractional, beyond) = (wild && random.percent(40), usize::from(random.percent(3)));
+        let (fractional, beyond) = (wild && random.percent(40), usize::from(random.percent(4)));
         let below = |random: &mut Random, end: usize| Num::Int((random.below(end.max(1)) as i128).min(ty.limits().1));
         let value = |_| match self.param.role {
+            Role::Indices(_) | Role::Offsets(_) if beyond == 1 && random.percent(rare) => special(ty, random),
             Role::Indices(extent) => below(random, extent.given(free) + beyond),
             Role::Offsets(extent) => below(random, extent.given(free) + 1 + beyond),
             _ if wild && random.percent(rare) => special(ty, random),
@@ -190,7 +191,7 @@ impl Argument {
             _ => ty.number(random.between(if ty.is_signed() { -spread } else { 0 }, spread)),
         };
         let mut values: Vec<u64> = positions.iter().map(value).map(|value| ty.encode(value)).collect();
-        if let Role::Offsets(_) = self.param.role {
+        if matches!(self.param.role, Role::Offsets(_)) && (beyond == 0 || random.percent(50)) {
             values.sort_unstable();
         }
         positions.into_iter().zip(values).for_each(|(at, bits)| self.buffer[at] = bits);

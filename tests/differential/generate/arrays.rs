@@ -132,7 +132,10 @@ impl Generator {
         let axis = self.axis(k, rank);
         let shift = match self.random.below(6) {
             0..3 => return self.call("flip", [x, axis]),
-            3 => self.parameter(&Type::new(Ty::I32, &[]), Role::Host),
+            3 => {
+                let role = self.random.pick(&[Role::Host, Role::Input]);
+                self.parameter(&Type::new(Ty::I32, &[]), role)
+            }
             _ => Expr::int(self.random.pick(&[1, -1, 2, -5])),
         };
         self.call("roll_axis", [x, axis, shift])

@@ -74,9 +74,8 @@ impl Generator {
             let shadowed = like.filter(|x| x.name.starts_with('v') && x.mutable == mutable && bindings.is_empty());
             let name = match shadowed.filter(|_| self.random.percent(30)) {
                 Some(variable) => variable.name,
-                None if mutable && of.shape.contains(&Extent::Unit) => return None,
                 None => {
-                    of = if mutable { of } else { self.narrowed(&of) };
+                    of = if mutable && self.random.percent(70) { of } else { self.narrowed(&of) };
                     self.name("v")
                 }
             };
