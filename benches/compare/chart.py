@@ -44,7 +44,7 @@ def svg(results: Results) -> str:
         text(LEFT - 10, TOP - 10, OURS, "end", "bold"),
     ]
     for k, name in enumerate(others):
-        x, y = 16 + k % KEY_COLUMNS * 165, 60 + k // KEY_COLUMNS * 20
+        x, y = 16 + k % KEY_COLUMNS * 165, 60.0 + k // KEY_COLUMNS * 20
         parts += [mark(others, name, x, y), text(x + 10, y, f"{name} (limit)" if name in LIMITS else name)]
     for tick in (digit * 10.0**decade for decade in range(math.floor(low), math.ceil(high)) for digit in (1, 3)):
         if low <= math.log10(tick) <= high:

@@ -13,7 +13,7 @@ mod zipped;
 
 use gpu_fuse::Device;
 use meter::{Meter, Outcome};
-use problem::{Problem, WORKS};
+use problem::{Problem, WORKS, Work};
 use serde_json::json;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -47,7 +47,7 @@ const CONTENDERS: [(&str, Contender); 7] = [
 
 #[derive(Default)]
 struct Options {
-    works: Option<Vec<problem::Work>>,
+    works: Option<Vec<Work>>,
     sizes: Option<Vec<usize>>,
     only: Option<Vec<(&'static str, Contender)>>,
     seconds: Option<f64>,
@@ -98,32 +98,36 @@ fn compare(options: Options) -> Result<bool> {
     println!("{}", json!({ "device": device.to_string(), "cuda": device.is_cuda() }));
     let seconds = options.seconds.unwrap_or(if options.quick { 0.02 } else { 0.2 });
     let mut all_right = true;
-    for work in options.works.unwrap_or_else(|| WORKS.map(|(_, work)| work).into()) {
-        for size in options.sizes.clone().unwrap_or_else(|| work.sizes(device.is_cuda(), options.quick)) {
-            let problem = Problem::new(work, size);
-            let expected = (!options.unchecked).then(|| reference::answer(&problem));
-            let mut line = problem.describe();
-            if let (Some(directory), Some(expected)) = (&options.export, &expected) {
-                line["export"] = problem.export(directory, expected)?;
-            }
-            println!("{line}");
-            let meter = Meter { problem: &problem, device: &device, expected: expected.as_deref(), seconds };
-            for &(name, run) in options.only.as_deref().unwrap_or(&CONTENDERS) {
-                let outcome = run(&meter);
-                all_right &= outcome.is_ok() || name != "gpu-fuse";
-                let mut line = match outcome {
-                    Ok(None) => continue,
-                    Ok(Some(timing)) => {
-                        if let (Some(directory), "gpu-fuse") = (&options.sources, name) {
-                            timing.save_source(&directory.join(format!("{}-{size}.cu", work.name())))?;
-                        }
-                        timing.describe()
+    let sizes = |work: Work| options.sizes.clone().unwrap_or_else(|| work.sizes(device.is_cuda(), options.quick));
+    let works = options.works.unwrap_or_else(|| WORKS.map(|(_, work)| work).into());
+    let mut rows: Vec<_> =
+        works.iter().flat_map(|&work| sizes(work).into_iter().map(move |size| (work, size))).collect();
+    // A run that is cut short loses only its largest rows.
+    rows.sort_by_key(|&(_, size)| size);
+    for (work, size) in rows {
+        let problem = Problem::new(work, size);
+        let expected = (!options.unchecked).then(|| reference::answer(&problem));
+        let mut line = problem.describe();
+        if let (Some(directory), Some(expected)) = (&options.export, &expected) {
+            line["export"] = problem.export(directory, expected)?;
+        }
+        println!("{line}");
+        let meter = Meter { problem: &problem, device: &device, expected: expected.as_deref(), seconds };
+        for &(name, run) in options.only.as_deref().unwrap_or(&CONTENDERS) {
+            let outcome = run(&meter);
+            all_right &= outcome.is_ok() || name != "gpu-fuse";
+            let mut line = match outcome {
+                Ok(None) => continue,
+                Ok(Some(timing)) => {
+                    if let (Some(directory), "gpu-fuse") = (&options.sources, name) {
+                        timing.save_source(&directory.join(format!("{}-{size}.cu", work.name())))?;
                     }
-                    Err(failure) => json!({ "failure": failure.to_string() }),
-                };
-                (line["work"], line["size"], line["contender"]) = (work.name().into(), size.into(), name.into());
-                println!("{line}");
-            }
+                    timing.describe()
+                }
+                Err(failure) => json!({ "failure": failure.to_string() }),
+            };
+            (line["work"], line["size"], line["contender"]) = (work.name().into(), size.into(), name.into());
+            println!("{line}");
         }
     }
     Ok(all_right)

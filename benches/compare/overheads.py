@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what gpu-fuse costs beside its kernels: in a warm call, in a first call, and in a build.
 
-`launch` and `first-call` need CUDA. For `launch`, a driver that skips the kernels gives the host's share alone.
+`launch` and `first-call` need CUDA. `launch` needs a driver that skips the kernels, or it counts their time too.
 """
 
 import argparse
@@ -14,7 +14,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
 from processes import ROOT, build, time_fused
 from results import duration, table, verdict
@@ -71,13 +70,13 @@ def judged(what: str, seconds: float, limit: float) -> list[str]:
 
 def launch(binary: Path) -> list[list[str]]:
     options = ["--unchecked", "--size", 1000, "--seconds", 0.03, "--only", "gpu-fuse,launch"]
-    added: dict[str, list[float]] = {}
-    for _ in range(ROUNDS):
-        timings = time_fused(binary, options, ON_GPU)
-        for ours, empty in zip(timings[::2], timings[1::2], strict=True):
-            added.setdefault(ours["work"], []).append(ours["seconds"] - empty["seconds"])
-    lines = [judged(f"A warm call of {work}, less an empty launch", median(added[work]), 300e-9) for work in added]
-    return [["An empty launch", duration(median(empty["seconds"] for empty in timings[1::2])), ""], *lines]
+    # Noise only adds, and a difference is sensitive to it, so the best round counts.
+    timings = [timing for _ in range(ROUNDS) for timing in time_fused(binary, options, ON_GPU)]
+    timings.sort(key=lambda timing: -timing["seconds"])
+    best = {timing["work"]: timing["seconds"] for timing in timings if timing["contender"] == "gpu-fuse"}
+    empty = min(timing["seconds"] for timing in timings if timing["contender"] == "launch")
+    lines = [judged(f"A warm call of {work}, less an empty launch", best[work] - empty, 300e-9) for work in best]
+    return [["An empty launch", duration(empty), ""], *lines]
 
 
 def first_call(binary: Path) -> list[list[str]]:

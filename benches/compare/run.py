@@ -84,6 +84,8 @@ class Comparison:
                     results.rows.append(Row(line))
         if child.failure:
             results.failures["Rust"] = child.failure
+        works = [row.work for row in results.rows]
+        results.rows.sort(key=lambda row: works.index(row.work))
 
     def start_peer(self, module: str, function: str, *extra: object) -> Child:
         cache = self.options.cache.resolve()

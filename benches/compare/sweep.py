@@ -4,6 +4,7 @@
 import argparse
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -35,14 +36,18 @@ def main() -> None:
     binary = options.binary or build()
     deadline, best, failed = time.monotonic() + options.budget, [], False
 
-    def measure(setting: str, works: str, sizes: str) -> dict[str, float]:
-        arguments = ["--work", works, "--size", options.size or sizes, "--seconds", 0.03]
+    def measure(setting: str, works: str, sizes: str, *extra: str) -> dict[str, float]:
+        arguments = ["--work", works, "--size", options.size or sizes, "--seconds", 0.03, *extra]
         lines = time_fused(binary, arguments, {"GPU_FUSE_TUNING": setting}, deadline - time.monotonic())
         return {f"{line['work']} {power(line['size'])}": line["seconds"] for line in lines}
 
     for name, values, works, sizes in SWEEPS:
-        times = {}
-        for setting in ("", *(f"{name}={value}" for value in values)):
+        times, settings = {}, ["", *(f"{name}={value}" for value in values)]
+        # Compiling is most of the time, so fill the disk cache side by side. A failure comes again below.
+        with ThreadPoolExecutor() as pool:
+            for setting in settings:
+                pool.submit(measure, setting, works, sizes, "--unchecked", "--seconds", "0")
+        for setting in settings:
             try:
                 if time.monotonic() < deadline:
                     times[setting] = measure(setting, works, sizes)

@@ -34,9 +34,10 @@ def measure(problem: Problem, case: Case, seconds: float, to_beat: float) -> dic
     # A call that takes this long is not slowed by being the second, and need not be repeated to lose.
     if warm > max(seconds, 2 * to_beat):
         return {"seconds": warm, "error": error}
-    calls = 1
-    while (first := batch(case, calls)) * 2 * BATCHES < seconds:
+    calls, first = 1, warm if warm > seconds else batch(case, 1)
+    while first * 2 * BATCHES < seconds:
         calls *= 2
+        first = batch(case, calls)
     times = [first]
     while len(times) < FEWEST_BATCHES or sum(times) < seconds:
         times.append(batch(case, calls))

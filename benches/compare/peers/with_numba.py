@@ -97,25 +97,26 @@ def black_scholes(spot: Array, strike: Array, years: Array, price: Array, k: Arr
 
 
 def cg(values: Array, columns: Array, offsets: Array, b: Array, x: Array, work: Array, steps: int, goal: float) -> None:
-    r, p, q, residual = work[0], work[1], work[2], float32(0)
+    # Running sums in single precision give a wrong answer at the largest size.
+    r, p, q, residual = work[0], work[1], work[2], 0.0
     for i in prange(len(b)):
         x[i], r[i], p[i] = float32(0), b[i], b[i]
         residual += b[i] * b[i]
     before = residual
     for _ in range(steps):
-        curvature, after = float32(0), float32(0)
+        curvature, after = 0.0, 0.0
         for i in prange(len(b)):
             row = float32(0)
             for k in range(offsets[i], offsets[i + 1]):
                 row += values[k] * p[columns[k]]
             q[i] = row
             curvature += row * p[i]
-        alpha = before / curvature
+        alpha = float32(before / curvature)
         for i in prange(len(b)):
             left = r[i] - alpha * q[i]
             r[i] = left
             after += left * left
-        beta = after / before
+        beta = float32(after / before)
         for i in prange(len(b)):
             x[i], p[i] = x[i] + alpha * p[i], r[i] + beta * p[i]
         if after < goal:

@@ -40,7 +40,7 @@ def case(call: Call, output: Callable[[], Array]) -> Case:
     return Case(call, output, getattr(torch, DEVICE).synchronize, lambda tensor: tensor.cpu().numpy())
 
 
-def compiling(function: Callable[..., None], *tensors: Array, **options: Any) -> Call:
+def compiling(function: Callable[..., None], *tensors: Array, options: dict[str, Any] | None = None) -> Call:
     return partial(torch.compile(function, fullgraph=True, dynamic=False, options=options), *tensors)
 
 
@@ -166,7 +166,7 @@ def compiled(problem: Problem) -> Variants:
 
 def cooperative(problem: Problem) -> Variants:
     options = {"triton.cooperative_reductions": True}
-    return {"cooperative reductions": partial(traced, problem, partial(compiling, **options))}
+    return {"cooperative reductions": partial(traced, problem, partial(compiling, options=options))}
 
 
 def graphed(problem: Problem) -> Variants:
