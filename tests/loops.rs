@@ -52,7 +52,7 @@ fn loops_run_zero_one_and_many_times() -> Result<()> {
                 let mean = y.iter().sum::<f64>() / n as f64;
                 y = y.iter().zip(&x).map(|(y, x)| 0.5 * (y + x) - 0.25 * mean).collect();
             }
-            let (found, done) = relax(&*Vector::from_slice(&device, &x)?, steps)?;
+            let (found, done) = relax(&Vector::from_slice(&device, &x)?, steps)?;
             assert_close(&found.to_vec()?, &y, 1e-12);
             assert_eq!(done, steps);
         }
@@ -151,7 +151,7 @@ fn branches_update_in_place_and_old_values_stay() -> Result<()> {
         assert_eq!(shrink(&mut array, &mut log, 0.5)?.0, 0);
 
         // With a negative limit it would never end, but the history does.
-        let call = shrink(&mut *Vector::from_slice(&device, &start)?, &mut *log.slice_mut(..3)?, -1.0);
+        let call = shrink(&mut Vector::from_slice(&device, &start)?, &mut log.slice_mut(..3)?, -1.0);
         let error = fault(&device, call);
         assert!(matches!(error, Error::OutOfBounds { .. }) && error.to_string().contains("shrink"), "{error}");
     }
@@ -173,10 +173,10 @@ fn a_fault_ends_a_loop_with_barriers_in_every_block() -> Result<()> {
         // One element, far from the others, walks off the end; or else all arrive at zero.
         let mut at = Vector::full(&device, [n], 1)?;
         at.set(n - 2, 2)?;
-        let error = fault(&device, chase(&*Vector::from_slice(&device, &[0, 1, 3, 4, 5])?, &mut at, &mut total));
+        let error = fault(&device, chase(&Vector::from_slice(&device, &[0, 1, 3, 4, 5])?, &mut at, &mut total));
         assert!(matches!(error, Error::OutOfBounds { .. }), "{error}");
         at.fill(3)?;
-        let error = fault(&device, chase(&*Vector::from_slice(&device, &[0, 0, 1, 2])?, &mut at, &mut total));
+        let error = fault(&device, chase(&Vector::from_slice(&device, &[0, 0, 1, 2])?, &mut at, &mut total));
         assert!(matches!(error, Error::DivisionByZero { .. }), "{error}");
     }
     Ok(())
@@ -240,7 +240,7 @@ fn stencils_overwrite_their_own_input() -> Result<()> {
             let new = (0..n).map(|k| 1.5 * u[k] - old[k] + 0.25 * (u[(k + n - 1) % n] + u[(k + 1) % n])).collect();
             old = std::mem::replace(&mut u, new);
         }
-        assert_eq!(stencils::waves(&*Vector::from_slice(&device, &start)?, 5)?.to_vec()?, u);
+        assert_eq!(stencils::waves(&Vector::from_slice(&device, &start)?, 5)?.to_vec()?, u);
     }
     Ok(())
 }
@@ -276,13 +276,13 @@ fn elements_that_never_meet_loop_by_themselves() -> Result<()> {
             let orbit = std::iter::successors(Some((0.0, 0.0)), |(x, y)| Some((x * x - y * y + re, 2.0 * x * y + im)));
             orbit.take(12).take_while(|(x, y): &(f64, f64)| x * x + y * y <= 4.0).count() as u32
         };
-        let counts = mandelbrot(&*Vector::from_slice(&device, &re)?, &*Vector::from_slice(&device, &im)?, 12)?;
+        let counts = mandelbrot(&Vector::from_slice(&device, &re)?, &Vector::from_slice(&device, &im)?, 12)?;
         assert_eq!(counts.to_vec()?, re.iter().zip(&im).map(escape).collect::<Vec<_>>());
 
         let (noise, mut price) = (wave(5 * n, 0.5), Vector::from_slice(&device, &re)?);
         let growth =
             |k: usize| [0, 1, 3, 4].map(|t| 0.1 * noise[t * n + k] + 0.01 * t as f64).iter().sum::<f64>().exp();
-        assert_close(&[paths(&mut price, &*Matrix::from_shape(&device, [5, n], &noise)?)?], &[0.05], 1e-12);
+        assert_close(&[paths(&mut price, &Matrix::from_shape(&device, [5, n], &noise)?)?], &[0.05], 1e-12);
         assert_close(&price.to_vec()?, &(0..n).map(|k| re[k] * growth(k)).collect::<Vec<_>>(), 1e-12);
     }
     Ok(())
@@ -344,10 +344,7 @@ fn segments_of_any_length_are_summed() -> Result<()> {
         }
         columns.set(count / 2, 11)?;
         assert!(matches!(fault(&device, sparse_product(&values, &columns, &bounds, &x)), Error::OutOfBounds { .. }));
-        assert!(matches!(
-            sparse_product(&values, &columns, &*bounds.slice(..0)?, &x),
-            Err(Error::ShapeMismatch { .. })
-        ));
+        assert!(matches!(sparse_product(&values, &columns, &bounds.slice(..0)?, &x), Err(Error::ShapeMismatch { .. })));
     }
     Ok(())
 }
@@ -447,7 +444,7 @@ fn textbook_solvers_work_unchanged() -> Result<()> {
         let (a, solution) = (Matrix::from_shape(&device, [n, n], &entries)?, wave(n, 0.0));
 
         let mut x = Vector::zeros(&device, [n])?;
-        let iterations = textbook::bicgstab(&a, &*Vector::from_slice(&device, &times(&solution))?, &mut x, 1e-11)?;
+        let iterations = textbook::bicgstab(&a, &Vector::from_slice(&device, &times(&solution))?, &mut x, 1e-11)?;
         assert!((2..30).contains(&iterations), "{iterations}");
         assert_close(&x.to_vec()?, &solution, 1e-9);
 
@@ -460,8 +457,8 @@ fn textbook_solvers_work_unchanged() -> Result<()> {
         let [rows, columns] = [n, n + 1].map(|len| vec![1.0 / len as f64; len]);
         let plan = textbook::sinkhorn(
             &cost,
-            &*Vector::from_slice(&device, &rows)?,
-            &*Vector::from_slice(&device, &columns)?,
+            &Vector::from_slice(&device, &rows)?,
+            &Vector::from_slice(&device, &columns)?,
             0.5,
         )?
         .to_vec()?;

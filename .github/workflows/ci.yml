@@ -28,7 +28,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install ruff mypy numpy
-      - run: ruff check .
+      - run: ruff check . && ruff format --check .
       - run: mypy
 
   test:

@@ -1,5 +1,6 @@
 //! Times gpu-fuse, its Rust peers and the hardware's limits, and prints a JSON line for each. `run.py` adds the
 //! Python peers and makes the report.
+#![allow(clippy::reversed_empty_ranges)] // ndarray's `s![1..-1]` counts from the end.
 
 mod cublas;
 mod fused;

@@ -1,6 +1,6 @@
 //! The compiler behind `gpu_fuse::fuse`. Use it through that crate.
 //!
-//! Data flows one way: syntax → [`trace`] → [`simplify`] → [`plan`] → [`emit`].
+//! Data flows one way: syntax → `trace` → `simplify` → `plan` → `emit`.
 
 mod emit;
 mod graph;
