@@ -331,6 +331,8 @@ fn loops_have_only_the_barriers_that_their_data_needs() {
     let mut u = sim.floats([202, 202]);
     let [few, many] = [2, 6].map(|steps| sim.launch(|| work::jacobi(&mut u, steps)));
     at_most("Jacobi, grid barriers a step", (many.barriers() - few.barriers()) / 4.0, 1.0);
+    // One more follows the copy to scratch memory. The test that ends the loop needs none.
+    at_most("Jacobi, grid barriers in two steps", few.barriers(), 3.0);
     let written = (many.get("global_write_bytes") - few.get("global_write_bytes")) / 4.0;
     at_most("Jacobi, interiors written a step", written / 160_000.0, 1.001);
 

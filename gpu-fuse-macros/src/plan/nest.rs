@@ -56,30 +56,40 @@ struct Nester<'a> {
 type Sink = (Vec<usize>, Stmt);
 
 impl Nester<'_> {
-    fn steps(&mut self, steps: &[Step]) -> Vec<Stmt> {
+    fn steps(&mut self, mut steps: &[Step]) -> Vec<Stmt> {
         let outer = Scope { stmts: std::mem::take(&mut self.scopes[0].stmts), at_hand: self.scopes[0].at_hand.clone() };
-        for step in steps {
-            let stmt = match step {
-                Step::Region(region) => {
-                    self.region(*region);
-                    continue;
-                }
-                Step::If { condition, sides } => {
-                    self.place(*condition);
-                    Stmt::If { condition: *condition, sides: sides.each_ref().map(|side| self.steps(side)) }
-                }
-                Step::Loop { label, body } => Stmt::Loop { label: *label, body: self.steps(body) },
-                Step::Jump(jump) => Stmt::Jump(*jump),
-            };
-            self.scopes[0].stmts.push(stmt);
+        while let Some(step) = steps.split_off_first() {
+            self.step(step, &mut steps);
         }
         std::mem::replace(&mut self.scopes[0], outer).stmts
     }
 
-    fn region(&mut self, region: usize) {
+    /// Emits `step`, and may take some of those that come `later`.
+    fn step(&mut self, step: &Step, later: &mut &[Step]) {
+        let stmt = match step {
+            Step::Region(region) => return self.region(*region, later),
+            Step::If { condition, sides } => {
+                self.place(*condition);
+                Stmt::If { condition: *condition, sides: sides.each_ref().map(|side| self.steps(side)) }
+            }
+            Step::Loop { label, body } => Stmt::Loop { label: *label, body: self.steps(body) },
+            Step::Jump(jump) => Stmt::Jump(*jump),
+        };
+        self.scopes[0].stmts.push(stmt);
+    }
+
+    fn region(&mut self, region: usize, later: &mut &[Step]) {
         let (opening, schedule, closing) = self.regions[region].clone();
         opening.into_iter().for_each(|stmt| self.emit(stmt));
+        let mut tasks = schedule.iter().flat_map(|phase| &phase.tasks).map(|&task| self.tasks[task].work);
+        let commits = !closing.is_empty() || tasks.any(|work| matches!(work, Work::Store { turn: Some(_), .. }));
         for level in schedule.chunk_by(|a, b| a.level == b.level) {
+            // A region holds the work that follows its exits too, which a loop that is over should not do once more.
+            while let Some((exit, rest)) = later.split_first().filter(|(step, _)| !commits && self.is_ready_exit(step))
+            {
+                *later = rest;
+                self.step(exit, later);
+            }
             let totals: Vec<_> = level.iter().flat_map(|phase| self.phase(phase)).collect();
             if !totals.is_empty() {
                 self.scopes[0].at_hand.extend(&totals);
@@ -87,6 +97,21 @@ impl Nester<'_> {
             }
         }
         closing.into_iter().for_each(|stmt| self.emit(stmt));
+    }
+
+    /// Whether `step` does nothing, or only jumps on a condition that needs no more tasks.
+    fn is_ready_exit(&self, step: &Step) -> bool {
+        match step {
+            Step::Region(region) => {
+                let (opening, schedule, closing) = &self.regions[*region];
+                opening.is_empty() && schedule.is_empty() && closing.is_empty()
+            }
+            Step::If { condition, sides } => {
+                sides.iter().flatten().all(|step| matches!(step, Step::Jump(_)) || self.is_ready_exit(step))
+                    && Needs::of(&self.code, [*condition]).results.into_iter().all(|id| self.is_at_hand(id))
+            }
+            Step::Jump(_) | Step::Loop { .. } => false,
+        }
     }
 
     /// Adds `stmt` to the innermost scope, after its operands.

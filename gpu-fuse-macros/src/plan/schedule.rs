@@ -43,7 +43,7 @@ pub struct Needs {
     /// The accesses that they make within sweeps.
     pub reads: Vec<usize>,
     /// The results of other tasks.
-    results: Vec<Id>,
+    pub results: Vec<Id>,
     /// Their inner sweeps.
     folds: Vec<Id>,
 }
