@@ -73,10 +73,10 @@ pub mod __private {
     pub use crate::call::plan::{Class, Dim, Holding, Memory, Plan, Role, Scratch, Site, Size, Use};
     pub use crate::call::{Call, Frame, Operand, Problem};
     pub use crate::cpu::block::{Buffer, Remembered, filled, splat, zero};
-    pub use crate::cpu::cursor::Cursor;
+
     pub use crate::cpu::reduce::{ArgMax, ArgMin, Deviation, Lanes, Max, Min, Norm, Prod, Reducer, Sum, SumExp};
     pub use crate::cpu::running::Segments;
-    pub use crate::cpu::simd::has_avx2;
+    pub use crate::cpu::simd::Isa;
     pub use crate::cuda::{Kernels, diagnose};
     pub use crate::element::Stored;
     pub use crate::number::{Bits, Integer, Number, Real, Value};

@@ -8,7 +8,7 @@ pub use frame::Frame;
 pub(crate) use frame::{MAX_RANK, NARROW};
 
 use crate::array::{Array, ArrayRef};
-use crate::cpu::memory::Block;
+use crate::cpu::memory::Scratch;
 use crate::device::Device;
 use crate::element::{Element, Type};
 use crate::error::{Error, Fault, Result, error};
@@ -174,7 +174,7 @@ impl<'a> Call<'a> {
             explain::record(|| explain::Kernel::on_gpu(&frame, key, &launched));
             return launched.wait(stream, &frame, results);
         }
-        let memory = if scratch > 0 { Some(Block::new(scratch)?) } else { None };
+        let memory = if scratch > 0 { Some(Scratch::new(scratch)?) } else { None };
         if scratch > 0 || !results.is_empty() {
             let address = memory.as_ref().map_or(0, |block| block.as_ptr().expose_provenance());
             frame.relocate(address as u64, results.as_mut_ptr().expose_provenance() as u64);

@@ -6,7 +6,7 @@ use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 
 /// The most lanes that the compiler gives a block.
-pub(super) const MAX_LANES: usize = 512;
+pub(super) const MAX_LANES: usize = 1024;
 
 /// Room for up to `B` lanes.
 #[repr(align(64))]
@@ -90,7 +90,7 @@ pub fn zero<T: Value>() -> T {
     T::default()
 }
 
-/// A loop over lanes, compiled for the baseline and for AVX2. What it uses is passed as parameters, since that is
+/// A loop over lanes, compiled for each instruction set. What it uses is passed as parameters, since that is
 /// how the optimiser learns that slices do not alias.
 #[doc(hidden)]
 #[macro_export]
@@ -109,14 +109,23 @@ macro_rules! __each {
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx2,fma")]
         #[allow(clippy::too_many_arguments)]
-        unsafe fn wide<$($bounds)*>(len: usize, $($name: $type),*) {
+        unsafe fn avx2<$($bounds)*>(len: usize, $($name: $type),*) {
             // SAFETY: as the caller promises.
             unsafe { lanes::<$($generic),*>(len, $($name),*) }
         }
-        match $crate::__private::has_avx2() {
-            #[cfg(target_arch = "x86_64")]
-            true => wide::<$($generic),*>($len, $($name),*),
-            _ => lanes::<$($generic),*>($len, $($name),*),
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        #[allow(clippy::too_many_arguments)]
+        unsafe fn avx512<$($bounds)*>(len: usize, $($name: $type),*) {
+            // SAFETY: as the caller promises.
+            unsafe { lanes::<$($generic),*>(len, $($name),*) }
         }
+        (match $crate::__private::Isa::current() {
+            #[cfg(target_arch = "x86_64")]
+            $crate::__private::Isa::Avx512 => avx512::<$($generic),*>,
+            #[cfg(target_arch = "x86_64")]
+            $crate::__private::Isa::Avx2 => avx2::<$($generic),*>,
+            _ => lanes::<$($generic),*>,
+        })($len, $($name),*)
     }};
 }

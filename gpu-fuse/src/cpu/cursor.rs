@@ -7,8 +7,10 @@
 //! thread writes them meanwhile. A plan's checks, guards and barriers see to that. Buffers have `at.len` lanes.
 #![allow(clippy::missing_safety_doc)]
 
-use super::block::{Buffer, MAX_LANES, filled};
-use super::stream::{STREAMED_BYTES, stream};
+use super::block::{Buffer, MAX_LANES, filled, splat};
+use super::math::map;
+use super::simd::versioned;
+use super::stream::{AHEAD, LINE, STREAMED_BYTES, prefetch, stream};
 use super::strided::{gather, offset, rows, scatter};
 use super::sweep::At;
 use crate::call::Frame;
@@ -36,10 +38,12 @@ impl Frame<'_> {
 
 type Lanes<T> = [MaybeUninit<<T as Stored>::Compute>];
 
+versioned!(fn all(guards: &[bool]) -> bool = |_| guards.iter().fold(0, |missing, &guard| missing | u8::from(!guard)) == 0);
+
 impl<T: Stored> Cursor<'_, T> {
     /// Offsets wrap, as they may be negative, or out of range where a guard is false.
     #[inline(always)]
-    pub fn moved(self, offset: usize) -> Self {
+    fn moved(self, offset: usize) -> Self {
         Cursor { element: self.element.wrapping_add(offset), ..self }
     }
 
@@ -63,13 +67,6 @@ impl<T: Stored> Cursor<'_, T> {
         if guard { T::widen(unsafe { self.element.read() }) } else { Default::default() }
     }
 
-    /// As [`Cursor::get`], in a loop over lanes. Volatile keeps that loop scalar, which beats a vector gather.
-    #[inline(always)]
-    pub unsafe fn gather(self, guard: bool) -> T::Compute {
-        // SAFETY: see the module.
-        if guard { T::widen(unsafe { self.element.read_volatile() }) } else { Default::default() }
-    }
-
     #[inline(always)]
     pub unsafe fn put(self, value: T::Compute) {
         // SAFETY: see the module.
@@ -85,12 +82,22 @@ impl<T: Stored> Cursor<'_, T> {
         (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.at(slot, at).element)
     }
 
+    /// As [`Cursor::run`], for a load: a later block will want what follows.
+    #[inline(always)]
+    fn loaded_run(self, slot: usize, at: &At) -> Option<*mut T> {
+        let first = self.run(slot, at)?;
+        if at.prefetches {
+            prefetch(first.wrapping_byte_add(AHEAD).cast(), at.len * size_of::<T>());
+        }
+        Some(first)
+    }
+
     /// The lanes of `at`. Unless `may_borrow`, they are a copy, which a store can no longer change.
     #[inline(never)]
     pub unsafe fn read<'b>(self, slot: usize, at: &At, may_borrow: bool, buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
         // SAFETY: see the module. A type that does not widen is its own `Compute`. Each path writes all lanes.
         unsafe {
-            match self.run(slot, at) {
+            match self.loaded_run(slot, at) {
                 Some(first) if may_borrow && !T::WIDENS => return std::slice::from_raw_parts(first.cast(), at.len),
                 Some(first) => T::widen_block(std::slice::from_raw_parts(first, at.len), buffer),
                 None if T::WIDENS => {
@@ -117,7 +124,7 @@ impl<T: Stored> Cursor<'_, T> {
     ) -> &'b [T::Compute] {
         // SAFETY: see the module. The rows cover all lanes.
         unsafe {
-            if guards.iter().fold(true, |all, guard| all & guard) {
+            if all(guards) {
                 return self.read(slot, at, may_borrow, buffer);
             }
             rows(&self.strides[slot..], at, |start, first, len| {
@@ -129,10 +136,59 @@ impl<T: Stored> Cursor<'_, T> {
         }
     }
 
+    /// The lanes at computed `indices`, each with the slot of its stride, and along `slot` if there is one. They are
+    /// zero where `guards` are false; none means all true.
+    #[inline(never)]
+    pub unsafe fn gather<'b>(
+        self,
+        slot: Option<usize>,
+        at: &At,
+        indices: &[(usize, &[usize])],
+        guards: &[bool],
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        let mut room = Buffer::<usize, MAX_LANES>::UNINIT;
+        // SAFETY: see the module. There is an offset for each lane, and each path writes all lanes.
+        unsafe {
+            let offsets = match (slot, indices) {
+                (None, &[(slot, lanes)]) if self.strides[slot] == 1 => lanes,
+                _ => {
+                    let room = room.take(at.len);
+                    let offsets = match slot {
+                        Some(slot) => self.offsets(slot, at, 0, room),
+                        None => splat(0, room),
+                    };
+                    for &(slot, lanes) in indices {
+                        let stride = self.strides[slot] as usize;
+                        offsets
+                            .iter_mut()
+                            .zip(lanes)
+                            .for_each(|(sum, index)| *sum = sum.wrapping_add(index.wrapping_mul(stride)));
+                    }
+                    offsets
+                }
+            };
+            if all(guards) {
+                map(offsets, buffer, |offset| self.moved(offset).get(true));
+            } else {
+                for (lane, (&offset, &guard)) in buffer.iter_mut().zip(offsets.iter().zip(guards)) {
+                    lane.write(self.moved(offset).get(guard));
+                }
+            }
+            filled(buffer)
+        }
+    }
+
     /// Where to compute the lanes that [`Cursor::write`] will be given: in their own place, if that can be.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn target<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
-        match self.run(slot, at).filter(|_| !T::WIDENS && !Self::streams(at)) {
+        match self.run(slot, at).filter(|_| !T::WIDENS) {
+            Some(first) if Self::streams(at) => {
+                // A line that the block ends within gets an ordinary store, which would hold up the others.
+                let end = first.wrapping_add(at.len);
+                prefetch(end.cast(), end.addr() % LINE);
+                buffer
+            }
             // SAFETY: see the module. A type that does not widen is its own `Compute`.
             Some(first) => unsafe { std::slice::from_raw_parts_mut(first.cast(), at.len) },
             None => buffer,
@@ -140,11 +196,11 @@ impl<T: Stored> Cursor<'_, T> {
     }
 
     /// As [`Cursor::target`], but the lanes begin with the old values.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn update<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
         // SAFETY: see the module. A type that does not widen is its own `Compute`.
         unsafe {
-            if let Some(first) = self.run(slot, at).filter(|_| !T::WIDENS) {
+            if let Some(first) = self.loaded_run(slot, at).filter(|_| !T::WIDENS) {
                 return std::slice::from_raw_parts_mut(first.cast(), at.len);
             }
             self.read(slot, at, false, buffer);
@@ -180,7 +236,7 @@ impl<T: Stored> Cursor<'_, T> {
 
     /// Each lane's offset, plus `base`.
     #[inline(never)]
-    pub fn offsets<'b>(self, slot: usize, at: &At, base: usize, buffer: &'b mut [MaybeUninit<usize>]) -> &'b [usize] {
+    fn offsets<'b>(self, slot: usize, at: &At, base: usize, buffer: &'b mut [MaybeUninit<usize>]) -> &'b mut [usize] {
         let buffer = &mut buffer[..at.len];
         rows(&self.strides[slot..], at, |start, first, len| {
             let (mut offset, stride) = (start.wrapping_add(base), self.strides[slot] as usize);
@@ -190,7 +246,7 @@ impl<T: Stored> Cursor<'_, T> {
             }
         });
         // SAFETY: the rows cover all lanes.
-        unsafe { filled(buffer) }
+        unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), buffer.len()) }
     }
 
     /// The offsets of a block of segments: one for each lane, and one more.

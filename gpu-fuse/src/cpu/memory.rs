@@ -6,11 +6,12 @@
 use crate::error::{Error, Result, error};
 use crate::lock::lock;
 use std::alloc::{self, Layout};
+use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 
 /// From this size blocks start on a cache line. Below it the allocator's faster, unaligned path matters more.
-const ALIGNED_FROM: usize = 4 << 10;
+const ALIGNED_FROM: usize = 2 << 10;
 const POOLED_FROM: usize = 256 << 10;
 const POOL_BYTES: usize = 512 << 20;
 const POOL_BLOCKS: usize = 32;
@@ -70,6 +71,32 @@ impl Drop for Block {
             1..POOLED_FROM => unsafe { alloc::dealloc(self.as_ptr(), small_layout(self.bytes)) },
             _ => keep_large(self),
         }
+    }
+}
+
+thread_local! {
+    /// The thread's last scratch block, if that was too small for the pool.
+    static SPARE: Cell<Option<Block>> = const { Cell::new(None) };
+}
+
+/// Memory for the length of one call.
+pub(crate) struct Scratch(Option<Block>);
+
+impl Scratch {
+    pub(crate) fn new(bytes: usize) -> Result<Self> {
+        let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|block| block.bytes >= bytes);
+        Ok(Scratch(Some(spare.map_or_else(|| Block::new(bytes), Ok)?)))
+    }
+
+    pub(crate) fn as_ptr(&self) -> *mut u8 {
+        self.0.as_ref().map_or(std::ptr::null_mut(), Block::as_ptr)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // A thread that is ending frees it instead.
+        _ = SPARE.try_with(|spare| spare.set(self.0.take().filter(|block| block.bytes < POOLED_FROM)));
     }
 }
 

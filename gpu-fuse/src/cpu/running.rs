@@ -137,8 +137,10 @@ impl Frame<'_> {
             let own = std::mem::replace(start, before);
             before.merge(own);
         }
-        in_chunks(span, chunk, &|index, own, sums| {
+        let mut sums = A::new();
+        in_chunks(span, chunk, &mut sums, &|index, own, sums| {
             body(own, &mut Prefix { total: starts[index], is_totalling: false }, sums)
-        })
+        });
+        sums
     }
 }

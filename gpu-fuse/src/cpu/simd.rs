@@ -16,7 +16,7 @@ pub enum Isa {
 impl Isa {
     /// The best that this CPU has.
     #[inline]
-    pub(crate) fn current() -> Self {
+    pub fn current() -> Self {
         static DETECTED: AtomicU8 = AtomicU8::new(0);
         #[cfg(test)]
         if let Some(isa) = testing::FORCED.get() {
@@ -54,12 +54,6 @@ impl Isa {
     pub(crate) fn has_fma(self) -> bool {
         self != Self::Baseline || cfg!(any(target_arch = "aarch64", target_feature = "fma"))
     }
-}
-
-/// Whether this CPU runs code compiled for AVX2 and FMA.
-#[inline]
-pub fn has_avx2() -> bool {
-    Isa::current() >= Isa::Avx2
 }
 
 /// Defines a function whose body is compiled once for each [`Isa`], here and not in the caller's crate.

@@ -42,14 +42,19 @@ pub(super) fn rows(strides: &[u64], at: &At, mut visit: impl FnMut(usize, usize,
 /// Those elements are valid, and the two sets do not overlap.
 #[inline(always)]
 unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: usize, len: usize) {
-    const RUN: usize = 8;
     // SAFETY: the caller's promise.
     unsafe {
-        if from_step == 1 && to_step == 1 && len >= RUN {
-            // The last run overlaps the one before, which spares a short row a loop over its remainder.
-            let run = |k: usize| to.add(k).cast::<[U; RUN]>().write(from.add(k).cast::<[U; RUN]>().read());
-            (0..len - RUN).step_by(RUN).for_each(run);
-            return run(len - RUN);
+        // Two runs that overlap spare a short row any loop.
+        let ends =
+            |run: usize| [0, len - run].into_iter().for_each(|k| to.add(k).copy_from_nonoverlapping(from.add(k), run));
+        if from_step == 1 && to_step == 1 {
+            match len {
+                33.. => return to.copy_from_nonoverlapping(from, len),
+                16.. => return ends(16),
+                8.. => return ends(8),
+                4.. => return ends(4),
+                _ => {}
+            }
         }
         for k in 0..len {
             to.wrapping_add(k.wrapping_mul(to_step)).write(from.wrapping_add(k.wrapping_mul(from_step)).read());

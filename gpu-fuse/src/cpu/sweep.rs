@@ -5,7 +5,7 @@
 
 use super::block::MAX_LANES;
 use super::reduce::Reducer;
-use super::stream::fence;
+use super::stream::{PREFETCHED, PREFETCHED_LANES, fence};
 use super::threads::parallel;
 use crate::call::plan::{Class, Role};
 use crate::call::{Frame, MAX_RANK};
@@ -17,6 +17,8 @@ use std::mem::MaybeUninit;
 const PARALLEL_WORK: u64 = 1 << 17;
 const CHUNK_WORK: u64 = 1 << 15;
 pub(super) const MAX_CHUNKS: usize = 256;
+/// In loads: an element that takes longer to compute than to fetch.
+const COSTLY: usize = 16;
 /// With fewer rows than this, threads share each row instead.
 const FEW_ROWS: u64 = 8;
 /// A block stops at the end of a row this long, so that it can read the row where it lies.
@@ -55,6 +57,8 @@ pub struct Span<'a> {
     pub(super) end: usize,
     /// How many elements the sweep visits, counting the sweeps round it.
     pub(super) total: usize,
+    pub(super) prefetches: bool,
+    pub(super) most_lanes: usize,
 }
 
 /// A block of lanes: `len` elements from `index`.
@@ -64,6 +68,7 @@ pub struct At<'a> {
     pub(super) extents: &'a [u64],
     pub(super) index: [usize; MAX_RANK],
     pub(super) total: usize,
+    pub(super) prefetches: bool,
 }
 
 impl At<'_> {
@@ -103,26 +108,30 @@ impl<'a> Span<'a> {
     pub fn blocks(self, most: usize) -> Blocks<'a> {
         let len = if self.start < self.end { self.start } else { 0 };
         Blocks {
-            at: At { len, extents: self.extents, index: [0; MAX_RANK], total: self.total },
+            at: At { len, extents: self.extents, index: [0; MAX_RANK], total: self.total, prefetches: self.prefetches },
             left: self.end - self.start,
-            most,
+            most: most.min(self.most_lanes),
         }
     }
 }
 
-impl<'a> Iterator for Blocks<'a> {
-    type Item = At<'a>;
-
-    #[inline]
-    fn next(&mut self) -> Option<At<'a>> {
+impl<'a> Blocks<'a> {
+    /// The next block. It is lent, since copying what was just written would stall the processor.
+    #[inline(always)]
+    pub fn advance(&mut self) -> Option<&At<'a>> {
         if self.left == 0 {
             return None;
         }
+        self.cut();
+        Some(&self.at)
+    }
+
+    #[inline]
+    fn cut(&mut self) {
         self.at.advance(self.at.len);
         let row = if self.at.extents[0] >= LONG_ROW { self.at.row() } else { usize::MAX };
         self.at.len = self.left.min(self.most).min(row);
         self.left -= self.at.len;
-        Some(self.at)
     }
 }
 
@@ -162,20 +171,26 @@ impl Frame<'_> {
     pub fn span(&self, class: usize) -> Span<'_> {
         let class = &self.plan.classes[class];
         let (end, total) = (self.count(class) as usize, self.words[class.word as usize + 2] as usize);
-        Span { extents: self.extents(class), start: 0, end, total }
+        let extents = self.extents(class);
+        // One long run of cheap arithmetic keeps memory busy by itself, and hints only get in its way.
+        let pauses = || class.parent.is_some() || extents.len() > 1 || class.cost >= COSTLY;
+        let prefetches = total >= PREFETCHED && pauses();
+        // A row does best whole, as only its first pass waits for memory.
+        let most_lanes = if prefetches && class.role != Role::Inner { PREFETCHED_LANES } else { MAX_LANES };
+        Span { extents, start: 0, end, total, prefetches, most_lanes }
     }
 
     /// Runs `body` on every element of a sweep, and returns what it has accumulated.
     #[inline]
     pub fn sweep<A: Accumulators>(&self, class: usize, has_lanes: bool, body: &(dyn Fn(Span, &mut A) + Sync)) -> A {
-        let (span, chunk) = (self.span(class), self.chunk(class, has_lanes));
+        let (span, chunk, mut sums) = (self.span(class), self.chunk(class, has_lanes), A::new());
         if chunk < span.end {
-            return in_chunks(span, chunk, &|_, span, sums| body(span, sums));
-        }
-        let mut sums = A::new();
-        body(span, &mut sums);
-        if self.plan.classes[class].parent.is_none() {
-            fence();
+            in_chunks(span, chunk, &mut sums, &|_, span, sums| body(span, sums));
+        } else {
+            body(span, &mut sums);
+            if self.plan.classes[class].parent.is_none() {
+                fence();
+            }
         }
         sums
     }
@@ -239,14 +254,17 @@ impl Frame<'_> {
 }
 
 #[inline(never)]
-pub(super) fn in_chunks<A: Accumulators>(span: Span, chunk: usize, body: &(dyn Fn(usize, Span, &mut A) + Sync)) -> A {
-    let (mut partials, mut total) = (Partials::new(), A::new());
+pub(super) fn in_chunks<A: Accumulators>(
+    span: Span,
+    chunk: usize,
+    total: &mut A,
+    body: &(dyn Fn(usize, Span, &mut A) + Sync),
+) {
     let work = |index: usize, span: Span| {
         let mut sums = A::new();
         body(index, span, &mut sums);
         fence();
         sums
     };
-    partials.collect(span, chunk, &work).iter().for_each(|&sums| total.merge(sums));
-    total
+    Partials::new().collect(span, chunk, &work).iter().for_each(|&sums| total.merge(sums));
 }

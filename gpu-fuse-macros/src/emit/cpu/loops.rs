@@ -53,9 +53,7 @@ impl Printer<'_> {
         let code = &self.plan.code;
         let last = items.iter().rposition(|item| !matches!(item, Item::Whole(Stmt::Store { .. } | Stmt::Feed { .. })));
         let fused = last.and_then(|last| if let Item::Loop(fused) = &items[last] { Some(fused) } else { None });
-        if fused.is_some_and(|fused| fused.defined.iter().any(|&id| self.is_stored(id))) {
-            return (None, Targets::new());
-        }
+
         let target = |item: &Item| {
             let Item::Whole(&Stmt::Store { place, value }) = *item else { return None };
             let mut users = items
@@ -79,10 +77,7 @@ impl Printer<'_> {
         match *stmt {
             Stmt::Let(id) if self.is_lanes(id) => match code.graph[id].op {
                 Op::Apply(prim) => !prim.is_costly(),
-                Op::Load { access, .. } => {
-                    let is_affine = code.accesses[access].vars().any(|var| Some(var.depth) == self.lanes);
-                    !is_affine || code.operands_of(id).0.iter().any(|&index| self.is_lanes(index))
-                }
+                Op::Load { .. } => false,
                 _ => true,
             },
             Stmt::Read { variable, .. } | Stmt::Assign { variable, .. } => self.variables.contains(&variable),
@@ -98,7 +93,7 @@ impl Printer<'_> {
             Some(&Target::Updated(place)) => ("update", self.cursor(place)),
             None => return put!(self, "let o{id} = {buffer};"),
         };
-        put!(self, "let o{id} = {cursor}.{method}({slot}, &{}, {buffer});", self.at());
+        put!(self, "let o{id} = {cursor}.{method}({slot}, {}, {buffer});", self.at());
     }
 
     fn costly(&mut self, id: Id, targets: &Targets) {
@@ -107,7 +102,7 @@ impl Printer<'_> {
         self.output(id, targets);
         let compute = format!("Real::{}_block({}, o{id})", prim.row().name, list(args));
         match self.remembered.get_mut(&id).map(|is_known| std::mem::replace(is_known, true)) {
-            Some(is_known) => put!(self, "let v{id} = m{id}.lanes(&at1, {is_known}, o{id}, |o{id}| {compute});"),
+            Some(is_known) => put!(self, "let v{id} = m{id}.lanes(at1, {is_known}, o{id}, |o{id}| {compute});"),
             None => put!(self, "{compute}; let v{id} = filled(o{id});"),
         }
     }
@@ -134,7 +129,7 @@ impl Printer<'_> {
                 Stmt::Assign { variable, value } => {
                     format!("*x{variable}.get_unchecked_mut(k) = {};", self.value(value))
                 }
-                Stmt::Let(id) if code.access_of(id).is_some() => self.gather(id, &mut params),
+
                 Stmt::Let(id) => format!("let v{id}: {} = {};", self.ty(id), self.expression(id)),
                 _ => unreachable!("nothing else fuses"),
             });
@@ -154,25 +149,5 @@ impl Printer<'_> {
             lines.join(" ")
         );
         fused.outputs.iter().for_each(|id| put!(self, "let v{id} = filled(o{id});"));
-    }
-
-    /// A load whose index is computed for each lane.
-    fn gather(&mut self, id: Id, params: &mut BTreeMap<String, String>) -> String {
-        let (code, (cursor, slot)) = (&self.plan.code, self.cursor(id));
-        let site = &self.layout.sites[self.layout.site(self.plan, id, &self.path)];
-        put!(self, "let c{id} = {cursor};");
-        params.insert(format!("c{id}"), format!("Cursor<'_, {}>", self.element(site.access)));
-        let mut element = format!("c{id}");
-        if code.accesses[site.access].vars().any(|var| Some(var.depth) == self.lanes) {
-            let buffer = self.buffer("usize");
-            put!(self, "let f{id} = c{id}.offsets({slot}, &{}, 0, {buffer});", self.at());
-            params.insert(format!("f{id}"), "&[usize]".into());
-            element += &format!(".moved(*f{id}.get_unchecked(k))");
-        }
-        let (indices, guard) = code.operands_of(id);
-        for (k, &index) in indices.iter().enumerate().filter(|&(_, &index)| self.is_lanes(index)) {
-            element += &format!(".by({}, v{index})", site.slots[site.slots.len() - 2] + k);
-        }
-        format!("let v{id} = {element}.gather({});", guard.map_or("true".into(), |guard| self.value(guard)))
     }
 }

@@ -128,16 +128,21 @@ impl Printer<'_> {
         }
     }
 
+    /// The computed indices of the access of `id`, each after the slot of its stride.
+    fn indices(&self, id: Id) -> impl Iterator<Item = (usize, Id)> {
+        let (site, code) = (&self.layout.sites[self.layout.site(self.plan, id, &self.path)], &self.plan.code);
+        let indices = if let Op::Load { .. } = code.graph[id].op { code.operands_of(id).0 } else { &[] };
+        (site.slots[site.slots.len() - 2]..).zip(indices.iter().copied())
+    }
+
     /// The access of `id`, moved along every index that is the same for all lanes, and the lanes' first stride.
     fn cursor(&self, id: Id) -> (String, usize) {
         let (site, code) = (&self.layout.sites[self.layout.site(self.plan, id, &self.path)], &self.plan.code);
         let depths: BTreeSet<_> =
             code.accesses[site.access].vars().map(|var| var.depth).filter(|&depth| Some(depth) != self.lanes).collect();
-        let along = depths.into_iter().map(|depth| format!(".at({}, &at{depth})", site.slots[depth]));
-        let indices = if let Op::Load { .. } = code.graph[id].op { code.operands_of(id).0 } else { &[] };
-        let scalars = indices.iter().enumerate().filter(|&(_, &index)| !self.is_lanes(index));
-        let by =
-            scalars.map(|(k, &index)| format!(".by({}, {})", site.slots[site.slots.len() - 2] + k, self.value(index)));
+        let along = depths.into_iter().map(|depth| format!(".at({}, at{depth})", site.slots[depth]));
+        let scalars = self.indices(id).filter(|&(_, index)| !self.is_lanes(index));
+        let by = scalars.map(|(slot, index)| format!(".by({slot}, {})", self.value(index)));
         let lanes = self.lanes.filter(|_| site.class.is_some()).map_or(0, |depth| site.slots[depth]);
         (
             format!(
@@ -164,7 +169,8 @@ impl Printer<'_> {
 
     fn load(&mut self, id: Id) {
         let code = &self.plan.code;
-        let is_position = code.buffer_of(code.access_of(id).expect("a load")).memory == Memory::Positions;
+        let access = code.access_of(id).expect("a load");
+        let is_position = code.buffer_of(access).memory == Memory::Positions;
         let ((cursor, slot), guard) = (self.cursor(id), code.operands_of(id).1);
         if !self.is_lanes(id) {
             let get = if is_position {
@@ -175,12 +181,22 @@ impl Printer<'_> {
             return put!(self, "let v{id} = {cursor}.{get};");
         }
         let (mask, buffer, at) = (guard.map(|guard| self.spread(guard)), self.buffer(&self.ty(id)), self.at());
+        let is_affine = code.accesses[access].vars().any(|var| Some(var.depth) == self.lanes);
+        let computed = list(
+            self.indices(id)
+                .filter(|&(_, index)| self.is_lanes(index))
+                .map(|(slot, index)| format!("({slot}, v{index})")),
+        );
         match mask {
-            _ if is_position => put!(self, "let v{id} = {cursor}.positions({slot}, &{at}, {buffer});"),
-            Some(mask) => {
-                put!(self, "let v{id} = {cursor}.read_where({slot}, &{at}, {mask}, {}, {buffer});", !self.is_stored(id))
+            _ if !is_affine || !computed.is_empty() => {
+                let (slot, mask) = (is_affine.then_some(slot), mask.unwrap_or("&[]".into()));
+                put!(self, "let v{id} = {cursor}.gather({slot:?}, {at}, &[{computed}], {mask}, {buffer});")
             }
-            None => put!(self, "let v{id} = {cursor}.read({slot}, &{at}, {}, {buffer});", !self.is_stored(id)),
+            _ if is_position => put!(self, "let v{id} = {cursor}.positions({slot}, {at}, {buffer});"),
+            Some(mask) => {
+                put!(self, "let v{id} = {cursor}.read_where({slot}, {at}, {mask}, {}, {buffer});", !self.is_stored(id))
+            }
+            None => put!(self, "let v{id} = {cursor}.read({slot}, {at}, {}, {buffer});", !self.is_stored(id)),
         }
     }
 
@@ -202,7 +218,7 @@ impl Printer<'_> {
             Stmt::Store { place, value } => {
                 let (cursor, slot) = self.cursor(place);
                 let store = match self.lanes {
-                    Some(_) => format!("{cursor}.write({slot}, &{}, {});", self.at(), self.spread(value)),
+                    Some(_) => format!("{cursor}.write({slot}, {}, {});", self.at(), self.spread(value)),
                     None => format!("{cursor}.put({});", self.value(value)),
                 };
                 put!(

@@ -8,7 +8,7 @@ use crate::plan::{Role, Stmt, Sweep};
 use std::collections::BTreeSet;
 
 /// The most lanes in a block, and the most that all of a sweep's buffers may have, to stay in the first cache.
-const MAX_LANES: usize = 512;
+const MAX_LANES: usize = 1024;
 const MAX_BUFFERED: usize = 6144;
 /// Each value that a row remembers takes stack and cache.
 const MAX_REMEMBERED: usize = 4;
@@ -66,13 +66,20 @@ impl Printer<'_> {
             }
             _ => put!(self, "let sums = frame.sweep::<{types}>({class}, {has_lanes}, &|span, {names}| {{"),
         }
-        put!(self, "for at{depth} in span.blocks({}) {{", if has_lanes { "B" } else { "1" });
+        self.open("span", has_lanes);
         if depth == 0 {
             self.remember(sweep);
         }
         self.within(sweep, has_lanes.then_some(depth));
         put!(self, "}}");
         put!(self, "}});");
+    }
+
+    /// Opens the loop over the blocks of `span`, or over its single elements.
+    fn open(&mut self, span: &str, has_lanes: bool) {
+        let depth = self.path.len();
+        put!(self, "let mut blocks = {span}.blocks({});", if has_lanes { "B" } else { "1" });
+        put!(self, "while let Some(at{depth}) = blocks.advance() {{");
     }
 
     /// Declares room for what one pass over a row can leave to the next.
@@ -97,13 +104,13 @@ impl Printer<'_> {
     }
 
     pub(super) fn inner(&mut self, sweep: &Sweep) {
-        let (Sweep { class, folds, body }, depth) = (sweep, self.path.len());
+        let Sweep { class, folds, body } = sweep;
 
         if self.lanes.is_some() {
             folds.iter().for_each(|&fold| {
                 put!(self, "let mut r{fold} = Lanes::<{}, B>::new({}.len);", self.reducer(fold), self.at())
             });
-            put!(self, "for at{depth} in frame.span({class}).blocks(1) {{");
+            self.open(&format!("frame.span({class})"), false);
             self.within(sweep, self.lanes);
             put!(self, "}}");
             for &fold in folds {
@@ -133,12 +140,12 @@ impl Printer<'_> {
         let (sum, class) = (sweep.folds[0], sweep.class);
         self.output(sum, targets);
         if self.plan.code.access_of(sum).is_some() {
-            let bounds = format!("{}.bounds(&at0)", self.cursor(sum).0);
+            let bounds = format!("{}.bounds(at0)", self.cursor(sum).0);
             put!(self, "let mut r{sum} = Segments::new({bounds}, frame.span({class}), o{sum});");
         } else {
-            put!(self, "let mut r{sum} = prefix.block(&at0, frame.span({class}), o{sum});");
+            put!(self, "let mut r{sum} = prefix.block(at0, frame.span({class}), o{sum});");
         }
-        put!(self, "for at1 in r{sum}.span().blocks(B) {{");
+        self.open(&format!("r{sum}.span()"), true);
         self.within(sweep, Some(1));
         put!(self, "}}");
         put!(self, "let Some(v{sum}) = r{sum}.sums() else {{ continue }};");

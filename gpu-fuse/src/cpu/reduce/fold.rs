@@ -4,9 +4,9 @@ use crate::number::{Number, Value};
 use std::hint::black_box;
 
 /// The same on every instruction set, so that the order of additions is too.
-const WIDTH: usize = 32;
+const WIDTH: usize = 64;
 
-/// Combines `term(x)` over `xs`: element `k` goes to accumulator `k % 32`, and the accumulators meet in a tree.
+/// Combines `term(x)` over `xs`: element `k` goes to accumulator `k % 64`, and the accumulators meet in a tree.
 #[inline(always)]
 pub(super) fn fold<X: Copy, V: Value>(
     xs: &[X],
@@ -23,30 +23,41 @@ pub(super) fn fold<X: Copy, V: Value>(
         }
         return total;
     }
-    let mut lanes = [identity; WIDTH];
-    let (rows, rest) = xs.as_chunks::<WIDTH>();
-    for row in rows {
-        for k in 0..WIDTH {
-            lanes[k] = combine(lanes[k], term(row[k]));
+    let (mut rest, mut sixteen, mut eight) = (xs, [identity; 16], [identity; 8]);
+    if xs.len() >= WIDTH {
+        let lanes = take([identity; WIDTH], &mut rest, term, combine);
+        for k in 0..16 {
+            sixteen[k] = combine(combine(lanes[k], lanes[k + 32]), combine(lanes[k + 16], lanes[k + 48]));
         }
     }
-    let lanes = opaque(lanes);
-    let mut eight: [V; 8] = [identity; 8];
+    let sixteen = opaque(take(sixteen, &mut rest, term, combine));
     for k in 0..8 {
-        eight[k] = combine(combine(lanes[k], lanes[k + 16]), combine(lanes[k + 8], lanes[k + 24]));
+        eight[k] = combine(sixteen[k], sixteen[k + 8]);
     }
-    let (rows, rest) = rest.as_chunks::<8>();
-    for row in rows {
-        for k in 0..8 {
-            eight[k] = combine(eight[k], term(row[k]));
-        }
-    }
-    let [a, b, c, d, e, f, g, h] = opaque(eight);
+    let [a, b, c, d, e, f, g, h] = opaque(take(eight, &mut rest, term, combine));
     let mut last = identity;
     for &x in rest {
         last = combine(last, term(x));
     }
     combine(combine(combine(combine(a, e), combine(c, g)), combine(combine(b, f), combine(d, h))), last)
+}
+
+/// One level of the tree: gives its `lanes` as many whole rows of `rest` as there are.
+#[inline(always)]
+fn take<X: Copy, V: Copy, const N: usize>(
+    mut lanes: [V; N],
+    rest: &mut &[X],
+    term: impl Fn(X) -> V,
+    combine: impl Fn(V, V) -> V,
+) -> [V; N] {
+    let rows;
+    (rows, *rest) = rest.as_chunks::<N>();
+    for row in rows {
+        for k in 0..N {
+            lanes[k] = combine(lanes[k], term(row[k]));
+        }
+    }
+    lanes
 }
 
 /// Hides a level of the tree from the vectoriser, which would otherwise make every level as narrow as the tip.

@@ -37,7 +37,7 @@ pub trait Reducer: Copy + Send + Sync + 'static {
         self.step(Isa::Baseline, x, position);
     }
 
-    /// Takes a block of up to 512 elements. Only `ArgMin` and `ArgMax` need `positions`: one each, in any order.
+    /// Takes a block of up to 1024 elements. Only `ArgMin` and `ArgMax` need `positions`: one each, in any order.
     #[inline(always)]
     fn extend(&mut self, xs: &[Self::In], positions: &[usize]) {
         <Self::In as Loops<Self>>::extend_reducer(self, xs, positions);

@@ -265,7 +265,7 @@ impl<V: Real> Reducer for Deviation<V> {
     fn block(&mut self, _: Isa, xs: &[V], _: &[usize]) {
         let Some(&pivot) = xs.first() else { return };
         let offsets = sum_of(xs, |x| V::sub(x, pivot));
-        let mean = V::div(offsets, Value::cast(xs.len()));
+        let mean = V::mul(offsets, V::recip(Value::cast(xs.len())));
         let squares = sum_of(xs, |x| V::powi(V::sub(V::sub(x, pivot), mean), 2));
         let (offsets, squares) = (sum(wide(offsets), 0.0), sum(wide(squares), 0.0));
         self.merge(Self { count: xs.len(), pivot: wide(pivot), offsets, squares });

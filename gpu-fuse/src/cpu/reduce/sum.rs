@@ -2,6 +2,7 @@
 
 use super::fold::sum_of;
 use super::{MAX_CELLS, Reducer, cells};
+use crate::cpu::block::MAX_LANES;
 use crate::cpu::math::map;
 use crate::cpu::simd::Isa;
 use crate::number::{Number, Value, is_nan};
@@ -120,7 +121,7 @@ pub fn sum_run<V: Number>(xs: &[V]) -> V {
     #[inline(never)]
     fn long<V: Number>(xs: &[V]) -> V {
         let mut sum = Sum::<V>::new();
-        xs.chunks(512).for_each(|block| sum.extend(block, &[]));
+        xs.chunks(MAX_LANES).for_each(|block| sum.extend(block, &[]));
         sum.finish()
     }
     let chain = |xs: &[V]| xs.iter().fold(V::default(), |sum, &x| V::add(sum, x));

@@ -20,7 +20,7 @@ fn routes<R: Reducer>(xs: &[R::In]) -> Vec<R::Out> {
         results.push(pushed.finish());
         let across = written(width, |out| lanes.finish(out));
         results.extend([across[0], across[width - 1]]);
-        for size in [1, 45, 512] {
+        for size in [1, 45, 1024] {
             let (mut extended, mut merged) = (R::new(), R::new());
             for (xs, positions) in xs.chunks(size).zip(positions.chunks(size)) {
                 extended.extend(xs, positions);
@@ -82,7 +82,7 @@ fn nothing_gives_the_identity() {
 
 #[test]
 fn every_length_counts_each_element_once() {
-    for len in (1..140).chain([511, 512, 513]) {
+    for len in (1..140).chain([1023, 1024, 1025]) {
         let xs: Vec<f32> = (1..=len).map(|k| k as f32).collect();
         let total = (len * (len + 1) / 2) as f32;
         exactly::<Sum<f32>>(&xs, total);
