@@ -157,10 +157,11 @@ impl Variant {
         let (plan, Variant { tier, threads, is_replicated, is_wide }) = (frame.plan, self);
         let styles = || plan.classes.iter().map(|class| Style::read(key, class));
         let mut text = format!(
-            "namespace gf {{\nconstexpr unsigned BLOCK = {threads};\nconstexpr bool ONE_BLOCK = {}, FINISH = {}, REPLICATED = {is_replicated};\n\
+            "namespace gf {{\nconstexpr unsigned BLOCK = {threads};\nconstexpr bool ONE_BLOCK = {}, FINISH = {}, GRID = {}, REPLICATED = {is_replicated};\n\
              constexpr bool WIDE = {is_wide}, ANY_ACROSS = {};\n\n{HEADER}\n// The function `{}`, in the {tier:?} tier.\n",
             tier == Tier::Block,
             tier == Tier::Finish,
+            tier == Tier::Grid,
             styles().any(|style| style.is_across),
             plan.entry,
         );

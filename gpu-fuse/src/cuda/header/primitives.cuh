@@ -13,8 +13,8 @@ struct f16 { u16 bits; };
 struct bf16 { u16 bits; };
 
 #define DEVICE __device__ __forceinline__
-// A block that is alone may have all the registers, rather than spill to make room for others.
-#define BOUNDS __launch_bounds__(BLOCK, ONE_BLOCK)
+// Where blocks wait for each other they are few, so none should spill to make room for more.
+#define BOUNDS __launch_bounds__(BLOCK, ONE_BLOCK || GRID)
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < (count); ++k)
 
 // For loops whose unrolling would cost far more to compile than it saves.
