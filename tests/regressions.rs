@@ -47,3 +47,19 @@ fn a_roll_is_not_read_outside_the_slice_that_it_is_assigned_to() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_roll_is_not_read_outside_that_slice_at_a_host_index() -> Result<()> {
+    #[fuse]
+    fn f(x: &Vector<f32>, y: &Vector<f32>, at: usize) -> f32 {
+        let mut z = x;
+        z[30..] = y.roll_axis(0, 1);
+        z[at]
+    }
+
+    for device in devices() {
+        let (x, y) = (Vector::full(&device, [32], 4.0)?, Vector::from_slice(&device, &[1.0, 2.0])?);
+        assert_eq!([f(&x, &y, 0)?, f(&x, &y, 30)?], [4.0, 2.0]);
+    }
+    Ok(())
+}

@@ -204,16 +204,15 @@ impl<'p> Lowering<'p> {
                 let (scale, moved) = (self.calculate(Prim::Mul, scale, b), self.calculate(Prim::Mul, offset, b));
                 Term { dim: Dim { by, scale, offset: self.calculate(Prim::Add, a, moved) }, ..at.terms[axis] }
             }
-            Pick::At => match (self.value(a, at), self.value(b, at)) {
-                (index, guard) if self.out.code.graph.on_host(index) => Term { guard, ..Term::fixed(index) },
+            Pick::At => {
+                let (index, mut guard) = (self.value(a, at), self.value(b, at));
                 // Indices that need no check of their own are in range only where `at` is.
-                (index, Graph::TRUE) => {
-                    let guard =
-                        at.terms.iter().fold(Graph::TRUE, |all, term| self.calculate(Prim::And, all, term.guard));
-                    Term { guard, ..Term::computed(index) }
+                if guard == Graph::TRUE {
+                    guard = at.terms.iter().fold(guard, |all, term| self.calculate(Prim::And, all, term.guard));
                 }
-                (index, guard) => Term { guard, ..Term::computed(index) },
-            },
+                let term = if self.out.code.graph.on_host(index) { Term::fixed(index) } else { Term::computed(index) };
+                Term { guard, ..term }
+            }
         };
         node.picks().into_iter().map(term).collect()
     }

@@ -67,6 +67,12 @@ impl Generator {
 
     /// Keeps most integer divisors from being zero, since a fault hides every other result.
     pub(super) fn right_side(&mut self, op: &str, ty: Ty, value: Expr) -> Expr {
+        if let ("<<" | ">>", Expr::Bare(ty, count @ Num::Int(whole))) = (op, &value)
+            && i32::try_from(*whole).is_err()
+        {
+            // As in Rust, a bare count is an `i32`.
+            return Expr::Literal(*ty, *count);
+        }
         let risky = divides(op) && !ty.is_float();
         let keep = !risky || (matches!(value, Expr::Typed(..)) && self.random.percent(15));
         if keep { value } else { Expr::call("|", [value, Expr::Literal(ty, Num::Int(1))]) }
