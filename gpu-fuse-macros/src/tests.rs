@@ -106,11 +106,13 @@ fn a_product_that_two_levels_use_is_computed_once() {
 }
 
 #[test]
-fn a_deep_stencil_is_spilled_rather_than_inlined() {
-    let body = format!("let s = a; {} s", "let s = s[..-2] + s[1..-1] + s[2..];".repeat(30));
-    let (plan, mut statements) = (plan::plan(&simplified("Vector<f32>", &body)), 0);
-    Stmt::walk(&plan.body, None, &mut |_, _| statements += 1);
-    assert!(statements < 1000, "{statements}");
+fn deep_stencils_and_long_chains_of_reductions_are_spilled_rather_than_inlined() {
+    for (step, most) in [("s[..-2] + s[1..-1] + s[2..]", 1000), ("s - mean(s)", 500)] {
+        let body = format!("let s = a; {} s", format!("let s = {step};").repeat(30));
+        let (plan, mut statements) = (plan::plan(&simplified("Vector<f32>", &body)), 0);
+        Stmt::walk(&plan.body, None, &mut |_, _| statements += 1);
+        assert!(statements < most, "{step}: {statements}");
+    }
 }
 
 #[test]

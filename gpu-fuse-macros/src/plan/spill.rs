@@ -1,7 +1,7 @@
 //! Chooses the computed arrays that are worth keeping in scratch memory, before anything is inlined.
 //!
-//! Inlining a stencil of a stencil of a stencil multiplies the work, and so does computing in every iteration
-//! what a loop never changes.
+//! Inlining a stencil of a stencil of a stencil multiplies the work. So does computing an array again for each of a
+//! long chain of reductions, or in every iteration if the loop never changes it.
 
 use crate::graph::{Graph, Id, Op, Pick, Picked};
 use crate::program::{Program, Step};
@@ -69,6 +69,7 @@ pub fn spills(program: &Program) -> BTreeSet<Id> {
     roots.into_iter().for_each(|(id, region)| demands[id.0].add(&root(region)));
 
     let (mut spills, mut routes, costly) = (BTreeSet::new(), HashMap::new(), costly(graph));
+    let levels = levels(graph);
     for id in graph.ids().rev() {
         let (node, mut demand) = (&graph[id], std::mem::take(&mut demands[id.0]));
         if demand.routes.is_empty() {
@@ -91,7 +92,9 @@ pub fn spills(program: &Program) -> BTreeSet<Id> {
             };
             let mut extend = |route: usize| {
                 let next = routes.len() + 1;
-                if moves { *routes.entry((route, &node.op, &node.args[1..])).or_insert(next) } else { route }
+                // Reductions that wait for each other cannot share a sweep.
+                let level = if matches!(node.op, Op::Reduce(..)) { levels[id.0] } else { 0 };
+                if moves { *routes.entry((route, level, &node.op, &node.args[1..])).or_insert(next) } else { route }
             };
             let routes = demand.routes.iter().take(2 * HOPELESS_COPIES).map(|&route| extend(route)).collect();
             demands[arg.0].add(&Demand { routes, loops: demand.loops });
@@ -105,6 +108,16 @@ impl Demand {
         self.routes.extend(&other.routes);
         self.loops = self.loops.max(other.loops);
     }
+}
+
+/// For each node, the longest chain of reductions that ends in it.
+fn levels(graph: &Graph) -> Vec<usize> {
+    let mut levels = Vec::new();
+    for id in graph.ids() {
+        let before = graph[id].args.iter().map(|arg| levels[arg.0]).max().unwrap_or(0);
+        levels.push(before + usize::from(matches!(graph[id].op, Op::Reduce(..))));
+    }
+    levels
 }
 
 /// For each node, whether reading it back would be cheaper than computing it again.

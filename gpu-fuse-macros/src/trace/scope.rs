@@ -97,9 +97,9 @@ pub struct Scope<'a> {
 impl Scope<'_> {
     pub fn find(&self, name: &Ident) -> Option<(usize, Binding)> {
         let spelling = name.to_string();
-        let alike: Vec<_> = self.names.iter().rev().filter(|(own, ..)| *own == spelling).collect();
-        let exact = alike.iter().filter(|_| alike.len() > 1).find(|(own, ..)| is_same_name(own, name));
-        exact.or(alike.first()).map(|&&(_, variable, binding)| (variable, binding))
+        let mut alike = self.names.iter().rev().filter(|(own, ..)| *own == spelling);
+        let exact = alike.clone().find(|(own, ..)| is_same_name(own, name));
+        exact.or_else(|| alike.next()).map(|&(_, variable, binding)| (variable, binding))
     }
 }
 
