@@ -15,7 +15,7 @@ mod tests;
 mod trace;
 mod types;
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use signature::Signature;
 use syn::parse::Parser;
@@ -30,12 +30,13 @@ pub fn fuse(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> 
 fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut runtime = syn::parse_quote!(::gpu_fuse);
     let bad_option = parse_options(options, &mut runtime).err().map(Error::into_compile_error);
-    let (item, too_deep) = limits::prune(item);
+    let (item, too_large) = limits::prune(item);
+    let refusal = too_large.or_else(|| power_operator(item.clone()));
     let expanded = match syn::parse2(item) {
         Ok(Item::Fn(function)) => {
-            emit::function(&function, &runtime, too_deep.map_or_else(|| compile(&function, &[], &runtime), Err))
+            emit::function(&function, &runtime, refusal.map_or_else(|| compile(&function, &[], &runtime), Err))
         }
-        Ok(Item::Mod(module)) if module.content.is_some() => expand_module(module, &runtime, too_deep),
+        Ok(Item::Mod(module)) if module.content.is_some() => expand_module(module, &runtime, refusal),
         Ok(other) => {
             let error = Error::new(
                 proc_macro2::Span::call_site(),
@@ -46,6 +47,26 @@ fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         Err(error) => error.into_compile_error(),
     };
     quote!(#bad_option #expanded)
+}
+
+/// `x ** y` would parse, and mean `x * y`. Only the tokens show that its stars touch.
+fn power_operator(tokens: TokenStream) -> Option<Error> {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let is_star = |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == '*');
+    let ends_operand = |token: &TokenTree| match token {
+        TokenTree::Ident(word) => syn::parse2::<Ident>(word.to_token_stream()).is_ok(),
+        TokenTree::Group(group) => group.delimiter() != Delimiter::Brace,
+        other => matches!(other, TokenTree::Literal(_)),
+    };
+    let own = tokens.windows(3).find(|three| {
+        matches!(three, [left, first @ TokenTree::Punct(star), second]
+            if is_star(first) && is_star(second) && star.spacing() == Spacing::Joint && ends_operand(left))
+    });
+    let own = own.map(|three| Error::new(three[1].span(), "Rust has no `**`; write `x.powi(2)` or `x.powf(y)`"));
+    own.or_else(|| {
+        let groups = tokens.iter().filter_map(|token| if let TokenTree::Group(it) = token { Some(it) } else { None });
+        { groups }.find_map(|group| power_operator(group.stream()))
+    })
 }
 
 fn parse_options(options: TokenStream, runtime: &mut Path) -> Result<()> {
@@ -60,7 +81,7 @@ fn parse_options(options: TokenStream, runtime: &mut Path) -> Result<()> {
 }
 
 /// The `pub` functions become kernels. The others exist only to be inlined.
-fn expand_module(mut module: ItemMod, runtime: &Path, too_deep: Option<Error>) -> TokenStream {
+fn expand_module(mut module: ItemMod, runtime: &Path, refusal: Option<Error>) -> TokenStream {
     let items = &mut module.content.as_mut().expect("it has a body").1;
     let functions: Vec<_> =
         items.iter().filter_map(|item| if let Item::Fn(it) = item { Some(it.clone()) } else { None }).collect();
@@ -77,7 +98,7 @@ fn expand_module(mut module: ItemMod, runtime: &Path, too_deep: Option<Error>) -
                 });
             }
             Item::Fn(function) => {
-                let body = too_deep.clone().map_or_else(|| compile(function, &functions, runtime), Err);
+                let body = refusal.clone().map_or_else(|| compile(function, &functions, runtime), Err);
                 *item = Item::Verbatim(emit::function(function, runtime, body));
             }
             // An import may be there for the signature of a function that is gone.

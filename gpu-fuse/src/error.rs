@@ -84,7 +84,10 @@ impl Fault {
     pub(crate) fn error(self, function: &str) -> Error {
         match self {
             Self::OutOfBounds => {
-                error!(OutOfBounds, "`{function}`: an index is out of range; each must be below its axis's length")
+                error!(
+                    OutOfBounds,
+                    "`{function}`: an index is out of range; each must be from 0 to below its axis's length"
+                )
             }
             Self::DivisionByZero => {
                 error!(DivisionByZero, "`{function}`: an integer was divided by zero; guard it with `if divisor != 0`")

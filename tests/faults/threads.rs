@@ -77,3 +77,20 @@ fn the_cpu_gives_the_same_bits_with_any_number_of_threads() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn printing_shows_a_fault_and_leaves_it_pending() -> Result<()> {
+    for device in common::devices() {
+        let x = Vector::from_slice(&device, &[1])?;
+        let fault = match divide(&x, &Vector::from_slice(&device, &[9])?, &x) {
+            Ok(y) => {
+                assert!(y.to_string().contains("`divide`: an index is out of range"), "{y}");
+                y.to_vec().unwrap_err()
+            }
+            Err(fault) => fault,
+        };
+        assert!(matches!(fault, Error::OutOfBounds { .. }));
+        assert_eq!(x.to_string(), "[1]");
+    }
+    Ok(())
+}

@@ -260,3 +260,23 @@ fn an_index_out_of_range_is_an_error() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn two_arrays_of_indices_pair_up_on_the_diagonal() -> Result<()> {
+    #[fuse]
+    fn pairs(m: &Matrix<f32>, i: &Vector<u32>, j: &Vector<i64>) -> Vector<f32> {
+        diag(m[i][[.., j]])
+    }
+
+    // Were the square of all pairs computed, it would have 10^10 elements.
+    let (i, j): (Vec<u32>, Vec<i64>) = (0..100_000).map(|k| (k % 2, i64::from(k % 3))).unzip();
+    let expected = Vec::from_iter((0..100_000).map(|k| (3 * (k % 2) + k % 3) as f32));
+    for device in devices() {
+        let m = Matrix::from_shape(&device, [2, 3], &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0])?;
+        assert_eq!(
+            pairs(&m, &Vector::from_slice(&device, &i)?, &Vector::from_slice(&device, &j)?)?.to_vec()?,
+            expected
+        );
+    }
+    Ok(())
+}

@@ -93,7 +93,8 @@ impl<'a> Tracer<'a> {
                 let window = self.window(base, &index.index)?;
                 if window.picks.iter().any(|&(pick, index, _)| pick == Pick::At && self.graph.rank(index) > 0) {
                     let message = "cannot assign through an array of indices, as two may be equal; \
-                                   gather with the inverse indices, or use `segment_sum`";
+                                   gather with the inverse indices, use `segment_sum`, or reduce a mask such as \
+                                   `i.insert_axis(1) == arange(n)`";
                     return error(&index.index, message);
                 }
                 place.windows.push(window);

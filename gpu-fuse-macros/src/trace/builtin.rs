@@ -60,7 +60,12 @@ const FOREIGN: &[(&[&str], &str)] = &[
     (&["clip"], "write `clamp`"),
     (&["square"], "write `x * x`"),
     (&["transpose"], "write `t()` or `permute`"),
-    (&["ones"], "write `full(shape, 1.0)`"),
+    (&["ones", "ones_like", "full_like"], "write `full(x.shape(), 1.0)`, or `full([n], 1.0)`"),
+    (&["linspace"], "write `start + step * arange(n) as f64`"),
+    (&["nrows", "ncols", "dim", "size"], "write `x.shape()[k]`, or `x.len()` for all the elements"),
+    (&["reshape", "flatten", "ravel"], "reshape the argument before the call, which makes a view"),
+    (&["concatenate", "cat", "stack"], "assign the parts to slices of `zeros(shape)`"),
+    (&["cumsum_axis"], "`cumsum` takes only vectors"),
     (&["matmul", "mm"], "`dot` multiplies by a vector, and matrix products belong to cuBLAS"),
     (&["softmax"], "write `let e = exp(x - max(x)); e / sum(e)`"),
     (
@@ -170,7 +175,10 @@ impl<'a> Tracer<'a> {
     /// One of `count` axes, written as a literal.
     pub(super) fn axis(&self, expr: &Expr, count: usize) -> Result<usize> {
         let Some(axis) = integer_literal(expr) else {
-            return error(expr, "an axis is a literal, such as `0`, or `-1` for the last");
+            return error(
+                expr,
+                "an axis is a literal, such as `0`, or `-1` for the last; for several, chain the calls",
+            );
         };
         match usize::try_from(if axis < 0 { axis + count as i128 } else { axis }) {
             Ok(axis) if axis < count => Ok(axis),
@@ -340,7 +348,8 @@ impl<'a> Tracer<'a> {
             return error(
                 at,
                 format!(
-                    "{what} must be known before the launch, but this is on the device; choose with a mask, such as `arange(n) < k`"
+                    "{what} must be known before the launch, but this is on the device; choose with a mask, such as \
+                     `arange(n) < k`, or gather, as in `x[arange(n) + k]`"
                 ),
             );
         }

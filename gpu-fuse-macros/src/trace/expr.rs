@@ -215,7 +215,8 @@ impl<'a> Tracer<'a> {
         if prim == Prim::Neg && matches!(self.ty(operand), Ty::U8 | Ty::U32 | Ty::U64 | Ty::Usize) {
             return error(
                 &unary.op,
-                "an unsigned integer has no negative; cast it, as in `n as i64`, or write `0 - n` to wrap",
+                "an unsigned integer has no negative; cast it, as in `n as i64`, or to count from the end put the \
+                 minus before the whole index, as in `x[..-(n - 1)]`",
             );
         }
         self.apply(prim, &[operand], &unary.op)

@@ -81,7 +81,10 @@ impl<'a> Tracer<'a> {
                     let (index, valid) = self.single(expr, extent, &mut window.poisons)?;
                     window.shape.extend(self.shape(index));
                     if self.graph.rank(index) > 0 && gather.replace((axis, next)).is_some() {
-                        return error(expr, "only one index can be an array; gather twice, or compute one flat index");
+                        return error(
+                            expr,
+                            "only one index can be an array; `diag(m[i][[.., j]])` pairs two, and reads only the pairs",
+                        );
                     }
                     (Pick::At, index, valid)
                 }

@@ -20,6 +20,7 @@ struct Axis {
 }
 
 /// On a GPU this waits, and fetches only the elements shown. A precision, as in `{:.3}`, applies to each float.
+/// An error, or a fault that is pending, is shown in place of the elements.
 impl<T: Element, const R: usize> Display for ArrayRef<T, R> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if self.is_empty() {

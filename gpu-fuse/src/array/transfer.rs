@@ -138,7 +138,7 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         Ok(())
     }
 
-    /// Some of the elements, for one wait and no kernel. A pending fault stays pending.
+    /// Some of the elements, for one wait and no kernel. A pending fault is returned, and stays pending.
     pub(super) fn peek(&self, indices: &[[usize; R]]) -> Result<Vec<T>> {
         let Some(stream) = self.device().stream() else {
             return indices.iter().map(|&index| self.get(index)).collect();
@@ -154,7 +154,7 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         let mut values = vec![T::default(); indices.len()];
         // SAFETY: the runs are in bounds, and hold one element for each index.
         unsafe { download(stream, &runs, values.as_mut_ptr()) }?;
-        Ok(values)
+        stream.pending_fault().map(|()| values)
     }
 }
 

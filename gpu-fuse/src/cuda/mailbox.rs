@@ -76,16 +76,19 @@ impl Stream {
 
     /// Reports the calling thread's pending fault, once. Call it only after waiting for the stream.
     pub(crate) fn take_fault(&self) -> Result<()> {
-        let Some(word) = self.with_loan(|loan| loan.mailbox.host.cast_mut()) else { return Ok(()) };
+        // SAFETY: as in `pending_fault`.
+        self.pending_fault()
+            .inspect_err(|_| _ = self.with_loan(|loan| unsafe { loan.mailbox.host.cast_mut().write_volatile(0) }))
+    }
+
+    /// As [`Stream::take_fault`], but the fault stays pending.
+    pub(crate) fn pending_fault(&self) -> Result<()> {
+        let Some(word) = self.with_loan(|loan| loan.mailbox.host) else { return Ok(()) };
         // SAFETY: the word is this thread's, and the kernels that could write it have finished.
         let report = unsafe { word.read_volatile() };
         let Some(fault) = Fault::from_code(report as u8) else { return Ok(()) };
-        // SAFETY: as above; and beside a fault's code, kernels write only the address of a static name.
-        let function = unsafe {
-            word.write_volatile(0);
-            *std::ptr::with_exposed_provenance::<&'static str>((report >> 8) as usize)
-        };
-        Err(fault.error(function))
+        // SAFETY: beside a fault's code, kernels write only the address of a static name.
+        Err(fault.error(unsafe { *std::ptr::with_exposed_provenance::<&'static str>((report >> 8) as usize) }))
     }
 
     #[inline]
