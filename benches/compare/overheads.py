@@ -79,8 +79,8 @@ def launch(binary: Path) -> list[list[str]]:
     return [["An empty launch", duration(empty), ""], *lines]
 
 
-def first_call(binary: Path) -> list[list[str]]:
-    options = ["--unchecked", "--size", 100_000, "--seconds", 0]
+def first_call(binary: Path, size: int) -> list[list[str]]:
+    options = ["--unchecked", "--size", size, "--seconds", 0]
     with tempfile.TemporaryDirectory() as cache:
         # Recent NVRTCs have a cache of their own.
         environment = ON_GPU | {"GPU_FUSE_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
@@ -149,10 +149,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="launch, first-call or build; all, if none is named")
     parser.add_argument("--binary", type=Path, help="the `compare` benchmark, if it is built already")
+    parser.add_argument("--size", type=int, default=100_000, help="the elements in a first call")
     options = parser.parse_args()
     parts = {
         "launch": lambda: launch(options.binary or build()),
-        "first-call": lambda: first_call(options.binary or build()),
+        "first-call": lambda: first_call(options.binary or build(), options.size),
         "build": builds,
     }
     if unknown := set(options.parts) - set(parts):
