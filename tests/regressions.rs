@@ -1,9 +1,9 @@
-//! The smallest forms of programs that the differential tests have seen go wrong.
+//! The smallest forms of programs that have gone wrong.
 
 mod common;
 
 use common::devices;
-use gpu_fuse::{Result, Vector, fuse};
+use gpu_fuse::{Matrix, Result, Vector, fuse};
 
 #[test]
 fn a_host_number_takes_array_methods() -> Result<()> {
@@ -60,6 +60,104 @@ fn a_roll_is_not_read_outside_that_slice_at_a_host_index() -> Result<()> {
     for device in devices() {
         let (x, y) = (Vector::full(&device, [32], 4.0)?, Vector::from_slice(&device, &[1.0, 2.0])?);
         assert_eq!([f(&x, &y, 0)?, f(&x, &y, 30)?], [4.0, 2.0]);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_offsets_of_segments_may_be_computed_or_overwritten() -> Result<()> {
+    #[fuse]
+    fn computed(v: &Vector<i32>, o: &Vector<u32>) -> (Vector<i32>, Vector<i32>) {
+        (segment_sum(v, o as usize), segment_sum(v, arange(o.len()) * 2))
+    }
+    #[fuse]
+    fn overwritten(v: &Vector<i32>, o: &mut Vector<u32>) -> Vector<i32> {
+        let sums = segment_sum(v - min(v), o);
+        *o += 1;
+        sums
+    }
+
+    for (device, n) in devices().iter().flat_map(|device| [(device, 3), (device, 10_000)]) {
+        let v = Vector::from_slice(device, &Vec::from_iter(0..2 * n))?;
+        let mut o = Vector::from_slice(device, &Vec::from_iter((0..=n as u32).map(|k| 2 * k)))?;
+        let (expected, (cast, made)) = (Vec::from_iter((0..n).map(|k| 4 * k + 1)), computed(&v, &o)?);
+        assert!([cast.to_vec()?, made.to_vec()?, overwritten(&v, &mut o)?.to_vec()?].iter().all(|it| *it == expected));
+        assert!(o.to_vec()?.into_iter().eq((0..=n as u32).map(|k| 2 * k + 1)));
+    }
+    Ok(())
+}
+
+#[test]
+fn an_update_after_a_loop_in_registers_sees_its_result() -> Result<()> {
+    #[fuse]
+    fn f(x: &mut Vector<f32>, c: &Vector<f32>, n: usize) {
+        for _ in 0..n {
+            *x *= 0.5;
+        }
+        *x += exp(c * 2.0);
+    }
+
+    for device in devices() {
+        let mut x = Vector::full(&device, [3], 8.0)?;
+        f(&mut x, &Vector::zeros(&device, [3])?, 2)?;
+        assert_eq!(x.to_vec()?, [3.0; 3]);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_element_is_not_overwritten_while_its_team_gathers_it() -> Result<()> {
+    #[fuse]
+    fn f(m: &mut Matrix<i32>, picks: &Vector<usize>) -> Matrix<i32> {
+        let g = m[picks];
+        m[[0, ..]] = g.sum_axis(0);
+        g + g.sum_keepdim(0)
+    }
+
+    for device in devices() {
+        let mut m = Matrix::full(&device, [2, 3], 1)?;
+        assert!(f(&mut m, &Vector::zeros(&device, [900])?)?.to_vec()?.iter().all(|&it| it == 901));
+        assert_eq!(m.to_vec()?, [900, 900, 900, 1, 1, 1]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_transposed_store_is_seen_by_the_next_sweep() -> Result<()> {
+    #[fuse]
+    fn f(x: &mut Matrix<i32>, a: &Matrix<i32>, k: usize, go: bool) -> Matrix<i32> {
+        if go {
+            *x = a + 1;
+        }
+        let mut z = a;
+        z[..k] = x[..k];
+        z
+    }
+
+    for device in devices() {
+        let (mut m, a) = (Matrix::zeros(&device, [64, 64])?, Matrix::full(&device, [64, 64], 5)?);
+        let z = f(&mut m.t_mut(), &a, 60, true)?.to_vec()?;
+        assert!(z.into_iter().eq((0..64 * 64).map(|k| if k < 60 * 64 { 6 } else { 5 })));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_range_may_cover_its_whole_type() -> Result<()> {
+    #[fuse]
+    fn f(x: &Vector<u64>) -> u64 {
+        let mut last = 0;
+        for i in 0..=u64::MAX {
+            last = i;
+            if i >= sum(x) {
+                break;
+            }
+        }
+        last
+    }
+
+    for device in devices() {
+        assert_eq!(f(&Vector::full(&device, [3], 2)?)?, 6);
     }
     Ok(())
 }

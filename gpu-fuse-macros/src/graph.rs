@@ -84,7 +84,8 @@ pub enum Op {
         depth: usize,
         space: usize,
     },
-    /// The sum of the operand over the range that `offsets`, an access, gives the outermost index.
+    /// The sum of the operand from offset `i` to offset `i + 1`, where `i` is the outermost index. `offsets` is an
+    /// access over a space that is one longer.
     Segment {
         offsets: usize,
         space: usize,

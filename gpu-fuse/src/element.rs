@@ -35,6 +35,7 @@ pub(crate) mod sealed {
 }
 
 /// What kernels need of an element. All zero bits are a valid value of every implementor.
+#[doc(hidden)]
 pub trait Stored: sealed::Sealed + Copy + Default + PartialOrd + Send + Sync + 'static {
     /// The type of arithmetic on it: `f32` for the half types, and otherwise itself.
     type Compute: Value + Stored<Compute = Self::Compute>;

@@ -64,7 +64,7 @@ pub use gpu_fuse_macros::fuse;
 pub use half::{bf16, f16};
 pub use stats::Stats;
 
-/// What generated code needs. None of it is stable.
+/// What generated code and the `doctor` example need. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__each as each;

@@ -45,7 +45,9 @@ impl Case {
             _ => free[special],
         };
         let sizes = |free| {
-            let size = move |param: &Param| param.of.shape.iter().map(|extent| extent.given(free).max(1)).product();
+            let size = move |param: &Param| {
+                param.of.shape.iter().map(|extent| extent.given(free).max(1)).fold(1, usize::saturating_mul)
+            };
             program.params.iter().map(size)
         };
         let threaded = draw == 1 && random.percent(8);
@@ -53,7 +55,7 @@ impl Case {
             free[0] += free[0] / 4 + 1;
         }
         let budget = if threaded { 10 * BUDGET } else { BUDGET };
-        if sizes(free).sum::<usize>() > budget / 4 {
+        if sizes(free).fold(0, usize::saturating_add) > budget / 4 {
             return None;
         }
         let (wild, dense) = (random.percent(25), random.percent(35));

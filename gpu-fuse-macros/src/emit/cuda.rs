@@ -2,7 +2,7 @@
 //! `C0…`, the sites' modes `M0…` and the type parameters `T0…`.
 
 use super::lanes::{Fused, Item, group, lane_variables};
-use super::{Text, list, put};
+use super::{Text, computed, list, put};
 use crate::graph::{Id, Literal, Op};
 use crate::ops::{Form, Prim};
 use crate::plan::{Holding, Layout, Memory, Plan, Role, Start, Stmt, Sweep};
@@ -53,10 +53,6 @@ struct Printer<'a> {
     loops: Vec<(usize, usize)>,
     labels: usize,
     combines: usize,
-}
-
-fn computed(ty: Ty) -> String {
-    if let Ty::Generic(_) = ty { format!("Compute<{ty}>") } else { ty.computed().to_string() }
 }
 
 impl Printer<'_> {

@@ -13,6 +13,7 @@ pub use host::{function, host};
 use crate::graph::{Graph, Id};
 use crate::plan::{Plan, layout};
 use crate::program::Program;
+use crate::types::Ty;
 
 /// All that the host's code needs of a plan.
 pub struct Kernel {
@@ -34,6 +35,11 @@ pub fn kernel(program: &Program, plan: &Plan) -> Kernel {
         values,
         words: layout.words,
     }
+}
+
+/// The type of arithmetic on `ty`, which Rust and the CUDA header spell alike.
+fn computed(ty: Ty) -> String {
+    if let Ty::Generic(_) = ty { format!("Compute<{ty}>") } else { ty.computed().to_string() }
 }
 
 /// Source text, indented by its braces.

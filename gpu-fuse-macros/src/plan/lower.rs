@@ -42,7 +42,8 @@ pub enum Work {
     Store { place: Id, value: Id, turn: Option<usize> },
 }
 
-/// One index into an array: a `Dim` with its operand, and a guard if it may be out of range.
+/// One index into an array: a `Dim` with its operand, and a guard if it may be out of range. A guard vouches for its
+/// own term alone, so it can be dropped with that term.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Term {
     pub dim: Dim,

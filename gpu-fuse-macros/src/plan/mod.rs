@@ -1,4 +1,4 @@
-//! Graph to plan: decides what runs where, in which order, and with which barriers. The back ends decide nothing.
+//! Graph to plan: decides what runs where, in which order, and with which barriers.
 //!
 //! `dot(a, b) * c + d` becomes
 //! ```text
@@ -373,7 +373,8 @@ impl Stmt {
         }
     }
 
-    /// The node through which the statement itself touches memory, and whether it writes.
+    /// The node through which the statement itself touches memory, and whether it writes. For a sweep, that is only
+    /// the offsets of its segments, and nothing in its body.
     pub fn touch(&self, code: &Code) -> Option<(Id, bool)> {
         match *self {
             Stmt::Let(id) => Some((id, false)),

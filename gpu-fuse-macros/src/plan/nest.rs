@@ -213,11 +213,15 @@ impl Nester<'_> {
         let operands: Vec<_> = feeds.iter().chain(&stores).flat_map(|stmt| stmt.operands(&self.code.graph)).collect();
         operands.into_iter().for_each(|operand| self.place(operand));
         let mut body = self.scopes.pop().expect("it was pushed above").stmts;
-        let accesses = |stmts: &[Stmt]| -> Vec<_> {
-            stmts.iter().filter_map(|stmt| self.code.access_of(stmt.touch(&self.code)?.0)).collect()
+        let accesses = |stmts: &[Stmt]| {
+            let mut all = Vec::new();
+            Stmt::walk(stmts, None, &mut |stmt, _| {
+                all.extend(stmt.touch(&self.code).and_then(|it| self.code.access_of(it.0)))
+            });
+            all
         };
         let is_read = |store: usize| accesses(&body).into_iter().any(|read| self.code.overlap(store, read));
-        // All of a team reads a row's own element, and one thread writes it.
+        // Any of a team may read a row's own element, and one thread writes it.
         let must_wait = self.classes[class].role == Role::Rows && accesses(&stores).into_iter().any(is_read);
         body.extend(feeds.into_iter().chain(must_wait.then_some(Stmt::TeamBarrier)).chain(stores));
 

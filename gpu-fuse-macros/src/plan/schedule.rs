@@ -168,7 +168,9 @@ fn soonest(code: &Code, (earlier, its_needs): (&Task, &Needs), (later, needs): (
         Work::Store { place, turn, .. } => code.access_of(place).map(|access| (access, turn)),
         _ => None,
     };
-    let verdict = |shares: bool| if shares { Soonest::SamePhase } else { Soonest::NextLevel };
+    // The offsets of segments are read through an access of another space than their task's.
+    let same_space = earlier.nest.first() == later.nest.first();
+    let verdict = |shares: bool| if shares && same_space { Soonest::SamePhase } else { Soonest::NextLevel };
     let mut found = Vec::new();
     match earlier.work {
         Work::Read(id) if needs.results.contains(&id) => found.push(Soonest::SameLevel),

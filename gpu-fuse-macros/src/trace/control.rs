@@ -20,11 +20,12 @@ pub struct Loop {
     carried: Vec<usize>,
 }
 
-/// The values `first + t * step` for `t` below `count`, in wrapping `usize` arithmetic.
+/// The values `first + t * step` for `t` from 0 to `last`, in wrapping `usize` arithmetic; or none, unless `any`.
 struct Progression {
     first: Id,
     step: Id,
-    count: Id,
+    last: Id,
+    any: Id,
     ty: Ty,
 }
 
@@ -285,7 +286,11 @@ impl<'a> Tracer<'a> {
     /// Leaves the loop, or takes the next value.
     fn advance(&mut self, progression: &Progression, counter: usize) -> Result<Id> {
         let taken = self.variables[counter].value.arrays()[0];
-        let more = self.op(Prim::Lt, &[taken, progression.count]);
+        // A range of 2^64 values is cut short by one, which no loop lives to see.
+        let beyond = self.op(Prim::Add, &[progression.last, Graph::ONE]);
+        let beyond = self.op(Prim::Max, &[beyond, progression.last]);
+        let count = self.select(progression.any, beyond, Graph::ZERO);
+        let more = self.op(Prim::Lt, &[taken, count]);
         self.break_unless(more)?;
         self.variables[counter].value = Value::Array(self.op(Prim::Add, &[taken, Graph::ONE]));
         let offset = self.op(Prim::Mul, &[taken, progression.step]);
@@ -299,38 +304,32 @@ impl<'a> Tracer<'a> {
                 let start = self.counting(start)?;
                 let (first, ty) = (self.cast(start, Ty::Usize), self.ty(start));
                 let Some(end) = &range.end else {
-                    return Ok(Progression {
-                        first,
-                        step: Graph::ONE,
-                        count: self.constant(u64::MAX.into(), Graph::ZERO),
-                        ty,
-                    });
+                    let last = self.constant(u64::MAX.into(), Graph::ZERO);
+                    return Ok(Progression { first, step: Graph::ONE, last, any: Graph::TRUE, ty });
                 };
                 let end = self.counting(end)?;
                 self.agree(start, end, "a range", &range.limits)?;
                 let inclusive = matches!(range.limits, RangeLimits::Closed(_));
                 let any = self.op(if inclusive { Prim::Le } else { Prim::Lt }, &[start, end]);
-                let last = self.cast(end, Ty::Usize);
-                let span = self.op(Prim::Sub, &[last, first]);
-                let count = self.op(Prim::Add, &[span, if inclusive { Graph::ONE } else { Graph::ZERO }]);
-                Ok(Progression { first, step: Graph::ONE, count: self.select(any, count, Graph::ZERO), ty })
+                let end = self.cast(end, Ty::Usize);
+                let span = self.op(Prim::Sub, &[end, first]);
+                let last = self.op(Prim::Sub, &[span, if inclusive { Graph::ZERO } else { Graph::ONE }]);
+                Ok(Progression { first, step: Graph::ONE, last, any, ty })
             }
             Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => {
-                let Progression { first, step, count, ty } = self.progression(&call.receiver)?;
-                let steps = self.op(Prim::Sub, &[count, Graph::ONE]);
-                let span = self.op(Prim::Mul, &[steps, step]);
+                let forwards @ Progression { first, step, last, .. } = self.progression(&call.receiver)?;
+                let span = self.op(Prim::Mul, &[last, step]);
                 let (first, step) = (self.op(Prim::Add, &[first, span]), self.op(Prim::Neg, &[step]));
-                Ok(Progression { first, step, count, ty })
+                Ok(Progression { first, step, ..forwards })
             }
             Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
-                let Progression { first, step, count, ty } = self.progression(&call.receiver)?;
+                let all @ Progression { step, last, .. } = self.progression(&call.receiver)?;
                 let by = self.counting(&call.args[0]).and_then(|by| self.as_index(by, "a step", &call.args[0]))?;
                 if self.graph.as_integer(by).is_none_or(|by| by == 0) {
                     let fails = self.op(Prim::Eq, &[by, Graph::ZERO]);
                     self.risk(fails, Problem::DivisionByZero, "the step of `step_by` is zero".into(), &[]);
                 }
-
-                Ok(Progression { first, step: self.op(Prim::Mul, &[step, by]), count: self.div_ceil(count, by), ty })
+                Ok(Progression { step: self.op(Prim::Mul, &[step, by]), last: self.op(Prim::Div, &[last, by]), ..all })
             }
             _ => error(
                 expr,

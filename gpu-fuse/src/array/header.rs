@@ -1,9 +1,8 @@
 //! Where an array's elements are.
 
+use crate::call::MAX_RANK;
 use crate::device::Device;
 use crate::error::{Error, Result, error};
-
-const MAX_RANK: usize = 6;
 
 /// Element `index` is at `ptr + sum(index * strides)`, in the memory of `device`.
 ///

@@ -52,7 +52,7 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         Ok(value)
     }
 
-    /// Writes one element, without waiting.
+    /// Writes one element, which is named as for [`get`](Self::get), without waiting.
     pub fn set(&mut self, index: impl Position<R>, value: T) -> Result<()> {
         let element = self.locate(index.indices())?;
         // SAFETY: the element is in bounds, and borrowed mutably.

@@ -1,4 +1,4 @@
-//! Every number that shapes a launch. `GPU_FUSE_TUNING=name=value,…` overrides them, so that they can be measured.
+//! The numbers that shape a launch and that depend on the GPU. `GPU_FUSE_TUNING=name=value,…` overrides them.
 
 use crate::error::{Result, error};
 use std::sync::LazyLock;

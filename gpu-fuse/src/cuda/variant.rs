@@ -167,11 +167,10 @@ impl Variant {
         );
         let mut line = |line: std::fmt::Arguments| writeln!(text, "{line}").expect("a string takes anything");
         frame.types.iter().enumerate().for_each(|(index, ty)| line(format_args!("using T{index} = {};", ty.name)));
-        for (index, (class, style)) in plan.classes.iter().zip(styles()).enumerate() {
-            let order = match class.role {
-                Role::Values => "WHOLE_WARPS",
-                _ if style.is_tiled => "TILES",
-                _ if style.is_split => "SPLIT",
+        for (index, style) in styles().enumerate() {
+            let order = match style {
+                Style { is_tiled: true, .. } => "TILES",
+                Style { is_split: true, .. } => "SPLIT",
                 _ => "PLAIN",
             };
             line(format_args!("using C{index} = Class<{}, {}, {}, {order}>;", style.rank, style.vector, style.unroll));

@@ -258,8 +258,11 @@ impl Generator {
             return Some(self.call("cumsum", [x]));
         }
         let (offsets, extent) = (Type::new(self.random.pick(&Ty::INTEGERS), &[rows.plus(1)?]), self.any_extent());
-        let args = [self.expr(&of.shaped(&[extent]), depth), self.parameter(&offsets, Role::Offsets(extent))];
-        Some(self.call("segment_sum", args))
+        let (values, given) =
+            (self.expr(&of.shaped(&[extent]), depth), self.parameter(&offsets, Role::Offsets(extent)));
+        // Offsets that are computed go through scratch memory.
+        let offsets = if self.random.percent(40) { self.convert(given, offsets.ty, Ty::I64) } else { given };
+        Some(self.call("segment_sum", [values, offsets]))
     }
 
     fn shape(&mut self, of: &Type) -> Option<Expr> {

@@ -61,7 +61,10 @@ impl Printer<'_> {
                 .enumerate()
                 .filter(|(_, item)| item.uses(self.plan).contains(&place))
                 .map(|(user, _)| user);
-            let is_updated = fused.is_some_and(|fused| fused.outputs.contains(&value))
+            // After a loop in registers, `place` names what that left, and not what is in memory.
+            let is_loaded = items.iter().any(|item| matches!(*item, Item::Whole(&Stmt::Let(id)) if id == place));
+            let is_updated = is_loaded
+                && fused.is_some_and(|fused| fused.outputs.contains(&value))
                 && users.next() == last
                 && users.next().is_none();
             code.operands_of(place)

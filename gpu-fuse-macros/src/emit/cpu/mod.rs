@@ -9,7 +9,7 @@ mod sweeps;
 
 use super::lanes::lane_variables;
 use super::rust::expression;
-use super::{Text, list, put};
+use super::{Text, computed, list, put};
 use crate::graph::{Id, Op};
 use crate::plan::{Layout, Memory, Plan, Start, Stmt};
 use crate::program::{Jump, Program};
@@ -72,10 +72,6 @@ struct Printer<'a> {
     buffers: usize,
     /// The costly values that several passes over a row need, and whether one has computed each yet.
     remembered: BTreeMap<Id, bool>,
-}
-
-fn computed(ty: Ty) -> String {
-    if let Ty::Generic(_) = ty { format!("Compute<{ty}>") } else { ty.computed().to_string() }
 }
 
 impl Printer<'_> {

@@ -3,7 +3,7 @@
 using Index = If<WIDE, u64, u32>;
 using Offset = If<WIDE, i64, i32>;
 
-enum Order { PLAIN, TILES, SPLIT, WHOLE_WARPS };
+enum Order { PLAIN, TILES, SPLIT };
 enum class Mode { Single, Vector, Transposed };
 
 // A thread's batch is `U` accesses of `V` consecutive elements.
@@ -318,6 +318,8 @@ template <class C, int AXES> struct Batch {
         const u32 k = u * BLOCK + threadIdx.x;
         if (in_tile(at, k / HEIGHT, k % HEIGHT)) *reinterpret_cast<P*>(to.template at<SLOT>(at).base) = tile<P>(k / HEIGHT, k % HEIGHT);
       }
+      // Plans count on a thread seeing its own elements, which here others have written.
+      __syncthreads();
     } else if constexpr (M == Mode::Single) {
       EACH(u, U) if (live[u * V]) *to.template at<SLOT>(point[u]).base = bit_cast<Unpacked<T, V>>(packs[u]).element[0];
     } else {
