@@ -27,6 +27,8 @@ fn ndarray_views_go_both_ways() -> Outcome {
     assert_eq!(ours.to_vec()?, [5, 6, 2, 30]);
     assert_eq!(ours.t().as_ndarray()?, array![[5, 2], [6, 30]]);
     assert_eq!(ours.slice(..0)?.as_ndarray()?.shape(), [0, 2]);
+    assert_eq!(ours.row(0)?.broadcast_to([2, 2])?.as_ndarray()?, array![[5, 6], [5, 6]]);
+    assert_eq!(Matrix::<i32>::zeros(&Device::cpu(), [3, 0])?.as_ndarray_mut()?.shape(), [3, 0]);
 
     let mut m = Matrix::<i32>::zeros(&Device::cpu(), [2, 2])?;
     m.flip_mut(1)?.as_ndarray_mut()?[[1, 0]] = 9;

@@ -5,7 +5,7 @@ use super::{ArrayRef, View, ViewMut};
 use crate::device::Device;
 use crate::element::Element;
 use crate::error::{Result, error};
-use ndarray::{ArrayView, ArrayViewMut, Axis, Dim, Dimension, RawArrayViewMut, ShapeBuilder};
+use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Axis, Dim, Dimension, RawData, ShapeBuilder, StrideShape};
 use std::array;
 use std::ptr::NonNull;
 
@@ -42,33 +42,37 @@ where
     /// The same elements as an `ndarray` view. An error unless they are on the CPU.
     pub fn as_ndarray(&self) -> Result<ArrayView<'_, T, Rank<R>>> {
         // SAFETY: these are the elements that `self` borrows.
-        self.raw_ndarray().map(|raw| unsafe { raw.deref_into_view() })
+        self.ndarray(|layout, lowest| unsafe { ArrayView::from_shape_ptr(layout, lowest) })
     }
 
     /// [`as_ndarray`](Self::as_ndarray), for writing.
     pub fn as_ndarray_mut(&mut self) -> Result<ArrayViewMut<'_, T, Rank<R>>> {
         // SAFETY: these are the elements that `self` borrows mutably, and they are distinct.
-        self.raw_ndarray().map(|raw| unsafe { raw.deref_into_view_mut() })
+        self.ndarray(|layout, lowest| unsafe { ArrayViewMut::from_shape_ptr(layout, lowest) })
     }
 
-    fn raw_ndarray(&self) -> Result<RawArrayViewMut<T, Rank<R>>> {
+    /// `view` gets a pointer that is aligned and not null, and from which every step lands on one of the elements.
+    fn ndarray<S: RawData>(
+        &self,
+        view: impl FnOnce(StrideShape<Rank<R>>, *mut T) -> ArrayBase<S, Rank<R>>,
+    ) -> Result<ArrayBase<S, Rank<R>>> {
         let Header { shape, strides, device, .. } = &self.header;
         if device.is_cuda() {
             return Err(error!(DeviceMismatch, "ndarray cannot view memory on {device}; call `to_device` first"));
         }
-        // ndarray takes no negative stride, so it is given the lowest address, and those axes are reversed afterwards.
-        let moves = |axis: usize| shape[axis] > 1 && !self.is_empty();
-        let backwards = |axis: usize| moves(axis) && strides[axis] < 0;
         let (mut extents, mut steps) = (Rank::<R>::zeros(R), Rank::<R>::zeros(R));
         for axis in 0..R {
             extents[axis] = shape[axis];
-            steps[axis] = if moves(axis) { strides[axis].unsigned_abs() } else { 0 };
+            steps[axis] = if shape[axis] > 1 { strides[axis].unsigned_abs() } else { 0 };
         }
+        if self.is_empty() {
+            return Ok(view(extents.into(), NonNull::dangling().as_ptr()));
+        }
+        // ndarray takes no negative stride, so it is given the lowest address, and those axes are reversed afterwards.
+        let backwards = |axis: usize| shape[axis] > 1 && strides[axis] < 0;
         let corner = array::from_fn(|axis| if backwards(axis) { shape[axis] - 1 } else { 0 });
-        let lowest = if self.is_empty() { NonNull::dangling().as_ptr() } else { self.header.at(corner) };
-        // SAFETY: the pointer is aligned and not null, and every step from it lands on one of the elements.
-        let mut raw = unsafe { RawArrayViewMut::from_shape_ptr(extents.strides(steps), lowest) };
-        (0..R).filter(|&axis| backwards(axis)).for_each(|axis| raw.invert_axis(Axis(axis)));
-        Ok(raw)
+        let mut view = view(extents.strides(steps), self.header.at(corner));
+        (0..R).filter(|&axis| backwards(axis)).for_each(|axis| view.invert_axis(Axis(axis)));
+        Ok(view)
     }
 }
