@@ -21,7 +21,13 @@ from results import duration, table, verdict
 ROUNDS = 5
 ON_GPU = {"GPU_FUSE_DEVICE": "cuda"}
 CRATE = ROOT / "target/compare/fifty"
-OPTIMISED_RUNTIME = "profile.dev.package.gpu-fuse.opt-level=3"
+RUNTIME = ["--config", "profile.dev.package.gpu-fuse.opt-level=3"]
+DEBUG_BUILDS = {
+    "a debug build": [],
+    "one with the runtime at opt-level 3": RUNTIME,
+    "that, and their own crate at 1": [*RUNTIME, "--config", "profile.dev.package.fifty.opt-level=1"],
+    "that, and their own crate at 3": [*RUNTIME, "--config", "profile.dev.package.fifty.opt-level=3"],
+}
 
 # Fifty functions are each of these bodies with each of these terms for `@`. `a` and `b` are of the given type.
 TERMS = ("a * b", "abs(a) + s", "exp(a - b)", "sqrt(a * a + b * b)", "tanh(s * a)")
@@ -134,11 +140,11 @@ def builds() -> list[list[str]]:
         none = min(rebuild("none", *command) for _ in range(2))
         fifty = min(rebuild("fifty", *command) for _ in range(rounds))
         lines.append(judged(f"What fifty functions add to `cargo {' '.join(command)}`", fifty - none, limit))
-    release, debug, mixed = (
+    release, *debug = (
         [float(line) for line in cargo("run", "--bin", "timed", *options).split()]
-        for options in (["--release"], [], ["--config", OPTIMISED_RUNTIME])
+        for options in (["--release"], *DEBUG_BUILDS.values())
     )
-    for how, times in (("a debug build", debug), (f"one with {OPTIMISED_RUNTIME}", mixed)):
+    for how, times in zip(DEBUG_BUILDS, debug, strict=True):
         for k, slow, fast in zip(TIMED, times, release, strict=True):
             formula = body(k)[2].split("; ")[-1]
             lines.append([f"`{formula}` at 10^5, in {how}", f"{slow / fast:.1f} times a release build's time", ""])
