@@ -3,7 +3,7 @@
 mod common;
 
 use common::devices;
-use gpu_fuse::{Matrix, Result, Vector, fuse};
+use gpu_fuse::{Error, Matrix, Result, Vector, f16, fuse};
 
 #[test]
 fn a_host_number_takes_array_methods() -> Result<()> {
@@ -158,6 +158,114 @@ fn a_range_may_cover_its_whole_type() -> Result<()> {
 
     for device in devices() {
         assert_eq!(f(&Vector::full(&device, [3], 2)?)?, 6);
+    }
+    Ok(())
+}
+
+#[test]
+fn leaves_see_the_variables_that_rust_would() -> Result<()> {
+    #[derive(Clone, Copy)]
+    struct Counter {
+        count: i32,
+    }
+    fn digits(tens: i32, ones: i32) -> i32 {
+        10 * tens + ones
+    }
+    fn next(counter: &mut Counter) -> i32 {
+        counter.count += 1;
+        counter.count
+    }
+    #[fuse]
+    fn f(x: &Vector<i32>, n: i32) -> (i32, i32) {
+        let old = n;
+        let n = n * 2;
+        let count = digits(old, n);
+        let mut counter = std::convert::identity(Counter { count });
+        let before = counter;
+        (x[0] * next(&mut counter), before.count)
+    }
+
+    for device in devices() {
+        assert_eq!(f(&Vector::full(&device, [1], 1)?, 3)?, (37, 36));
+    }
+    Ok(())
+}
+
+#[fuse]
+mod helpers {
+    use gpu_fuse::{Matrix, Vector, f16};
+
+    fn quantised<Q: Float>(x: &Vector<f32>) -> Vector<f32> {
+        (x as Q) as f32
+    }
+
+    fn narrowed<T: Float>(x: &Vector<f32>) -> Vector<T> {
+        x as T
+    }
+
+    pub fn rounded(x: &Vector<f32>) -> (f32, f32) {
+        let half: Vector<f16> = narrowed(x);
+        (quantised::<f16>(x)[0], half[0] as f32)
+    }
+
+    fn level(v: &mut Matrix<f16>) -> f16 {
+        *v = v.mean_keepdim(1);
+        *v += 0.5;
+        *v += 0.5;
+        sum(v)
+    }
+
+    pub fn level_all(m: &mut Matrix<f16>) -> f16 {
+        level(&mut m[..])
+    }
+}
+
+#[test]
+fn a_helper_keeps_its_types_and_a_borrowed_slice_its_shape() -> Result<()> {
+    for device in devices() {
+        assert_eq!(helpers::rounded(&Vector::full(&device, [1], 2049.0)?)?, (2048.0, 2048.0));
+        let mut m = Matrix::full(&device, [1, 4], f16::from_f32(1024.0))?;
+        assert_eq!(helpers::level_all(&mut m)?.to_f32(), 4096.0);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_fault_in_a_bound_or_a_shift_counts_if_its_side_is_chosen() -> Result<()> {
+    #[fuse]
+    fn f(x: &Vector<i32>, parts: usize, at: usize, chosen: bool) -> i32 {
+        if chosen { sum(x[..x.len() / parts]) + x.roll_axis(0, x[at])[0] } else { -1 }
+    }
+
+    for device in devices() {
+        let x = Vector::from_slice(&device, &[1, 2])?;
+        assert_eq!([f(&x, 2, 0, true)?, f(&x, 0, 9, false)?], [3, -1]);
+        assert!(matches!(f(&x, 0, 0, true), Err(Error::DivisionByZero { .. })));
+        assert!(matches!(f(&x, 1, 9, true), Err(Error::OutOfBounds { .. })));
+    }
+    Ok(())
+}
+
+#[test]
+fn reductions_of_one_value_over_different_extents_stay_apart() -> Result<()> {
+    #[fuse]
+    fn totals(m: &Matrix<f32>, out: &mut Matrix<f32>) -> (f32, f32) {
+        let s = m.sum_keepdim(1);
+        *out = s;
+        (sum(out), sum(s))
+    }
+    #[fuse]
+    fn rows(m: &Matrix<f32>, a: usize, b: usize) -> (Vector<f32>, Vector<f32>) {
+        let [n, d] = m.shape();
+        let repeated = |times| exp(m.insert_axis(1).broadcast_to([n, times, d]).sum_axis(2)).sum_axis(1);
+        (repeated(a), repeated(b))
+    }
+
+    for device in devices() {
+        let m = Matrix::from_shape(&device, [2, 3], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+        assert_eq!(totals(&m, &mut Matrix::zeros(&device, [2, 3])?)?, (63.0, 21.0));
+        let (few, many) = rows(&Matrix::zeros(&device, [1, 2])?, 2, 1000)?;
+        assert_eq!((few.get(0)?, many.get(0)?), (2.0, 1000.0));
     }
     Ok(())
 }

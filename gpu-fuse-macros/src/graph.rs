@@ -83,6 +83,8 @@ pub enum Op {
         reducer: Reducer,
         depth: usize,
         space: usize,
+        /// The inner space of a total that is swept as rows. It counts even if the value does not vary along it.
+        columns: Option<usize>,
     },
     /// The sum of the operand from offset `i` to offset `i + 1`, where `i` is the outermost index. `offsets` is an
     /// access over a space that is one longer.

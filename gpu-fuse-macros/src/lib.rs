@@ -5,6 +5,7 @@
 mod emit;
 mod graph;
 mod limits;
+mod misleading;
 mod ops;
 mod plan;
 mod program;
@@ -15,7 +16,7 @@ mod tests;
 mod trace;
 mod types;
 
-use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use signature::Signature;
 use syn::parse::Parser;
@@ -31,7 +32,7 @@ fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut runtime = syn::parse_quote!(::gpu_fuse);
     let bad_option = parse_options(options, &mut runtime).err().map(Error::into_compile_error);
     let (item, too_large) = limits::prune(item);
-    let refusal = too_large.or_else(|| power_operator(item.clone()));
+    let refusal = too_large.or_else(|| misleading::power(item.clone()));
     let expanded = match syn::parse2(item) {
         Ok(Item::Fn(function)) => {
             emit::function(&function, &runtime, refusal.map_or_else(|| compile(&function, &[], &runtime), Err))
@@ -47,26 +48,6 @@ fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         Err(error) => error.into_compile_error(),
     };
     quote!(#bad_option #expanded)
-}
-
-/// `x ** y` would parse, and mean `x * y`. Only the tokens show that its stars touch.
-fn power_operator(tokens: TokenStream) -> Option<Error> {
-    let tokens: Vec<_> = tokens.into_iter().collect();
-    let is_star = |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == '*');
-    let ends_operand = |token: &TokenTree| match token {
-        TokenTree::Ident(word) => syn::parse2::<Ident>(word.to_token_stream()).is_ok(),
-        TokenTree::Group(group) => group.delimiter() != Delimiter::Brace,
-        other => matches!(other, TokenTree::Literal(_)),
-    };
-    let own = tokens.windows(3).find(|three| {
-        matches!(three, [left, first @ TokenTree::Punct(star), second]
-            if is_star(first) && is_star(second) && star.spacing() == Spacing::Joint && ends_operand(left))
-    });
-    let own = own.map(|three| Error::new(three[1].span(), "Rust has no `**`; write `x.powi(2)` or `x.powf(y)`"));
-    own.or_else(|| {
-        let groups = tokens.iter().filter_map(|token| if let TokenTree::Group(it) = token { Some(it) } else { None });
-        { groups }.find_map(|group| power_operator(group.stream()))
-    })
 }
 
 fn parse_options(options: TokenStream, runtime: &mut Path) -> Result<()> {
@@ -120,6 +101,7 @@ fn mentions(tokens: TokenStream, name: &Ident) -> bool {
 fn compile(function: &ItemFn, siblings: &[ItemFn], runtime: &Path) -> Result<TokenStream> {
     let signature = Signature::parse(&function.sig)?;
     signature.check_kernel(&function.sig)?;
+    std::iter::once(function).chain(siblings).try_for_each(|it| misleading::conditional_code(&it.block))?;
     let (program, leaves) = trace::trace(function, &signature, siblings)?;
     let (program, kernel) = limits::with_deep_stack(|| {
         let program = simplify::simplify(program);

@@ -444,7 +444,7 @@ fn literal(literal: &Literal, ty: Ty) -> String {
             let single = if single.is_finite() {
                 format!("{single:?}f")
             } else {
-                format!("{:?}f * highest<f32>()", single.signum())
+                format!("({:?}f * highest<f32>())", single.signum())
             };
             match ty.computed() {
                 Ty::F32 => single,

@@ -305,7 +305,7 @@ impl<'p> Lowering<'p> {
             let (extents, terms): (Vec<_>, _) = reduced.map(|axis| (shape[axis], inner.terms[axis])).unzip();
             args.push(self.position(&extents, &Point { terms, ..inner.clone() }));
         }
-        let op = Op::Fold { reducer, depth, space: inner.nest[depth] };
+        let op = Op::Fold { reducer, depth, space: inner.nest[depth], columns: inner.nest.get(depth + 1).copied() };
         let fold = self.out.code.add(op, args, node.ty, at.region);
         if depth == 0 {
             self.uniform_task(fold, Task { region: at.region, nest: inner.nest, work: Work::Total(fold) });

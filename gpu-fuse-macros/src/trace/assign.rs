@@ -11,6 +11,8 @@ use syn::{Expr, Member, Result, UnOp};
 /// A variable, or a part of one.
 pub struct Place {
     pub variable: usize,
+    /// It is reached through a `&mut`, so it keeps its shape.
+    is_borrowed: bool,
     /// Tuple fields, outermost first.
     fields: Vec<usize>,
     /// Then indices.
@@ -58,9 +60,12 @@ impl<'a> Tracer<'a> {
     pub(super) fn place(&mut self, expr: &'a Expr) -> Result<Place> {
         if let Some(name) = as_name(expr) {
             return match self.scope.find(name) {
-                Some((variable, binding)) if binding.is_assignable() => {
-                    Ok(Place { variable, fields: Vec::new(), windows: Vec::new() })
-                }
+                Some((variable, binding)) if binding.is_assignable() => Ok(Place {
+                    variable,
+                    is_borrowed: binding == Binding::Updated,
+                    fields: Vec::new(),
+                    windows: Vec::new(),
+                }),
                 Some((_, Binding::Input)) => {
                     error(name, format!("`{name}` is an input; to write to it, take it as `&mut`"))
                 }
@@ -120,8 +125,8 @@ impl<'a> Tracer<'a> {
     }
 
     pub(super) fn write(&mut self, place: &Place, value: Value<'a>, at: At) -> Result<()> {
-        let Variable { name, param, .. } = &self.variables[place.variable];
-        let (name, is_param) = (format!("`{name}`"), param.is_some());
+        let Variable { ref name, rounds, .. } = self.variables[place.variable];
+        let name = format!("`{name}`");
         let old = self.numeric(self.read_fields(place), at)?;
         let mut new = self.numeric(value, at)?;
         let (olds, mut news) = (old.arrays(), new.arrays());
@@ -130,11 +135,11 @@ impl<'a> Tracer<'a> {
         }
         for (&old, new) in olds.iter().zip(&mut news) {
             self.expect_type(*new, self.ty(old), &name, at)?;
-            if is_param {
+            if rounds {
                 *new = self.round(*new, self.ty(old));
             }
             // A local that is assigned whole may change its extents, as in NumPy.
-            if is_param || !place.windows.is_empty() || self.graph.rank(old) != self.graph.rank(*new) {
+            if place.is_borrowed || !place.windows.is_empty() || self.graph.rank(old) != self.graph.rank(*new) {
                 *new = self.replace(old, &place.windows, *new, &name, at)?;
             }
         }

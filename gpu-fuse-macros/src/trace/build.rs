@@ -119,7 +119,7 @@ impl Tracer<'_> {
     }
 
     pub(super) fn view(&mut self, source: Id, shape: Vec<Id>, picks: &[Picked]) -> Id {
-        let poison = self.poison_of(source).map(|poison| self.view(poison, shape.clone(), picks));
+        let poison = self.carried_poison(source, |this, poison| this.view(poison, shape.clone(), picks));
         let args = [source].into_iter().chain(picks.iter().flat_map(|&(_, a, b)| [a, b])).collect();
         let id = self.node(Op::View(picks.iter().map(|pick| pick.0).collect()), args, self.ty(source), shape);
         self.taint(id, poison);
@@ -195,7 +195,11 @@ impl Tracer<'_> {
 
     /// What `id` is once it has been stored as `ty`.
     pub(super) fn round(&mut self, id: Id, ty: Ty) -> Id {
-        if self.types.find(ty).may_round() { self.elementwise(Op::Round, &[id], ty) } else { self.cast(id, ty) }
+        if self.types.find(ty).may_round() || self.types.is_open(ty) {
+            self.elementwise(Op::Round, &[id], ty)
+        } else {
+            self.cast(id, ty)
+        }
     }
 
     /// Applies `prim` to operands that a user wrote.
@@ -224,7 +228,7 @@ impl Tracer<'_> {
     }
 
     pub(super) fn reduce(&mut self, reducer: Reducer, id: Id, axes: u8) -> Id {
-        let poison = self.poison_of(id).map(|poison| self.reduce(Reducer::Max, poison, axes));
+        let poison = self.carried_poison(id, |this, poison| this.reduce(Reducer::Max, poison, axes));
         let kept = self.shape(id).into_iter().enumerate().filter(|(axis, _)| axes >> axis & 1 == 0);
         let ty = if reducer.finds_position() { Ty::Usize } else { self.ty(id) };
         let result = self.node(Op::Reduce(reducer, axes), vec![id], ty, kept.map(|(_, extent)| extent).collect());

@@ -133,6 +133,7 @@ impl<'a> Tracer<'a> {
             };
             return error(name, format!("wrong number of arguments; write `{usage}`{along}"));
         }
+        let earlier = self.loose_poison.len();
         let id = match builtin {
             Builtin::Elementwise(prim) => {
                 let operands = args.iter().map(|arg| self.array(arg)).collect::<Result<Vec<_>>>()?;
@@ -145,6 +146,7 @@ impl<'a> Tracer<'a> {
             }
             Builtin::Other(usage) => self.other(name_of(usage), name, args)?,
         };
+        self.loose_poison.split_off(earlier).into_iter().for_each(|poison| self.taint(id, Some(poison)));
         if let Some(syn::GenericArgument::Type(written)) = types.and_then(|types| types.args.first()) {
             let ty = element(written, &self.scope.types).ok_or_else(|| not_an_element(written.span()))?;
             self.expect_type(id, ty, "the type argument", name)?;
@@ -353,6 +355,7 @@ impl<'a> Tracer<'a> {
                 ),
             );
         }
+        self.loose_poison.extend(self.poison.get(&id));
         self.as_index(id, what, at)
     }
 

@@ -1,6 +1,6 @@
 //! Expressions and blocks.
 
-use super::scope::Value;
+use super::scope::{Binding, Value};
 use super::{Tracer, error};
 use crate::graph::{Graph, Id, Literal};
 use crate::limits::{MAX_NESTING, too_deep};
@@ -39,6 +39,16 @@ pub fn operator(op: &BinOp) -> Option<(Prim, bool)> {
         Rem / RemAssign => Rem, BitAnd / BitAndAssign => And, BitOr / BitOrAssign => Or, BitXor / BitXorAssign => Xor,
         Shl / ShlAssign => Shl, Shr / ShrAssign => Shr, Eq => Eq, Ne => Ne, Lt => Lt, Le => Le, Gt => Gt, Ge => Ge
     }
+}
+
+pub fn is_unsigned(ty: Ty) -> bool {
+    matches!(ty, Ty::U8 | Ty::U32 | Ty::U64 | Ty::Usize)
+}
+
+pub fn negated_unsigned(span: proc_macro2::Span) -> syn::Error {
+    let message = "an unsigned integer has no negative; cast it, as in `n as i64`, or to count from the end put the \
+                   minus before the whole index, as in `x[..-(n - 1)]`";
+    syn::Error::new(span, message)
 }
 
 impl<'a> Tracer<'a> {
@@ -150,7 +160,13 @@ impl<'a> Tracer<'a> {
     fn statement(&mut self, statement: &'a Stmt, is_last: bool) -> Result<Value<'a>> {
         let (value, is_kept) = match statement {
             Stmt::Local(syn::Local { pat, init: Some(init), .. }) if init.diverge.is_none() => {
-                let value = self.expr(&init.expr)?;
+                let mut value = self.expr(&init.expr)?;
+                if let (&Value::Host(leaf), Some(old)) = (&value, as_name(&init.expr))
+                    && (matches!(pat, syn::Pat::Ident(new) if new.mutability.is_some())
+                        || matches!(self.scope.find(old), Some((_, Binding::Mutable))))
+                {
+                    value = self.moved_leaf(leaf, old.span());
+                }
                 if self.reachable {
                     self.bind(pat, value, &init.expr)?;
                 }
@@ -212,12 +228,11 @@ impl<'a> Tracer<'a> {
         };
         self.spend()?;
         let operand = self.array(&unary.expr)?;
-        if prim == Prim::Neg && matches!(self.ty(operand), Ty::U8 | Ty::U32 | Ty::U64 | Ty::Usize) {
-            return error(
-                &unary.op,
-                "an unsigned integer has no negative; cast it, as in `n as i64`, or to count from the end put the \
-                 minus before the whole index, as in `x[..-(n - 1)]`",
-            );
+        if prim == Prim::Neg {
+            if is_unsigned(self.ty(operand)) {
+                return Err(negated_unsigned(unary.op.span()));
+            }
+            self.negations.push((operand, unary.op.span()));
         }
         self.apply(prim, &[operand], &unary.op)
     }

@@ -66,6 +66,12 @@ impl Tracer<'_> {
         Some(self.stretch(poison, &self.shape(id)))
     }
 
+    /// The poison of a view or a reduction of `id`. What taints all of it counts even if it has no elements.
+    pub(super) fn carried_poison(&mut self, id: Id, carry: impl FnOnce(&mut Self, Id) -> Id) -> Option<Id> {
+        let whole = self.poison.get(&id).copied().filter(|&poison| self.graph.rank(poison) == 0);
+        whole.or_else(|| self.poison_of(id).map(|poison| carry(self, poison)))
+    }
+
     /// Taints an elementwise node with the poison of the operands that it uses.
     pub(super) fn inherit_poison(&mut self, id: Id) {
         if self.poison.is_empty() {

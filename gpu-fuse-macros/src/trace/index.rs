@@ -64,7 +64,7 @@ impl<'a> Tracer<'a> {
         }
         let mut window = Window { shape: Vec::new(), picks: Vec::new(), poisons: Vec::new() };
         // Which axis is gathered, and where the axes of its indices begin in the window.
-        let mut gather = None;
+        let (mut gather, earlier) = (None, self.loose_poison.len());
         for (axis, &extent) in extents.iter().enumerate() {
             let next = window.shape.len();
             let pick = match written.get(axis).copied().map(unwrap) {
@@ -91,6 +91,7 @@ impl<'a> Tracer<'a> {
             };
             window.picks.push(pick);
         }
+        window.poisons.extend(self.loose_poison.drain(earlier..));
         self.check_rank(window.shape.len(), index)?;
         if let Some((axis, first)) = gather {
             let (_, index, valid) = &mut window.picks[axis];

@@ -5,11 +5,14 @@ use super::effects::Effects;
 use super::expr::unwrap;
 use super::scope::{Binding, Scope, Value, Variable};
 use super::{At, Tracer, error};
-use crate::signature::{Declared, Passed, Signature, behind_reference};
+use crate::signature::{Declared, Passed, Signature, behind_reference, element, not_an_element};
+use crate::types::Ty;
 use proc_macro2::Ident;
 use std::rc::Rc;
+use syn::spanned::Spanned;
 use syn::{
-    AngleBracketedGenericArguments, Block, Expr, ExprClosure, FnArg, ItemFn, Pat, Result, ReturnType, Stmt, Type,
+    AngleBracketedGenericArguments, Block, Expr, ExprClosure, FnArg, GenericArgument, ItemFn, Pat, Result, ReturnType,
+    Stmt, Type,
 };
 
 pub struct Closure<'a> {
@@ -69,7 +72,7 @@ impl<'a> Tracer<'a> {
             });
         }
         if let Some(function) = self.sibling(name) {
-            return self.call_sibling(function, name, &args);
+            return self.call_sibling(function, name, types, &args);
         }
         let builtin = Builtin::named(&name.to_string(), args.len()).expect("other calls are leaves");
         self.builtin(builtin, name, types, &args)
@@ -89,13 +92,28 @@ impl<'a> Tracer<'a> {
         Value::Closure(Rc::new(Closure { syntax, scope, effects }))
     }
 
-    fn call_sibling(&mut self, function: &'a ItemFn, name: &'a Ident, args: &[&'a Expr]) -> Result<Value<'a>> {
+    fn call_sibling(
+        &mut self,
+        function: &'a ItemFn,
+        name: &'a Ident,
+        types: Option<&AngleBracketedGenericArguments>,
+        args: &[&'a Expr],
+    ) -> Result<Value<'a>> {
+        if self.siblings.iter().filter(|other| other.sig.ident == *name).count() > 1 {
+            return error(
+                name,
+                format!("`{name}` is defined twice, and the macro cannot evaluate `cfg`; choose with `if cfg!(..)`"),
+            );
+        }
         if self.callers.contains(&name) {
             return error(name, format!("`{name}` would call itself, and calls are inlined; write a loop instead"));
         }
         let generics = Signature::parse(&function.sig)?.generics.into_iter();
         let scope =
             Scope { types: generics.map(|(name, kind)| (name, self.types.fresh(kind))).collect(), ..Scope::default() };
+        if let Some(types) = types {
+            self.type_arguments(types, &scope.types)?;
+        }
         let inputs = function.sig.inputs.iter().filter_map(|input| match input {
             FnArg::Typed(typed) => Some((&*typed.pat, Some(&*typed.ty))),
             FnArg::Receiver(_) => None,
@@ -106,6 +124,23 @@ impl<'a> Tracer<'a> {
             this.callers.pop();
             this.returned(value?, &function.sig.output, tail(function))
         })
+    }
+
+    fn type_arguments(&mut self, written: &AngleBracketedGenericArguments, parameters: &[(Ident, Ty)]) -> Result<()> {
+        if written.args.len() != parameters.len() {
+            return error(written, format!("expected {} element types here", parameters.len()));
+        }
+        for (argument, (name, parameter)) in written.args.iter().zip(parameters) {
+            let ty = match argument {
+                GenericArgument::Type(Type::Infer(_)) => continue,
+                GenericArgument::Type(ty) => element(ty, &self.scope.types),
+                _ => None,
+            };
+            if !self.types.unify(ty.ok_or_else(|| not_an_element(argument.span()))?, *parameter) {
+                return error(argument, format!("this does not meet the bound of `{name}`"));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn function_body(&mut self, block: &'a Block) -> Result<Value<'a>> {
@@ -154,7 +189,9 @@ impl<'a> Tracer<'a> {
                     Ok(())
                 }
                 (Some(place), Pat::Ident(own)) => {
-                    borrowed_parts.push((place, self.declare(&own.ident, value, Binding::Updated), arg));
+                    let part = self.declare(&own.ident, value, Binding::Updated);
+                    self.variables[part].rounds = self.variables[place.variable].rounds;
+                    borrowed_parts.push((place, part, arg));
                     Ok(())
                 }
                 _ => self.bind(pattern, value, arg),

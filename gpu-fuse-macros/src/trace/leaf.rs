@@ -4,12 +4,13 @@ use super::builtin::{Builtin, suggestion};
 use super::expr::{as_name, unwrap};
 use super::rearrange::adds_axes;
 use super::scope::{Value, is_same_name};
+use super::survey::Survey;
 use super::{Tracer, error};
 use crate::graph::{Id, Op};
 use crate::types::{Kind, Ty};
 use proc_macro2::{Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-
+use syn::visit_mut::VisitMut;
 use syn::{Expr, Result};
 
 pub struct Leaf {
@@ -25,6 +26,8 @@ pub struct Leaf {
     pub discarded: bool,
     node: Id,
     number: Option<Id>,
+    /// Where another leaf borrows it mutably.
+    changed: Option<Ident>,
 }
 
 /// What a variable of the body is to the Rust code that names it.
@@ -47,6 +50,8 @@ pub fn asks_for_extents(method: &Ident) -> bool {
 struct Mentions {
     names: Vec<(Ident, Named)>,
     operands: Vec<Id>,
+    /// The names that were replaced by a leaf's, and those of the leaves.
+    replaced: Vec<Ident>,
     /// The first that cannot be given to Rust.
     on_device: Option<Ident>,
 }
@@ -80,22 +85,30 @@ impl<'a> Tracer<'a> {
         if let Some(value) = as_name(expr).and_then(|name| self.lookup(name)) {
             return Ok(value.clone());
         }
-        let mut calls = Calls::default();
-        syn::visit::Visit::visit_expr(&mut calls, expr);
-        self.rust(expr, calls)
+        let (mut expr, mut survey) = (expr.clone(), Survey::default());
+        survey.visit_expr_mut(&mut expr);
+        self.rust(&expr, survey)
     }
 
     pub(super) fn macro_leaf(&mut self, call: &syn::Macro) -> Result<Value<'a>> {
-        self.rust(call, Calls { any: true, ..Calls::default() })
+        let mut survey = Survey::default();
+        survey.visit_macro_mut(&mut call.clone());
+        self.rust(call, survey)
     }
 
-    fn rust(&mut self, written: &dyn ToTokens, calls: Calls) -> Result<Value<'a>> {
+    fn rust(&mut self, written: &dyn ToTokens, survey: Survey) -> Result<Value<'a>> {
         self.spend()?;
         let mut mentions = Mentions::default();
         let code = self.rename(written.to_token_stream(), &mut mentions);
+        // Names are replaced token by token, which knows nothing of scopes.
+        let is_replaced =
+            |name: &&Ident| mentions.replaced.iter().chain(&mentions.on_device).any(|own| is_same_name(own, name));
+        if let Some(name) = survey.bound.iter().find(is_replaced) {
+            return error(name, format!("this `{name}` hides a variable of the fused function; give it another name"));
+        }
         if let Some(variable) = mentions.on_device {
-            let unknown = calls.names.iter().rev().find(|name| !self.is_function(name, 1));
-            let unknown = unknown.or(calls.by_path.iter().find(|name| self.is_function(name, 1)));
+            let unknown = survey.called.iter().rev().find(|name| !self.is_function(name, 1));
+            let unknown = unknown.or(survey.by_path.iter().find(|name| self.is_function(name, 1)));
             return match unknown {
                 Some(name) if self.is_function(name, 1) => {
                     error(name, format!("a path makes this ordinary Rust; write `{name}(..)` by itself"))
@@ -112,11 +125,17 @@ impl<'a> Tracer<'a> {
                 ),
             };
         }
-        if calls.any && self.branches > 0 {
-            return error(
-                written,
-                "this call would run once, before the launch; bind it with `let` before the branch or loop",
-            );
+        if let Some(what) = survey.effect.filter(|_| self.branches > 0) {
+            let message =
+                format!("this {what} would run once, before the launch; bind it with `let` before the branch or loop");
+            return error(written, message);
+        }
+        for name in survey.changed {
+            match self.lookup(&name) {
+                Some(&Value::Host(leaf)) => self.leaves[leaf].changed = Some(name),
+                Some(_) => return Err(changed_in_place(&name)),
+                None => {}
+            }
         }
         mentions.operands.iter().for_each(|&id| self.types.mark_foreign(self.graph[id].ty));
         let leaf = self.new_leaf(Some(code), ends(written), mentions.operands);
@@ -140,12 +159,20 @@ impl<'a> Tracer<'a> {
                 renamed.into()
             }
             TokenTree::Ident(name) if is_variable(&tokens, position) => match self.lookup(name) {
-                Some(&Value::Host(leaf)) if *name != self.leaves[leaf].name => self.leaves[leaf].name.clone().into(),
+                Some(&Value::Host(leaf)) if *name != self.leaves[leaf].name => {
+                    mentions.replaced.extend([name.clone(), self.leaves[leaf].name.clone()]);
+                    self.leaves[leaf].name.clone().into()
+                }
                 Some(Value::Host(_)) | None => token.clone(),
                 Some(value) => {
                     let only_extents = matches!(&tokens[position + 1..], [TokenTree::Punct(_), TokenTree::Ident(m), ..] if asks_for_extents(m));
-                    self.mention(name, value, only_extents, mentions);
-                    token.clone()
+                    let mut name = name.clone();
+                    // The parameter that it shadows may be here too, under another name.
+                    if self.leaves.iter().any(|leaf| leaf.name == name) {
+                        name.set_span(Span::mixed_site().located_at(name.span()));
+                    }
+                    self.mention(&name, value, only_extents, mentions);
+                    name.into()
                 }
             },
             _ => token.clone(),
@@ -177,7 +204,16 @@ impl<'a> Tracer<'a> {
         let index = self.leaves.len();
         let node = self.node(Op::Leaf(index), operands, Ty::Opaque, Vec::new());
         let name = format_ident!("leaf{index}", span = Span::mixed_site().located_at(spans[1]));
-        self.leaves.push(Leaf { name, code, names: Vec::new(), spans, discarded: false, node, number: None });
+        self.leaves.push(Leaf {
+            name,
+            code,
+            names: Vec::new(),
+            spans,
+            discarded: false,
+            node,
+            number: None,
+            changed: None,
+        });
         index
     }
 
@@ -202,6 +238,18 @@ impl<'a> Tracer<'a> {
         })
     }
 
+    /// What `let new = old` binds where either is `mut`, so that a leaf can change one and not the other.
+    pub(super) fn moved_leaf(&mut self, leaf: usize, at: Span) -> Value<'a> {
+        let Leaf { name, number, .. } = &self.leaves[leaf];
+        Value::Host(if number.is_some() { leaf } else { self.new_leaf(Some(quote!(#name)), [at; 2], Vec::new()) })
+    }
+
+    /// A leaf is read as a number only once.
+    pub(super) fn check_leaves(&self) -> Result<()> {
+        let changed = self.leaves.iter().find_map(|leaf| leaf.number.and(leaf.changed.as_ref()));
+        changed.map_or(Ok(()), |name| Err(changed_in_place(name)))
+    }
+
     pub(super) fn discard_leaf(&mut self, leaf: usize) {
         self.leaves[leaf].discarded = true;
     }
@@ -219,6 +267,12 @@ impl<'a> Tracer<'a> {
         };
         (0..count).map(part).collect()
     }
+}
+
+fn changed_in_place(name: &Ident) -> syn::Error {
+    let message =
+        format!("the kernel computes with `{name}`, so Rust cannot change it in place; bind a new value with `let`");
+    syn::Error::new(name.span(), message)
 }
 
 fn ends(written: &dyn ToTokens) -> [Span; 2] {
@@ -249,33 +303,4 @@ fn is_variable(tokens: &[TokenTree], position: usize) -> bool {
     let is_member = matches!((punct(-2), punct(-1)), (before, Some(('.', _))) if before != Some(('.', Spacing::Joint)));
     let continues_path = matches!((punct(-2), punct(-1)), (Some((':', Spacing::Joint)), Some((':', _))));
     !is_member && !continues_path && !matches!(punct(1), Some((':', _) | ('!', Spacing::Alone)))
-}
-
-/// The calls in a leaf.
-#[derive(Default)]
-struct Calls {
-    any: bool,
-    /// Those that could be a misspelt function of the language, innermost first.
-    names: Vec<Ident>,
-    /// The last names of those that have a path.
-    by_path: Vec<Ident>,
-}
-
-impl syn::visit::Visit<'_> for Calls {
-    fn visit_expr(&mut self, expr: &Expr) {
-        syn::visit::visit_expr(self, expr);
-        match expr {
-            Expr::MethodCall(call) if asks_for_extents(&call.method) => return,
-            Expr::MethodCall(call) => self.names.push(call.method.clone()),
-            Expr::Call(call) => match (as_name(&call.func), &*call.func) {
-                (None, Expr::Path(path)) => {
-                    self.by_path.extend(path.path.segments.last().map(|last| last.ident.clone()))
-                }
-                (name, _) => self.names.extend(name.cloned()),
-            },
-            Expr::Macro(_) => {}
-            _ => return,
-        }
-        self.any = true;
-    }
 }

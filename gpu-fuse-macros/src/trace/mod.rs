@@ -14,6 +14,7 @@ mod inline;
 mod leaf;
 mod rearrange;
 mod scope;
+mod survey;
 
 pub use leaf::{Leaf, Named};
 
@@ -22,6 +23,7 @@ use crate::limits::{MAX_OPERATIONS, too_long};
 use crate::program::{Check, Commit, Program, Region, Role, Step, Storage};
 use crate::signature::{Declared, Passed, Signature};
 use crate::types::{Generic, Inference, Ty};
+use expr::{is_unsigned, negated_unsigned};
 use proc_macro2::{Ident, Span};
 use quote::ToTokens;
 use scope::{Binding, Scope, Value, Variable};
@@ -56,6 +58,8 @@ struct Tracer<'a> {
     leaves: Vec<Leaf>,
     /// Written literals, to be checked against their types.
     literals: Vec<(Id, Span)>,
+    /// Written negations, likewise.
+    negations: Vec<(Id, Span)>,
 
     variables: Vec<Variable<'a>>,
     scope: Scope<'a>,
@@ -78,6 +82,8 @@ struct Tracer<'a> {
     choices: usize,
     /// The faults that a value in such a side causes if it is chosen.
     poison: HashMap<Id, Id>,
+    /// The poison of bounds, extents and shifts, on its way to the array that they describe.
+    loose_poison: Vec<Id>,
     can_fault: bool,
 }
 
@@ -93,6 +99,7 @@ impl<'a> Tracer<'a> {
             equal: Vec::new(),
             leaves: Vec::new(),
             literals: Vec::new(),
+            negations: Vec::new(),
             variables: vec![status],
             scope: Scope::default(),
             siblings,
@@ -107,6 +114,7 @@ impl<'a> Tracer<'a> {
             branches: 0,
             choices: 0,
             poison: HashMap::new(),
+            loose_poison: Vec::new(),
             can_fault,
         }
     }
@@ -130,6 +138,7 @@ impl<'a> Tracer<'a> {
             let variable = self.declare(&param.name, value, binding);
             if binding == Binding::Updated {
                 self.variables[variable].param = Some(self.storages.len() - 1);
+                self.variables[variable].rounds = true;
                 updated.push((variable, self.storages.len() - 1));
             }
         }
@@ -200,6 +209,10 @@ impl<'a> Tracer<'a> {
         }
         for storage in &mut self.storages {
             storage.ty = self.types.settle(storage.ty);
+        }
+        self.check_leaves()?;
+        if let Some(&(_, span)) = self.negations.iter().find(|(id, _)| is_unsigned(self.graph[*id].ty)) {
+            return Err(negated_unsigned(span));
         }
         for (id, span) in self.literals {
             let ty = self.graph[id].ty;

@@ -84,6 +84,7 @@ impl<'a> Tracer<'a> {
         let (shift, extent) = (self.array(written)?, shape[axis]);
         self.expect_rank(shift, 0, "roll_axis", written)?;
         self.expect_kind(shift, Kind::INTEGER, "a shift", written)?;
+        self.loose_poison.extend(self.poison.get(&shift));
         let signed = [shift, extent].map(|id| self.cast(id, Ty::I64));
         let shift = self.op(Prim::RemEuclid, &signed);
         let shift = self.cast(shift, Ty::Usize);

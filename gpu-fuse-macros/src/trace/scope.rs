@@ -70,6 +70,8 @@ pub struct Variable<'a> {
     pub value: Value<'a>,
     /// The storage of the kernel's `&mut` parameter that it is.
     pub param: Option<usize>,
+    /// It is such a parameter or a part of one, so what is assigned to it is rounded to its type.
+    pub rounds: bool,
     /// One for each array in its value, once control flow has assigned it.
     pub storages: Vec<usize>,
     /// How many of the enclosing loops and branches rely on those storages.
@@ -78,7 +80,7 @@ pub struct Variable<'a> {
 
 impl<'a> Variable<'a> {
     pub fn new(name: impl ToString, value: Value<'a>) -> Self {
-        Variable { name: name.to_string(), value, param: None, storages: Vec::new(), carriers: 0 }
+        Variable { name: name.to_string(), value, param: None, rounds: false, storages: Vec::new(), carriers: 0 }
     }
 }
 

@@ -5,7 +5,7 @@ use super::loops::Targets;
 use crate::emit::put;
 use crate::graph::{Id, Op};
 use crate::plan::{Role, Stmt, Sweep};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 /// The most lanes in a block, and the most that all of a sweep's buffers may have, to stay in the first cache.
 const MAX_LANES: usize = 1024;
@@ -84,12 +84,22 @@ impl Printer<'_> {
 
     /// Declares room for what one pass over a row can leave to the next.
     fn remember(&mut self, rows: &Sweep) {
-        let passes = rows.body.iter().filter(|_| self.wanted == 1).flat_map(Stmt::bodies).flatten();
-        let is_costly = |id: &Id| matches!(self.plan.code.graph[*id].op, Op::Apply(prim) if prim.is_costly());
-        let costly =
-            passes.filter_map(|stmt| if let Stmt::Let(id) = *stmt { Some(id) } else { None }).filter(is_costly);
-        let mut seen = BTreeSet::new();
-        self.remembered = costly.filter(|&id| !seen.insert(id)).take(MAX_REMEMBERED).map(|id| (id, false)).collect();
+        let mut passes = BTreeMap::<Id, Vec<_>>::new();
+        Stmt::walk(&rows.body, None, &mut |stmt, class| match *stmt {
+            Stmt::Let(id) if matches!(self.plan.code.graph[id].op, Op::Apply(prim) if prim.is_costly()) => {
+                passes.entry(id).or_default().push(class)
+            }
+            _ => {}
+        });
+        // Passes of another class have another length.
+        let is_shared = |classes: &[Option<usize>]| match *classes {
+            [first @ Some(class), _, ..] => {
+                self.plan.classes[class].parent == Some(rows.class) && classes.iter().all(|&other| other == first)
+            }
+            _ => false,
+        };
+        let shared = passes.into_iter().filter(|(_, classes)| self.wanted == 1 && is_shared(classes));
+        self.remembered = shared.take(MAX_REMEMBERED).map(|(id, _)| (id, false)).collect();
         for id in self.remembered.clone().into_keys() {
             put!(self, "let m{id} = Remembered::<{}>::UNINIT;", self.ty(id));
         }

@@ -21,7 +21,7 @@ template <class T, class C> struct Stream : Point<1> {
   u32 round = 0;
   Sum<T> sum;
 
-  DEVICE Stream(Grid& grid) : grid(grid) { __syncthreads(); }
+  DEVICE Stream(Grid& grid) : Point<1>{}, grid(grid) { __syncthreads(); }
 
   template <class X> DEVICE void stage(const X& values) {
     __syncwarp();

@@ -24,7 +24,7 @@ template <int RANK> struct Point {
 
   template <int FIRST = 0, int AXES> DEVICE void seek(const Space<AXES>& space, Index flat) {
     EACH(k, RANK - 1 - FIRST) {
-      const Index rest = WIDE ? flat / space.extent[FIRST + k] : __umul64hi(flat, space.reciprocal[FIRST + k]);
+      const Index rest = WIDE ? flat / max<u64>(space.extent[FIRST + k], 1) : __umul64hi(flat, space.reciprocal[FIRST + k]);
       index[FIRST + k] = flat - rest * Index(space.extent[FIRST + k]);
       flat = rest;
     }
