@@ -238,3 +238,22 @@ fn what_cannot_be_captured_is_refused_and_the_capture_survives() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_capture_survives_other_streams_and_cudarc_buffers() -> Outcome {
+    on_own_stream(|device, stream| {
+        let (mut x, buffer) = (Vector::from_slice(device, &[1])?, stream.clone_htod(&[7])?);
+        let elsewhere = Device::from_cudarc(&stream.context().new_stream()?)?;
+        add(&mut x, 0)?;
+        let ((read, viewed, added), graph) = capture(stream, || {
+            let read = Vector::from_slice(&elsewhere, &[5]).and_then(|other| other.to_vec());
+            (read, View::from_cudarc(device, [1], &buffer).map(drop), add(&mut x, 10))
+        })?;
+        added?;
+        assert!(read? == [5] && matches!(viewed, Err(Error::Capture { .. })));
+        graph.launch()?;
+        assert_eq!(x.to_vec()?, [11]);
+        Ok(())
+    })
+}

@@ -78,6 +78,7 @@ Result cuCtxGetCurrent(Handle* context) { return give(context, current_context);
 Result cuCtxSetCurrent(Handle context) { return give(&current_context, context); }
 Result cuStreamCreate(Handle* stream, unsigned) { return create(stream); }
 Result cuStreamGetCtx(Handle, Handle* context) { return give(context, PRIMARY_CONTEXT); }
+Result cuThreadExchangeStreamCaptureMode(int* mode) { return give(mode, 0); }
 Result cuStreamIsCapturing(Handle, int* status) { return give(status, 0); }
 Result cuEventCreate(Handle* event, unsigned) { return create(event); }
 

@@ -17,8 +17,9 @@ const REACHED_AFTER: &[(&str, &str)] = &[
     ("nvrtcGetProgramLog", "nvrtcCompileProgram:1:6"),
     ("nvrtcGetProgramLogSize", "nvrtcCompileProgram:1:6"),
 ];
-/// The first two only describe failures, and the others are only for a GPU newer than NVRTC.
-const NEVER_FAILED: &[&str] = &["cuGetErrorString", "nvrtcGetErrorString", "nvrtcGetPTX", "nvrtcGetPTXSize"];
+/// The first two only describe failures, the next two are for a GPU newer than NVRTC, and the last for orphaned blocks.
+const NEVER_FAILED: &[&str] =
+    &["cuGetErrorString", "nvrtcGetErrorString", "nvrtcGetPTX", "nvrtcGetPTXSize", "cuCtxSynchronize"];
 /// A driver that has failed to start is not tried again.
 const FINAL: &[&str] = &["cuInit", "cuDriverGetVersion", "cuDeviceGetCount"];
 const MAILBOX_BYTES: u64 = 4096;

@@ -21,8 +21,15 @@ fn memory_kept_for_speed_is_given_back_before_an_allocation_fails() -> Outcome {
         return Ok(());
     }
     let device = Device::cuda(0)?;
-    // This leaves 16 MiB of scratch.
-    symmetrise(&mut Matrix::zeros(&device, [2048, 2048])?)?;
+    // SAFETY: these handles always name the null stream and the calling thread's own.
+    let stream = |handle| unsafe { Device::from_raw_stream(0, std::ptr::without_provenance_mut(handle)) };
+    let other = stream(0)?;
+    // These leave 16 MiB of scratch each.
+    for device in [&device, &other] {
+        symmetrise(&mut Matrix::zeros(device, [2048, 2048])?)?;
+    }
+    // This is dropped, with its device, on a thread that cannot use its stream.
+    drop(std::thread::spawn(move || Vector::<u8>::zeros(&stream(2)?, [8 * MEBIBYTE])).join().unwrap()?);
     let most = Vector::<u8>::zeros(&device, [60 * MEBIBYTE])?;
     let error = Vector::<u8>::zeros(&device, [8 * MEBIBYTE]).unwrap_err();
     assert!(matches!(error, Error::OutOfMemory { .. }) && error.to_string().contains("8388608 bytes"), "{error}");

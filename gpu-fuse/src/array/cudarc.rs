@@ -27,6 +27,8 @@ impl Device {
     /// This device's stream, which must also be that of `buffer`, so that it is freed after our work on it.
     fn stream_shared_with<T>(&self, buffer: &impl DeviceSlice<T>) -> Result<&CudaStream> {
         let ours = self.cudarc_stream()?;
+        // cudarc would wait for an event from before the capture, which invalidates it.
+        self.stream().map_or(Ok(()), |stream| stream.forbid_capture("view a cudarc buffer"))?;
         if !same_stream(ours, buffer.stream()) {
             return Err(error!(
                 DeviceMismatch,

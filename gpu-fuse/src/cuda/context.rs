@@ -74,6 +74,8 @@ pub(super) struct Context {
     /// Ours rather than the default one, whose settings other libraries share.
     pub(super) pool: Option<sys::CUmemoryPool>,
     pub(super) spare_mailboxes: Mutex<Vec<Spare>>,
+    /// The blocks, with their sizes, of streams that were dropped where they could not free them.
+    pub(super) orphans: Mutex<Vec<(u64, usize)>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -106,7 +108,8 @@ impl Context {
         let nvrtc = Nvrtc::find(Some((driver, &gpu)))?;
         // SAFETY: the handle is a device's.
         let handle = unsafe { query!(cuDevicePrimaryCtxRetain(gpu.handle)) }?;
-        let mut context = Self { gpu, nvrtc, handle, pool: None, spare_mailboxes: Mutex::default() };
+        let mut context =
+            Self { gpu, nvrtc, handle, pool: None, spare_mailboxes: Mutex::default(), orphans: Mutex::default() };
         if context.gpu.has_pools {
             // Where a pool is refused, plain allocation still works.
             context.pool = context.create_pool().ok();
@@ -137,7 +140,7 @@ impl Context {
     pub(super) fn enter(&self) -> Result<Current> {
         // SAFETY: the driver has started.
         let previous = unsafe { query!(cuCtxGetCurrent()) }?;
-        let mut current = Current { previous: None };
+        let mut current = Current { previous: None, mode: None };
         if previous != self.handle {
             // SAFETY: the context is never released.
             unsafe { call!(cuCtxSetCurrent(self.handle)) }?;
@@ -148,14 +151,29 @@ impl Context {
     }
 }
 
-/// Gives the thread back the context that another library had made current.
+/// Gives the thread back the context and the capture mode that another library had set.
 pub(super) struct Current {
     previous: Option<sys::CUcontext>,
+    mode: Option<sys::CUstreamCaptureMode>,
+}
+
+impl Current {
+    /// Lets the thread allocate, free and wait while another stream is captured, which would else be invalidated.
+    pub(super) fn relaxed(mut self) -> Self {
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the driver has started. If it refuses, only a capture can suffer.
+        self.mode = unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }.ok().map(|()| mode);
+        self
+    }
 }
 
 impl Drop for Current {
     #[inline]
     fn drop(&mut self) {
+        if let Some(mode) = &mut self.mode {
+            // SAFETY: the driver gave this mode a moment ago.
+            let _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(mode) };
+        }
         if let Some(previous) = self.previous {
             // SAFETY: it was current on this thread a moment ago.
             let _ = unsafe { sys::cuCtxSetCurrent(previous) };

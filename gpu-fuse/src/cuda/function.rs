@@ -85,7 +85,7 @@ impl Stream {
         if cooperative && !self.limits().cooperative {
             return Ok(false);
         }
-        let _current = self.enter()?;
+        let _current = self.enter_to_queue()?;
         let mut parameters = [words.as_ptr().cast_mut().cast()];
         let (kernel, stream, parameters) = (function.handle, self.handle, parameters.as_mut_ptr());
         if cooperative {

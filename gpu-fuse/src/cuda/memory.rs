@@ -61,12 +61,37 @@ impl Stream {
     /// Returns to the driver whatever is being kept only for speed.
     #[cold]
     fn give_memory_back(&self) -> Result<()> {
+        for other in self.others().iter().filter(|other| other.is_capturing() == Ok(false)) {
+            // Its own next call will meet any failure.
+            let _ = other.empty();
+        }
+        self.adopt_orphans()?;
+        self.empty()?;
+        // SAFETY: the pool is alive.
+        self.context.pool.map_or(Ok(()), |pool| unsafe { call!(cuMemPoolTrimTo(pool, 0)) })
+    }
+
+    fn empty(&self) -> Result<()> {
         self.release_scratch();
         self.free_deferred()?;
         // The pool can give up only what the host has seen freed.
-        self.synchronize()?;
-        // SAFETY: the pool is alive.
-        self.context.pool.map_or(Ok(()), |pool| unsafe { call!(cuMemPoolTrimTo(pool, 0)) })
+        self.synchronize()
+    }
+
+    /// For a stream that will launch nothing more.
+    pub(super) fn orphan_deferred(&self) {
+        lock(&self.context.orphans).append(&mut lock(&self.deferred.blocks));
+    }
+
+    fn adopt_orphans(&self) -> Result<()> {
+        let mut orphans = lock(&self.context.orphans);
+        if !orphans.is_empty() {
+            // SAFETY: the caller has made the context current. Their streams are gone, so this waits for all.
+            unsafe { call!(cuCtxSynchronize()) }?;
+            // SAFETY: no work uses them any more, so any stream may free them.
+            orphans.drain(..).for_each(|(address, bytes)| unsafe { self.free(address, bytes) });
+        }
+        Ok(())
     }
 
     /// Frees a block once the work queued so far is done with it. Never waits.

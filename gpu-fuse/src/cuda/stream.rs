@@ -113,6 +113,12 @@ impl Stream {
         Ok(stream)
     }
 
+    /// The GPU's other streams; or none, if one is being made, perhaps by the caller.
+    pub(super) fn others(&self) -> Vec<Arc<Self>> {
+        let all = STREAMS.try_lock().map_or(Vec::new(), |streams| streams.iter().filter_map(Weak::upgrade).collect());
+        all.into_iter().filter(|other| other.ordinal() == self.ordinal() && !std::ptr::eq(&**other, self)).collect()
+    }
+
     #[inline]
     pub(crate) fn ordinal(&self) -> usize {
         self.context.gpu.ordinal
@@ -147,8 +153,13 @@ impl Stream {
     }
 
     /// Lets the calling thread use the handle until the guard is dropped.
-    #[inline]
     pub(super) fn enter(&self) -> Result<Current> {
+        self.enter_to_queue().map(Current::relaxed)
+    }
+
+    /// As [`Stream::enter`], but quicker, for calls that no capture objects to.
+    #[inline]
+    pub(super) fn enter_to_queue(&self) -> Result<Current> {
         if self.thread.is_some_and(|owner| owner != thread::current().id()) {
             return Err(error!(
                 InvalidArgument,
@@ -164,7 +175,7 @@ impl Stream {
         if !self.shared.load(Relaxed) {
             return Ok(false);
         }
-        let _current = self.enter()?;
+        let _current = self.enter_to_queue()?;
         let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the stream is alive and its context is current.
         unsafe { call!(cuStreamIsCapturing(self.handle, &mut status)) }?;
@@ -203,10 +214,10 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // What cannot be given back in order is leaked, since a kernel may still be using it.
+        self.release_scratch();
+        self.release_barrier();
+        // A mailbox that cannot be given back in order is leaked, since a kernel may still be using it.
         if let (Ok(_current), Ok(false)) = (self.enter(), self.is_capturing()) {
-            self.release_scratch();
-            self.release_barrier();
             let _ = self.free_deferred();
             self.retire_all_mailboxes();
             if !self.borrowed {
@@ -214,6 +225,7 @@ impl Drop for Stream {
                 let _ = unsafe { sys::cuStreamDestroy_v2(self.handle) };
             }
         }
+        self.orphan_deferred();
     }
 }
 
