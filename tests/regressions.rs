@@ -182,11 +182,12 @@ fn leaves_see_the_variables_that_rust_would() -> Result<()> {
         let count = digits(old, n);
         let mut counter = std::convert::identity(Counter { count });
         let before = counter;
-        (x[0] * next(&mut counter), before.count)
+        let peek = |mut own: Counter| next(&mut own);
+        (x[0] * next(&mut counter), peek(before) + peek(before))
     }
 
     for device in devices() {
-        assert_eq!(f(&Vector::full(&device, [1], 1)?, 3)?, (37, 36));
+        assert_eq!(f(&Vector::full(&device, [1], 1)?, 3)?, (37, 74));
     }
     Ok(())
 }
@@ -208,6 +209,15 @@ mod helpers {
         (quantised::<f16>(x)[0], half[0] as f32)
     }
 
+    fn applied<T: Float, F: Fn(T) -> T>(x: &Vector<T>, f: F) -> Vector<T> {
+        f(x)
+    }
+
+    pub fn wide(x: &Vector<f64>) -> f64 {
+        let sides: [i64; 2] = [100_000, 100_000];
+        applied::<f64, _>(x, |v| v * (sides[0] * sides[1] + -3_000_000_000 as i64) as f64)[0]
+    }
+
     fn level(v: &mut Matrix<f16>) -> f16 {
         *v = v.mean_keepdim(1);
         *v += 0.5;
@@ -224,6 +234,7 @@ mod helpers {
 fn a_helper_keeps_its_types_and_a_borrowed_slice_its_shape() -> Result<()> {
     for device in devices() {
         assert_eq!(helpers::rounded(&Vector::full(&device, [1], 2049.0)?)?, (2048.0, 2048.0));
+        assert_eq!(helpers::wide(&Vector::full(&device, [1], 1.0)?)?, 7e9);
         let mut m = Matrix::full(&device, [1, 4], f16::from_f32(1024.0))?;
         assert_eq!(helpers::level_all(&mut m)?.to_f32(), 4096.0);
     }

@@ -96,6 +96,9 @@ impl<'a> Signature<'a> {
                 }
                 Declared::Array(Array { ty: None, .. }) => "write out the element type",
                 Declared::Array(_) => continue,
+                Declared::Number(_) if behind_reference(ty).0 == Passed::Mutable => {
+                    "a kernel cannot change a host number; take it by value and return the new one, or take a `&mut Scalar`"
+                }
                 _ if mentions_array(ty) => "a host value cannot hold arrays; pass each array as a parameter of its own",
                 _ => continue,
             };

@@ -69,7 +69,7 @@ pub use stats::Stats;
 pub mod __private {
     pub use crate::__each as each;
     pub use crate::array::Array;
-    pub use crate::call::host::{Compute, Extents, Leaf, describe, number, result, typed};
+    pub use crate::call::host::{Compute, Extents, Leaf, describe, negated, number, result, typed};
     pub use crate::call::plan::{Class, Dim, Holding, Memory, Plan, Role, Scratch, Site, Size, Use};
     pub use crate::call::{Call, Frame, Operand, Problem};
     pub use crate::cpu::block::{Buffer, Remembered, filled, splat, zero};

@@ -6,12 +6,14 @@
 use super::rust::expression;
 use super::{Kernel, list};
 use crate::graph::{Id, Literal, Op};
+use crate::ops::Prim;
 use crate::program::{Program, Role};
 use crate::signature::{Declared, MAX_RANK, Passed, Signature, array_parts, behind_reference, last_name};
 use crate::trace::{Leaf, Named};
 use crate::types::{Kind, Ty};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
+use std::collections::BTreeSet;
 use syn::{FnArg, ItemFn, Pat, Path, Result, ReturnType, Type};
 
 /// `function` with its new signature and `body`. After an error the signature is still there, so that callers
@@ -191,7 +193,11 @@ impl Printer<'_> {
 
     fn launch(&self, returns: &Declared) -> String {
         let (program, names) = (self.program, |ids: &[Id]| list(ids.iter().map(|&id| name(id))));
-        let mut text = String::new();
+        let graph = &program.graph;
+        let negated =
+            graph.ids().filter(|&id| graph[id].op == Op::Apply(Prim::Neg)).filter_map(|id| self.inferred(graph[id].ty));
+        let mut text: String =
+            BTreeSet::from_iter(negated).iter().map(|index| format!("__fuse::negated(__t{index});")).collect();
         for check in &program.checks {
             let (fails, values) = (name(check.fails), names(&check.values));
             text += &format!(

@@ -80,7 +80,15 @@ impl<'a> Tracer<'a> {
             };
         }
         match unwrap(expr) {
-            Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. }) => self.place(expr),
+            Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. }) => match as_name(expr) {
+                Some(name) if self.is_local(name) => error(
+                    name,
+                    format!(
+                        "`{name}` is a value, not a reference; update the array by its own name, or pass `&mut *` before it"
+                    ),
+                ),
+                _ => self.place(expr),
+            },
             Expr::Field(field) => {
                 let mut place = self.place(&field.base)?;
                 match (self.read(&place), &field.member) {
@@ -107,6 +115,13 @@ impl<'a> Tracer<'a> {
             }
             _ => error(expr, "only a variable, or a slice or an element of one, can be assigned"),
         }
+    }
+
+    fn is_local(&self, name: &syn::Ident) -> bool {
+        self.scope.find(name).is_some_and(|(variable, binding)| {
+            matches!(binding, Binding::Mutable | Binding::Immutable)
+                && !self.is_host_param(&self.variables[variable].value)
+        })
     }
 
     fn is_host_param(&self, value: &Value) -> bool {

@@ -1,6 +1,6 @@
 //! Expressions and blocks.
 
-use super::scope::{Binding, Value};
+use super::scope::Value;
 use super::{Tracer, error};
 use crate::graph::{Graph, Id, Literal};
 use crate::limits::{MAX_NESTING, too_deep};
@@ -160,13 +160,7 @@ impl<'a> Tracer<'a> {
     fn statement(&mut self, statement: &'a Stmt, is_last: bool) -> Result<Value<'a>> {
         let (value, is_kept) = match statement {
             Stmt::Local(syn::Local { pat, init: Some(init), .. }) if init.diverge.is_none() => {
-                let mut value = self.expr(&init.expr)?;
-                if let (&Value::Host(leaf), Some(old)) = (&value, as_name(&init.expr))
-                    && (matches!(pat, syn::Pat::Ident(new) if new.mutability.is_some())
-                        || matches!(self.scope.find(old), Some((_, Binding::Mutable))))
-                {
-                    value = self.moved_leaf(leaf, old.span());
-                }
+                let value = self.moved(&init.expr, pat)?;
                 if self.reachable {
                     self.bind(pat, value, &init.expr)?;
                 }
@@ -292,7 +286,13 @@ impl<'a> Tracer<'a> {
             None => return Err(not_an_element(cast.ty.span())),
         };
         // As in Rust, a literal is of the type that it is cast to if it can be.
-        if matches!(unwrap(&cast.expr), Expr::Lit(_)) {
+        let is_literal = match unwrap(&cast.expr) {
+            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => {
+                matches!(unwrap(expr), Expr::Lit(_)) && !is_unsigned(ty)
+            }
+            other => matches!(other, Expr::Lit(_)),
+        };
+        if is_literal {
             self.types.unify(self.ty(id), ty);
         }
         Ok(if self.graph.on_host(id) { self.cast(id, ty) } else { self.round(id, ty) })

@@ -11,8 +11,8 @@ use proc_macro2::Ident;
 use std::rc::Rc;
 use syn::spanned::Spanned;
 use syn::{
-    AngleBracketedGenericArguments, Block, Expr, ExprClosure, FnArg, GenericArgument, ItemFn, Pat, Result, ReturnType,
-    Stmt, Type,
+    AngleBracketedGenericArguments, Block, Expr, ExprClosure, FnArg, GenericArgument, GenericParam, Generics, ItemFn,
+    Pat, Result, ReturnType, Stmt, Type,
 };
 
 pub struct Closure<'a> {
@@ -112,7 +112,7 @@ impl<'a> Tracer<'a> {
         let scope =
             Scope { types: generics.map(|(name, kind)| (name, self.types.fresh(kind))).collect(), ..Scope::default() };
         if let Some(types) = types {
-            self.type_arguments(types, &scope.types)?;
+            self.type_arguments(types, &function.sig.generics, &scope.types)?;
         }
         let inputs = function.sig.inputs.iter().filter_map(|input| match input {
             FnArg::Typed(typed) => Some((&*typed.pat, Some(&*typed.ty))),
@@ -126,11 +126,21 @@ impl<'a> Tracer<'a> {
         })
     }
 
-    fn type_arguments(&mut self, written: &AngleBracketedGenericArguments, parameters: &[(Ident, Ty)]) -> Result<()> {
-        if written.args.len() != parameters.len() {
-            return error(written, format!("expected {} element types here", parameters.len()));
+    fn type_arguments(
+        &mut self,
+        written: &AngleBracketedGenericArguments,
+        generics: &Generics,
+        elements: &[(Ident, Ty)],
+    ) -> Result<()> {
+        let arguments = written.args.iter().filter(|argument| !matches!(argument, GenericArgument::Lifetime(_)));
+        let declared = generics.params.iter().filter(|param| !matches!(param, GenericParam::Lifetime(_)));
+        if arguments.clone().count() != declared.clone().count() {
+            return error(written, format!("expected {} type arguments here", declared.count()));
         }
-        for (argument, (name, parameter)) in written.args.iter().zip(parameters) {
+        for (argument, declared) in arguments.zip(declared) {
+            let is_declared =
+                |(name, _): &&(Ident, Ty)| matches!(declared, GenericParam::Type(it) if it.ident == *name);
+            let Some((name, parameter)) = elements.iter().find(is_declared) else { continue };
             let ty = match argument {
                 GenericArgument::Type(Type::Infer(_)) => continue,
                 GenericArgument::Type(ty) => element(ty, &self.scope.types),
@@ -168,6 +178,12 @@ impl<'a> Tracer<'a> {
             return error(name, format!("`{name}` takes {} arguments, but has {} here", inputs.len(), args.len()));
         }
         let mut borrowed_parts = Vec::new();
+        let mut borrowed: Vec<_> = match self.lookup(name) {
+            Some(Value::Closure(closure)) => {
+                closure.effects.assigned.iter().map(|&variable| (variable, true)).collect()
+            }
+            _ => Vec::new(),
+        };
         for ((pattern, ty), &arg) in inputs.into_iter().zip(args) {
             let declared = ty.map_or(Ok(Declared::Other), |ty| Declared::parse(ty, &scope.types))?;
             let is_data = matches!(declared, Declared::Array(_) | Declared::Number(_));
@@ -180,8 +196,24 @@ impl<'a> Tracer<'a> {
                 },
                 _ => None,
             };
-            let value = if let Some(place) = &place { self.read(place) } else { self.expr(arg)? };
-            let value = self.conform(value, &declared, "the parameter", arg)?;
+            if let Some(place) = &place {
+                // A part is copied in and written back, which would undo what went through another name.
+                if borrowed
+                    .iter()
+                    .any(|&(variable, is_whole)| variable == place.variable && !(is_whole && place.is_whole()))
+                {
+                    return error(
+                        arg,
+                        "this variable is borrowed mutably twice; pass it once, and index it in the function",
+                    );
+                }
+                borrowed.push((place.variable, place.is_whole()));
+            }
+            let value = if let Some(place) = &place { self.read(place) } else { self.moved(arg, pattern)? };
+            let value = match ty {
+                Some(ty) => self.conform_to_written(value, ty, &scope.types, "the parameter", arg)?,
+                None => value,
+            };
             std::mem::swap(&mut self.scope, &mut scope);
             let bound = match (place, pattern) {
                 (Some(place), Pat::Ident(own)) if place.is_whole() => {

@@ -3,7 +3,7 @@
 use super::builtin::{Builtin, suggestion};
 use super::expr::{as_name, unwrap};
 use super::rearrange::adds_axes;
-use super::scope::{Value, is_same_name};
+use super::scope::{Binding, Value, is_same_name};
 use super::survey::Survey;
 use super::{Tracer, error};
 use crate::graph::{Id, Op};
@@ -11,7 +11,7 @@ use crate::types::{Kind, Ty};
 use proc_macro2::{Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Expr, Result};
+use syn::{Expr, Pat, Result};
 
 pub struct Leaf {
     /// The Rust variable that holds it.
@@ -106,6 +106,14 @@ impl<'a> Tracer<'a> {
         if let Some(name) = survey.bound.iter().find(is_replaced) {
             return error(name, format!("this `{name}` hides a variable of the fused function; give it another name"));
         }
+        // The code will stand in the kernel, where a helper's type parameters have no names.
+        let is_lost = |(name, ty): &&(Ident, Ty)| {
+            let kernels = |index: usize| self.types.generics[index].name.as_ref().is_some_and(|own| name == own);
+            crate::mentions(code.clone(), name) && !matches!(self.types.find(*ty), Ty::Generic(index) if kernels(index))
+        };
+        if let Some((name, _)) = self.scope.types.iter().find(is_lost) {
+            return error(written, format!("ordinary Rust cannot use this function's `{name}`; pass the value in"));
+        }
         if let Some(variable) = mentions.on_device {
             let unknown = survey.called.iter().rev().find(|name| !self.is_function(name, 1));
             let unknown = unknown.or(survey.by_path.iter().find(|name| self.is_function(name, 1)));
@@ -169,6 +177,7 @@ impl<'a> Tracer<'a> {
                     let mut name = name.clone();
                     // The parameter that it shadows may be here too, under another name.
                     if self.leaves.iter().any(|leaf| leaf.name == name) {
+                        mentions.replaced.push(name.clone());
                         name.set_span(Span::mixed_site().located_at(name.span()));
                     }
                     self.mention(&name, value, only_extents, mentions);
@@ -238,10 +247,16 @@ impl<'a> Tracer<'a> {
         })
     }
 
-    /// What `let new = old` binds where either is `mut`, so that a leaf can change one and not the other.
-    pub(super) fn moved_leaf(&mut self, leaf: usize, at: Span) -> Value<'a> {
+    /// The value of `expr`, for `pattern` to bind. Where either is a `mut` name, a leaf may change one and not the other.
+    pub(super) fn moved(&mut self, expr: &'a Expr, pattern: &Pat) -> Result<Value<'a>> {
+        let value = self.expr(expr)?;
+        let (&Value::Host(leaf), Some(old)) = (&value, as_name(expr)) else { return Ok(value) };
+        let pattern = if let Pat::Type(typed) = pattern { &typed.pat } else { pattern };
+        let may_differ = matches!(pattern, Pat::Ident(new) if new.mutability.is_some())
+            || matches!(self.scope.find(old), Some((_, Binding::Mutable)));
         let Leaf { name, number, .. } = &self.leaves[leaf];
-        Value::Host(if number.is_some() { leaf } else { self.new_leaf(Some(quote!(#name)), [at; 2], Vec::new()) })
+        let is_copied = may_differ && number.is_none();
+        Ok(if is_copied { Value::Host(self.new_leaf(Some(quote!(#name)), [old.span(); 2], Vec::new())) } else { value })
     }
 
     /// A leaf is read as a number only once.

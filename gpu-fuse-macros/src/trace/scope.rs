@@ -3,12 +3,12 @@
 use super::inline::Closure;
 use super::{At, Tracer, error};
 use crate::graph::Id;
-use crate::signature::{Declared, not_an_element};
+use crate::signature::{Declared, behind_reference, not_an_element};
 use crate::types::Ty;
 use proc_macro2::Ident;
 use std::rc::Rc;
 use syn::spanned::Spanned;
-use syn::{Pat, Result};
+use syn::{Pat, Result, Type};
 
 #[derive(Clone)]
 pub enum Value<'a> {
@@ -177,7 +177,9 @@ impl<'a> Tracer<'a> {
                     (Declared::Other, Value::Array(_)) if !matches!(*typed.ty, syn::Type::Infer(_)) => {
                         return Err(not_an_element(typed.ty.span()));
                     }
-                    (_, value) => self.conform(value, &declared, "the annotation", at)?,
+                    (_, value) => {
+                        self.conform_to_written(value, &typed.ty, &self.scope.types.clone(), "the annotation", at)?
+                    }
                 };
                 self.bind(&typed.pat, value, at)
             }
@@ -214,6 +216,27 @@ impl<'a> Tracer<'a> {
             _ => return self.unpack(value, count, true, at),
         }
         Ok(Vec::new())
+    }
+
+    /// As [`Tracer::conform`], but it sees the elements of a list, and refuses to let a literal ignore its type.
+    pub(super) fn conform_to_written(
+        &mut self,
+        value: Value<'a>,
+        written: &Type,
+        types: &[(Ident, Ty)],
+        what: &str,
+        at: At,
+    ) -> Result<Value<'a>> {
+        match (Declared::parse(written, types)?, behind_reference(written).1, value) {
+            (_, Type::Array(list), Value::List(items)) => {
+                let items = items.into_iter().map(|item| self.conform_to_written(item, &list.elem, types, what, at));
+                items.collect::<Result<_>>().map(Value::List)
+            }
+            (Declared::Other, Type::Path(_), Value::Array(id)) if self.types.is_open(self.ty(id)) => {
+                Err(not_an_element(written.span()))
+            }
+            (declared, _, value) => self.conform(value, &declared, what, at),
+        }
     }
 
     /// Checks `value` against a written type, which `what` names.

@@ -49,6 +49,17 @@ pub fn typed<T>(_: PhantomData<T>, value: T) -> T {
     value
 }
 
+#[diagnostic::on_unimplemented(message = "the function negates a `{Self}`, which has no negative; cast it first")]
+pub trait Signed {}
+impl Signed for f32 {}
+impl Signed for f64 {}
+impl Signed for i32 {}
+impl Signed for i64 {}
+
+/// Has rustc check a negation of a type that has no name.
+#[inline(always)]
+pub fn negated<T: Signed>(_: PhantomData<T>) {}
+
 #[inline(always)]
 pub fn describe<T: Stored>(_: PhantomData<T>) -> Type {
     T::TYPE
