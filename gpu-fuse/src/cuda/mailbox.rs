@@ -77,8 +77,8 @@ impl Stream {
     /// Reports the calling thread's pending fault, once. Call it only after waiting for the stream.
     pub(crate) fn take_fault(&self) -> Result<()> {
         // SAFETY: as in `pending_fault`.
-        self.pending_fault()
-            .inspect_err(|_| _ = self.with_loan(|loan| unsafe { loan.mailbox.host.cast_mut().write_volatile(0) }))
+        let clear = |loan: &Loan| unsafe { loan.mailbox.host.cast_mut().write_volatile(0) };
+        self.pending_fault().inspect_err(|_| _ = self.with_loan(clear))
     }
 
     /// As [`Stream::take_fault`], but the fault stays pending.
