@@ -3,7 +3,7 @@
 mod common;
 
 use common::devices;
-use gpu_fuse::{Array, Device, Error, Matrix, Result, View, ViewMut};
+use gpu_fuse::{Array, Device, Error, Matrix, Result, Vector, View, ViewMut, fuse};
 
 /// An array whose elements are their own row-major positions.
 fn counting<const R: usize>(device: &Device, shape: [usize; R]) -> Result<Array<usize, R>> {
@@ -143,6 +143,30 @@ fn raw_parts_are_viewed_in_place() -> Result<()> {
         assert_eq!(view(x.as_ptr().wrapping_add(4))?.to_vec()?, [4, 5, 1, 2]);
         for ptr in [std::ptr::null(), x.as_ptr().wrapping_byte_add(1)] {
             assert!(matches!(view(ptr), Err(Error::InvalidArgument { .. })));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_call_like_the_last_has_its_own_arrays_and_values() -> Result<()> {
+    #[fuse]
+    fn scale(x: &mut Vector<i32>, skipped: usize, by: i32) {
+        x[skipped..] *= by + skipped as i32 + max(x);
+    }
+
+    // Each differs from the one before in one thing: a value, the address, its alignment, a bound or the stride.
+    let calls = [(0, 1, 0, 2), (0, 1, 0, 3), (8, 1, 0, 3), (9, 1, 0, 3), (9, 1, 1, 3), (9, 2, 1, 3)];
+    for device in devices() {
+        for (start, step, skipped, by) in calls {
+            let mut x = Vector::full(&device, [64], 1)?;
+            scale(&mut x.slice_mut(start..start + 16 * step)?.step_axis_mut(0, step)?, skipped, by)?;
+            let is_scaled = |k: usize| (skipped..16).any(|i| k == start + i * step);
+            assert!(x.to_vec()?.into_iter().eq((0..64).map(|k| if is_scaled(k) {
+                by + skipped as i32 + 1
+            } else {
+                1
+            })));
         }
     }
     Ok(())

@@ -7,13 +7,14 @@ use crate::plan::{By, Layout, Memory, Plan, Role, Site, Stmt, describe};
 use crate::program::{self, Program};
 use crate::types::Ty;
 
-/// The text of the static, and the host values that it refers to by position. The kernel's arguments come first.
+/// The text of the static, and the host values that it refers to by position. The kernel's arguments come first,
+/// and it refers to none of those, so that they can change without the launch being worked out again.
 pub fn tables(program: &Program, plan: &Plan, layout: &Layout, source: &str) -> (String, Vec<Id>) {
     let scratch = (0..plan.code.buffers.len()).filter(|&buffer| {
         let is_used = layout.sites.iter().any(|site| plan.code.accesses[site.access].buffer == buffer);
         is_used && matches!(plan.code.buffers[buffer].memory, Memory::Scratch { .. })
     });
-    let mut tables = Tables { plan, layout, scratch: scratch.collect(), values: layout.arguments.clone() };
+    let mut tables = Tables { plan, layout, scratch: scratch.collect(), values: Vec::new() };
     let classes = list((0..plan.classes.len()).map(|class| tables.class(class)));
     let sites = list(layout.sites.iter().map(|site| tables.site(site)));
     let scratch = list(tables.scratch.clone().into_iter().map(|buffer| {
@@ -50,7 +51,7 @@ pub fn tables(program: &Program, plan: &Plan, layout: &Layout, source: &str) -> 
         layout.arguments.len(),
         program.storages.iter().any(|storage| storage.role == program::Role::Status),
     );
-    (text, tables.values)
+    (text, [&layout.arguments[..], &tables.values].concat())
 }
 
 fn size(ty: Ty, computed: bool) -> String {
@@ -70,7 +71,7 @@ struct Tables<'a> {
 
 impl Tables<'_> {
     fn value(&mut self, id: Id) -> usize {
-        crate::plan::enrol(&mut self.values, id)
+        self.layout.arguments.len() + crate::plan::enrol(&mut self.values, id)
     }
 
     fn values(&mut self, ids: &[Id]) -> String {

@@ -2,7 +2,7 @@
 //!
 //! Every view, whether the caller made it or the body did, ends up as an address and a stride for each loop index.
 
-use super::Operand;
+use super::Operands;
 use super::plan::{Class, Memory, Plan, Scratch, Site};
 use crate::element::Type;
 
@@ -69,13 +69,13 @@ impl Frame<'_> {
     /// Fills in the extents, the sites and the host's arguments, with scratch and results at address zero.
     /// Returns the bytes of scratch, or `None` if a size overflows.
     #[inline]
-    pub(super) fn fill(&mut self, params: &[Operand], outputs: &[Operand]) -> Option<usize> {
+    pub(super) fn fill(&mut self, operands: Operands) -> Option<usize> {
         let plan = self.plan;
         let scratch = if plan.scratch.is_empty() { 0 } else { self.scratch_bytes(plan.scratch)? };
         for site in plan.sites {
             match site.memory {
                 Memory::Operand(index) => {
-                    let operand = params.get(index).unwrap_or_else(|| &outputs[index - params.len()]);
+                    let operand = operands.get(index);
                     self.aim(site, operand.address, operand.strides.iter().rev().map(|&stride| stride as u64));
                 }
                 Memory::Result(index) => self.words[site.word as usize] = 8 * index as u64,
@@ -93,9 +93,14 @@ impl Frame<'_> {
             }
             self.words[class.extents_word() - 1] = if class.extents.len() > 1 { self.merge_axes(class) } else { 1 };
         }
-        let first = self.words.len() - plan.arguments;
-        self.words[first..].iter_mut().zip(self.values).for_each(|(word, &value)| *word = value);
+        self.pass_arguments();
         usize::try_from(scratch).ok()
+    }
+
+    #[inline]
+    pub(super) fn pass_arguments(&mut self) {
+        let first = self.words.len() - self.plan.arguments;
+        self.words[first..].iter_mut().zip(self.values).for_each(|(word, &value)| *word = value);
     }
 
     /// Gives scratch and results their real addresses.

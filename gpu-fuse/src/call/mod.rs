@@ -3,9 +3,11 @@
 mod frame;
 pub(crate) mod host;
 pub(crate) mod plan;
+mod recent;
 
 pub use frame::Frame;
 pub(crate) use frame::{MAX_RANK, NARROW};
+pub(crate) use recent::Recent;
 
 use crate::array::{Array, ArrayRef};
 use crate::cpu::memory::Scratch;
@@ -22,6 +24,20 @@ pub struct Operand<'a> {
     shape: &'a [usize],
     strides: &'a [isize],
     device: &'a Device,
+}
+
+/// The arrays of a call.
+#[derive(Clone, Copy)]
+pub(crate) struct Operands<'a> {
+    params: &'a [Operand<'a>],
+    outputs: &'a [Operand<'a>],
+}
+
+impl Operands<'_> {
+    #[inline]
+    fn get(&self, index: usize) -> &Operand<'_> {
+        self.params.get(index).unwrap_or_else(|| &self.outputs[index - self.params.len()])
+    }
 }
 
 /// The types that a signature may write for an array of `T` and rank `R`.
@@ -161,19 +177,18 @@ impl<'a> Call<'a> {
         results: &mut [u64],
         kernel: CpuKernel,
     ) -> Result<()> {
-        let Some(scratch) = frame.fill(self.params, outputs) else {
-            return self.refuse(
-                Problem::InvalidArgument,
-                "an intermediate array has more elements than can be counted",
-                &[],
-            );
+        let operands = Operands { params: self.params, outputs };
+        let fill = |frame: &mut Frame| {
+            let message = "an intermediate array has more elements than can be counted";
+            frame.fill(operands).map_or_else(|| self.refuse(Problem::InvalidArgument, message, &[]), Ok)
         };
         if let Some(stream) = self.device.stream() {
-            // SAFETY: the caller's promise, and the frame is filled in.
-            let launched = unsafe { cuda::launch(stream, &mut frame, key, scratch) }?;
+            // SAFETY: the caller's promise.
+            let launched = unsafe { cuda::launch(stream, &mut frame, key, operands, fill) }?;
             explain::record(|| explain::Kernel::on_gpu(&frame, key, &launched));
             return launched.wait(stream, &frame, results);
         }
+        let scratch = fill(&mut frame)?;
         let memory = if scratch > 0 { Some(Scratch::new(scratch)?) } else { None };
         if scratch > 0 || !results.is_empty() {
             let address = memory.as_ref().map_or(0, |block| block.as_ptr().expose_provenance());

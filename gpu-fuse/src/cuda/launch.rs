@@ -5,7 +5,7 @@ use super::mailbox::Mailbox;
 use super::tuning::Tuning;
 use super::variant::Variant;
 use super::{Function, LaunchShape, Limits, Stream};
-use crate::call::Frame;
+use crate::call::{Frame, Operands, Recent};
 use crate::element::Type;
 use crate::error::Result;
 use crate::lock::lock;
@@ -22,6 +22,18 @@ const NAME_WORD: usize = 4;
 pub struct Kernels {
     first: Link,
     loading: Mutex<()>,
+    recent: Recent<Setup>,
+}
+
+/// What extents and strides decide about a launch, besides its words.
+#[derive(Clone, Copy)]
+struct Setup {
+    variant: Variant,
+    function: Function,
+    shape: LaunchShape,
+    /// Bytes of scratch.
+    intermediates: usize,
+    slots: usize,
 }
 
 type Link = OnceLock<Box<Loaded>>;
@@ -38,7 +50,7 @@ impl Kernels {
     /// None yet.
     #[allow(clippy::new_without_default)] // It is only ever a static.
     pub const fn new() -> Self {
-        Kernels { first: OnceLock::new(), loading: Mutex::new(()) }
+        Kernels { first: OnceLock::new(), loading: Mutex::new(()), recent: Recent::new() }
     }
 
     /// The version, or else the end of the list.
@@ -86,28 +98,35 @@ pub(crate) struct Launched {
     pub(crate) scratch: usize,
 }
 
-/// Queues the kernel of `frame`, whose intermediates take `intermediates` bytes. `key` is zeroed.
+/// Queues the kernel of `frame`. `key` is zeroed, and `fill` fills in the frame and gives its intermediates' bytes.
 ///
 /// # Safety
 ///
-/// The frame is filled in, for arrays on this stream that the kernel may use as its plan says.
+/// The operands are on this stream, and the kernel may use them as its plan says.
 pub(crate) unsafe fn launch(
     stream: &Stream,
     frame: &mut Frame,
     key: &mut [u8],
-    intermediates: usize,
+    operands: Operands,
+    fill: impl FnOnce(&mut Frame) -> Result<usize>,
 ) -> Result<Launched> {
-    let (plan, limits, tuning) = (frame.plan, stream.limits(), Tuning::get()?);
+    let (plan, limits, tuning, ordinal) = (frame.plan, stream.limits(), Tuning::get()?, stream.ordinal());
     if !plan.results.is_empty() {
         stream.forbid_capture("return a host value")?;
     }
-    let variant = Variant::choose(frame, key, limits, tuning);
-    let function = plan
-        .kernels
-        .find(stream.ordinal(), frame.types, key)
-        .or_else(|_| plan.kernels.load(stream, frame, variant, key))?;
-    let geometry = Geometry { variant, key, function, limits, tuning };
-    let (mut shape, slots) = geometry.shape(frame, u64::MAX);
+    let Setup { variant, function, mut shape, intermediates, slots } =
+        match plan.kernels.recent.recall(frame, key, operands, ordinal) {
+            Some(setup) => setup,
+            None => {
+                let (intermediates, variant) = (fill(frame)?, Variant::choose(frame, key, limits, tuning));
+                let found = plan.kernels.find(ordinal, frame.types, key);
+                let function = found.or_else(|_| plan.kernels.load(stream, frame, variant, key))?;
+                let (shape, slots) = Geometry { variant, key, function, limits, tuning }.shape(frame, u64::MAX);
+                let setup = Setup { variant, function, shape, intermediates, slots };
+                plan.kernels.recent.remember(frame, key, operands, ordinal, setup);
+                setup
+            }
+        };
 
     let mailbox = if plan.can_fault || !plan.results.is_empty() { Some(stream.mailbox()?) } else { None };
     let (inbox, bytes) = (mailbox.map_or(0, |mailbox| mailbox.device), intermediates.saturating_add(slots));
@@ -124,7 +143,7 @@ pub(crate) unsafe fn launch(
     // SAFETY: the caller's promise. The scratch is ours until the launch is queued, and fewer blocks need no more.
     while !unsafe { stream.launch(function, shape, frame.words) }? {
         // Fewer multiprocessors are free than the device has. One block needs no cooperation, so this ends.
-        (shape, _) = geometry.shape(frame, u64::from(shape.blocks / 2));
+        (shape, _) = Geometry { variant, key, function, limits, tuning }.shape(frame, u64::from(shape.blocks / 2));
     }
     Ok(Launched { variant, shape, mailbox, scratch: bytes })
 }
