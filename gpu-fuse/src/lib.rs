@@ -73,7 +73,6 @@ pub mod __private {
     pub use crate::call::plan::{Class, Dim, Holding, Memory, Plan, Role, Scratch, Site, Size, Use};
     pub use crate::call::{Call, Frame, Operand, Problem};
     pub use crate::cpu::block::{Buffer, Remembered, filled, splat, zero};
-
     pub use crate::cpu::reduce::{ArgMax, ArgMin, Deviation, Lanes, Max, Min, Norm, Prod, Reducer, Sum, SumExp};
     pub use crate::cpu::running::Segments;
     pub use crate::cpu::simd::Isa;

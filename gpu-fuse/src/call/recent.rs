@@ -1,7 +1,7 @@
 //! What a function's last call worked out. Most calls repeat its extents and strides, and need only their own
 //! addresses and host values.
 
-use super::plan::Memory;
+use super::plan::{Memory, Plan};
 use super::{Frame, Operands};
 use std::sync::Mutex;
 
@@ -34,12 +34,7 @@ impl<T: Copy> Recent<T> {
         frame.words.copy_from_slice(&last.words);
         key.copy_from_slice(&last.key);
         drop(last);
-        frame.plan.sites.iter().for_each(|site| {
-            if let Memory::Operand(index) = site.memory {
-                let word = &mut frame.words[site.word as usize];
-                *word = word.wrapping_add(operands.get(index).address);
-            }
-        });
+        rebase(frame.plan, frame.words, operands, u64::wrapping_add);
         frame.pass_arguments();
         Some(outcome)
     }
@@ -51,13 +46,19 @@ impl<T: Copy> Recent<T> {
         inputs(frame, operands, device, |input| last.inputs.push(input));
         frame.words.clone_into(&mut last.words);
         key.clone_into(&mut last.key);
-        for site in frame.plan.sites {
-            if let Memory::Operand(index) = site.memory {
-                let word = &mut last.words[site.word as usize];
-                *word = word.wrapping_sub(operands.get(index).address);
-            }
-        }
+        rebase(frame.plan, &mut last.words, operands, u64::wrapping_sub);
         last.outcome = Some(outcome);
+    }
+}
+
+/// Moves each site of an operand by that operand's address.
+#[inline(always)]
+fn rebase(plan: &Plan, words: &mut [u64], operands: Operands, by: impl Fn(u64, u64) -> u64) {
+    for site in plan.sites {
+        if let Memory::Operand(index) = site.memory {
+            let word = &mut words[site.word as usize];
+            *word = by(*word, operands.get(index).address);
+        }
     }
 }
 

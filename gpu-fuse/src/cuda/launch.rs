@@ -1,4 +1,4 @@
-//! Launches a fused kernel. A warm call takes no global lock, hashes no source and allocates nothing.
+//! Launches a fused kernel. A warm call hashes no source, allocates nothing and waits for no lock but its scratch's.
 
 use super::geometry::Geometry;
 use super::mailbox::Mailbox;
