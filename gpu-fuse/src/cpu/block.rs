@@ -1,6 +1,6 @@
 //! Blocks of lanes: the values of one expression for a few hundred elements, small enough to stay in the first cache.
 
-use super::sweep::At;
+use super::at::At;
 use crate::number::Value;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;

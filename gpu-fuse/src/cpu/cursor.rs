@@ -3,16 +3,16 @@
 //!
 //! # Safety
 //!
-//! Every `unsafe` method here asks the same: the elements that it touches are in the site's array, and no other
+//! Every `unsafe` method here asks the same: words and slots are those that the compiler laid out, the elements that it touches are in the site's array, and no other
 //! thread writes them meanwhile. A plan's checks, guards and barriers see to that. Buffers have `at.len` lanes.
 #![allow(clippy::missing_safety_doc)]
 
+use super::at::{At, Ranked};
 use super::block::{Buffer, MAX_LANES, filled, splat};
 use super::math::map;
 use super::simd::versioned;
 use super::stream::{AHEAD, LINE, STREAMED_BYTES, prefetch, stream};
 use super::strided::{gather, offset, rows, scatter};
-use super::sweep::At;
 use crate::call::Frame;
 use crate::element::Stored;
 use crate::number::Value;
@@ -28,11 +28,10 @@ pub struct Cursor<'a, T> {
 impl Frame<'_> {
     /// The first element of the site whose words begin at `word`.
     #[inline(always)]
-    pub fn cursor<T>(&self, word: usize) -> Cursor<'_, T> {
-        Cursor {
-            element: std::ptr::with_exposed_provenance_mut(self.words[word] as usize),
-            strides: &self.words[word + 1..],
-        }
+    pub unsafe fn cursor<T>(&self, word: usize) -> Cursor<'_, T> {
+        // SAFETY: see the module.
+        let (address, strides) = unsafe { (*self.words.get_unchecked(word), self.words.get_unchecked(word + 1..)) };
+        Cursor { element: std::ptr::with_exposed_provenance_mut(address as usize), strides }
     }
 }
 
@@ -47,17 +46,27 @@ impl<T: Stored> Cursor<'_, T> {
         Cursor { element: self.element.wrapping_add(offset), ..self }
     }
 
+    #[inline(always)]
+    unsafe fn stride(self, slot: usize) -> usize {
+        // SAFETY: see the module.
+        unsafe { *self.strides.get_unchecked(slot) as usize }
+    }
+
     /// Moves by `index` times the stride at `slot`.
     #[inline(always)]
     pub unsafe fn by(self, slot: usize, index: usize) -> Self {
-        // SAFETY: the compiler laid out this slot.
-        self.moved(index.wrapping_mul(unsafe { *self.strides.get_unchecked(slot) } as usize))
+        // SAFETY: see the module.
+        self.moved(index.wrapping_mul(unsafe { self.stride(slot) }))
     }
 
     /// Moves to the first lane of `at`, whose strides begin at `slot`.
     #[inline(always)]
-    pub fn at(self, slot: usize, at: &At) -> Self {
-        self.moved(offset(&self.strides[slot..], at))
+    pub unsafe fn at<const RANK: usize>(mut self, slot: usize, at: &Ranked<RANK>) -> Self {
+        for axis in 0..RANK {
+            // SAFETY: a sweep has a slot for each axis. Along one that was merged away, the index is zero.
+            self = unsafe { self.by(slot + axis, at.index[axis]) };
+        }
+        self
     }
 
     /// The element, or zero where `guard` is false.
@@ -79,7 +88,7 @@ impl<T: Stored> Cursor<'_, T> {
         let strides = &self.strides[slot..];
         let is_dense =
             || (1..at.extents.len()).all(|axis| strides[axis] == strides[axis - 1].wrapping_mul(at.extents[axis - 1]));
-        (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.at(slot, at).element)
+        (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.moved(offset(strides, at)).element)
     }
 
     /// As [`Cursor::run`], for a load: a later block will want what follows.
@@ -92,9 +101,37 @@ impl<T: Stored> Cursor<'_, T> {
         Some(first)
     }
 
+    /// The commonest kind of run, which takes a few instructions to find, and so no call: part of a row, in the
+    /// cache, and of a type that is its own `Compute`.
+    #[inline(always)]
+    unsafe fn plain_run<const RANK: usize>(self, slot: usize, at: &Ranked<RANK>) -> Option<*mut T::Compute> {
+        // SAFETY: see the module.
+        unsafe {
+            let is_plain = !T::WIDENS && at.is_plain() && self.stride(slot) == 1;
+            if is_plain { Some(self.at(slot, at).element.cast()) } else { None }
+        }
+    }
+
     /// The lanes of `at`. Unless `may_borrow`, they are a copy, which a store can no longer change.
+    #[inline(always)]
+    pub unsafe fn read<'b, const RANK: usize>(
+        self,
+        slot: usize,
+        at: &Ranked<RANK>,
+        may_borrow: bool,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        // SAFETY: see the module.
+        unsafe {
+            match self.plain_run(slot, at) {
+                Some(first) if may_borrow => std::slice::from_raw_parts(first, buffer.len()),
+                _ => self.read_any(slot, at, may_borrow, buffer),
+            }
+        }
+    }
+
     #[inline(never)]
-    pub unsafe fn read<'b>(self, slot: usize, at: &At, may_borrow: bool, buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
+    unsafe fn read_any<'b>(self, slot: usize, at: &At, may_borrow: bool, buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
         // SAFETY: see the module. A type that does not widen is its own `Compute`. Each path writes all lanes.
         unsafe {
             match self.loaded_run(slot, at) {
@@ -125,7 +162,7 @@ impl<T: Stored> Cursor<'_, T> {
         // SAFETY: see the module. The rows cover all lanes.
         unsafe {
             if all(guards) {
-                return self.read(slot, at, may_borrow, buffer);
+                return self.read_any(slot, at, may_borrow, buffer);
             }
             rows(&self.strides[slot..], at, |start, first, len| {
                 for (k, lane) in (first..first + len).enumerate() {
@@ -180,8 +217,24 @@ impl<T: Stored> Cursor<'_, T> {
     }
 
     /// Where to compute the lanes that [`Cursor::write`] will be given: in their own place, if that can be.
+    #[inline(always)]
+    pub unsafe fn target<'b, const RANK: usize>(
+        self,
+        slot: usize,
+        at: &Ranked<RANK>,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b mut Lanes<T> {
+        // SAFETY: see the module.
+        unsafe {
+            match self.plain_run(slot, at) {
+                Some(first) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
+                None => self.target_any(slot, at, buffer),
+            }
+        }
+    }
+
     #[inline(never)]
-    pub unsafe fn target<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
+    unsafe fn target_any<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
         match self.run(slot, at).filter(|_| !T::WIDENS) {
             Some(first) if Self::streams(at) => {
                 // A line that the block ends within gets an ordinary store, which would hold up the others.
@@ -196,14 +249,30 @@ impl<T: Stored> Cursor<'_, T> {
     }
 
     /// As [`Cursor::target`], but the lanes begin with the old values.
+    #[inline(always)]
+    pub unsafe fn update<'b, const RANK: usize>(
+        self,
+        slot: usize,
+        at: &Ranked<RANK>,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b mut Lanes<T> {
+        // SAFETY: see the module.
+        unsafe {
+            match self.plain_run(slot, at) {
+                Some(first) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
+                None => self.update_any(slot, at, buffer),
+            }
+        }
+    }
+
     #[inline(never)]
-    pub unsafe fn update<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
+    unsafe fn update_any<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
         // SAFETY: see the module. A type that does not widen is its own `Compute`.
         unsafe {
             if let Some(first) = self.loaded_run(slot, at).filter(|_| !T::WIDENS) {
                 return std::slice::from_raw_parts_mut(first.cast(), at.len);
             }
-            self.read(slot, at, false, buffer);
+            self.read_any(slot, at, false, buffer);
         }
         buffer
     }
@@ -213,8 +282,18 @@ impl<T: Stored> Cursor<'_, T> {
         at.total >= STREAMED_BYTES / size_of::<T>()
     }
 
+    #[inline(always)]
+    pub unsafe fn write<const RANK: usize>(self, slot: usize, at: &Ranked<RANK>, values: &[T::Compute]) {
+        // SAFETY: see the module.
+        unsafe {
+            if self.plain_run(slot, at) != Some(values.as_ptr().cast_mut()) {
+                self.write_any(slot, at, values);
+            }
+        }
+    }
+
     #[inline(never)]
-    pub unsafe fn write(self, slot: usize, at: &At, values: &[T::Compute]) {
+    unsafe fn write_any(self, slot: usize, at: &At, values: &[T::Compute]) {
         // SAFETY: see the module. `values` are in their place already, or else in a buffer or another array.
         unsafe {
             match self.run(slot, at) {
@@ -251,8 +330,9 @@ impl<T: Stored> Cursor<'_, T> {
 
     /// The offsets of a block of segments: one for each lane, and one more.
     #[inline(always)]
-    pub unsafe fn bounds(self, at: &At) -> impl Fn(usize) -> usize + Copy + use<T> {
-        let (first, stride) = (self.at(0, at).element, self.strides[0] as usize);
+    pub unsafe fn bounds(self, at: &Ranked<1>) -> impl Fn(usize) -> usize + Copy + use<T> {
+        // SAFETY: see the module.
+        let (first, stride) = unsafe { (self.at(0, at).element, self.stride(0)) };
         // SAFETY: see the module.
         move |lane: usize| Value::cast(T::widen(unsafe { first.wrapping_add(lane.wrapping_mul(stride)).read() }))
     }

@@ -1,5 +1,6 @@
 //! The CPU back end: what generated kernels call.
 
+mod at;
 pub(crate) mod block;
 pub(crate) mod cursor;
 pub(crate) mod math;

@@ -1,9 +1,10 @@
 //! `segment_sum` and `cumsum`. A block of results asks for a span of values, which arrive in blocks of their own.
 
+use super::at::At;
 use super::block::filled;
 use super::reduce::{Reducer, Sum, scan, sum_run};
-use super::sweep::{Accumulators, At, Partials, Span, in_chunks};
-use crate::call::Frame;
+use super::sweep::{Accumulators, Partials, Span, in_chunks};
+
 use crate::number::Number;
 use std::mem::MaybeUninit;
 
@@ -118,27 +119,26 @@ impl<'a, V: Number> PrefixBlock<'a, V> {
 }
 
 /// The body of a sweep over running sums.
-type Body<'a, V, A> = &'a (dyn Fn(Span, &mut Prefix<V>, &mut A) + Sync);
+type Body<'a, V, A> = &'a (dyn Fn(&Span, &mut Prefix<V>, &mut A) + Sync);
 
-impl Frame<'_> {
-    /// As [`Frame::sweep`]. With several chunks it takes two passes, of which the first finds where each begins.
-    pub fn scan<V: Number, A: Accumulators>(&self, class: usize, body: Body<V, A>) -> A {
-        let (span, mut totals) = (self.span(class), Partials::new());
-        let chunk = self.chunk(class, true).min(span.end).max(1);
-        let total = |_, own: Span| {
+impl Span<'_> {
+    /// As [`Span::sweep`]. With several chunks it takes two passes, of which the first finds where each begins.
+    pub fn scan<V: Number, A: Accumulators>(&self, body: Body<V, A>) -> A {
+        let (chunk, mut totals) = (self.chunk(true).min(self.end).max(1), Partials::new());
+        let total = |_, own: &Span| {
             let mut prefix = Prefix { total: Sum::new(), is_totalling: true };
-            if own.end < span.end {
+            if own.end < self.end {
                 body(own, &mut prefix, &mut A::new());
             }
             prefix.total
         };
-        let (starts, mut before) = (totals.collect(span, chunk, &total), Sum::new());
+        let (starts, mut before) = (totals.collect(self, chunk, &total), Sum::new());
         for start in starts.iter_mut() {
             let own = std::mem::replace(start, before);
             before.merge(own);
         }
         let mut sums = A::new();
-        in_chunks(span, chunk, &mut sums, &|index, own, sums| {
+        in_chunks(self, chunk, &mut sums, &|index, own, sums| {
             body(own, &mut Prefix { total: starts[index], is_totalling: false }, sums)
         });
         sums

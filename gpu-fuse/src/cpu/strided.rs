@@ -1,8 +1,8 @@
 //! Copies a block of lanes from and to memory in which they do not follow each other. Only the size of an element
 //! matters, so these loops are compiled once, here.
 
+use super::at::At;
 use super::simd::versioned;
-use super::sweep::At;
 use std::mem::MaybeUninit;
 
 /// The offset of the first lane of `at`, in elements. It wraps, as strides may be negative.

@@ -1,14 +1,14 @@
-//! Cuts a sweep into chunks for threads, and a chunk into blocks of lanes.
+//! Cuts a sweep into chunks for threads.
 //!
 //! The cuts depend on extents and strides alone, and chunks are merged in order, so a reduction has the same bits
 //! however many threads there are.
 
 use super::block::MAX_LANES;
 use super::reduce::Reducer;
-use super::stream::{PREFETCHED, PREFETCHED_LANES, fence};
+use super::stream::{PREFETCHED, PREFETCHED_LANES, STREAMED_BYTES, fence};
 use super::threads::parallel;
+use crate::call::Frame;
 use crate::call::plan::{Class, Role};
-use crate::call::{Frame, MAX_RANK};
 use crate::number::Value;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
@@ -16,13 +16,12 @@ use std::mem::MaybeUninit;
 /// In loads: the least work that pays for waking a thread, and the least in a chunk.
 const PARALLEL_WORK: u64 = 1 << 17;
 const CHUNK_WORK: u64 = 1 << 15;
+const _: () = assert!(PARALLEL_WORK as usize * size_of::<u64>() < STREAMED_BYTES);
 pub(super) const MAX_CHUNKS: usize = 256;
 /// In loads: an element that takes longer to compute than to fetch.
 const COSTLY: usize = 16;
 /// With fewer rows than this, threads share each row instead.
 const FEW_ROWS: u64 = 8;
-/// A block stops at the end of a row this long, so that it can read the row where it lies.
-const LONG_ROW: u64 = 48;
 
 /// The accumulators of a sweep, as nested pairs.
 pub trait Accumulators: Copy + Send {
@@ -57,81 +56,48 @@ pub struct Span<'a> {
     pub(super) end: usize,
     /// How many elements the sweep visits, counting the sweeps round it.
     pub(super) total: usize,
+    /// Roughly what the whole sweep costs, in loads.
+    pub(super) work: u64,
     pub(super) prefetches: bool,
     pub(super) most_lanes: usize,
 }
 
-/// A block of lanes: `len` elements from `index`.
-#[derive(Clone, Copy)]
-pub struct At<'a> {
-    pub len: usize,
-    pub(super) extents: &'a [u64],
-    pub(super) index: [usize; MAX_RANK],
-    pub(super) total: usize,
-    pub(super) prefetches: bool,
-}
-
-impl At<'_> {
-    /// Moves `index` on by `count` elements.
-    #[inline]
-    pub(super) fn advance(&mut self, count: usize) {
-        self.index[0] += count;
-        for axis in 1..self.extents.len() {
-            let extent = self.extents[axis - 1] as usize;
-            let carry = match self.index[axis - 1] {
-                index if index < extent => return,
-                index if index == extent => 1,
-                index => index / extent,
-            };
-            self.index[axis - 1] -= carry * extent;
-            self.index[axis] += carry;
-        }
-    }
-
-    /// How many elements are left in the current row.
-    #[inline]
-    pub(super) fn row(&self) -> usize {
-        self.extents[0] as usize - self.index[0]
-    }
-}
-
-/// The blocks of a span.
-pub struct Blocks<'a> {
-    at: At<'a>,
-    left: usize,
-    most: usize,
-}
-
-impl<'a> Span<'a> {
-    /// Blocks of at most `most` lanes.
-    #[inline]
-    pub fn blocks(self, most: usize) -> Blocks<'a> {
-        let len = if self.start < self.end { self.start } else { 0 };
-        Blocks {
-            at: At { len, extents: self.extents, index: [0; MAX_RANK], total: self.total, prefetches: self.prefetches },
-            left: self.end - self.start,
-            most: most.min(self.most_lanes),
-        }
-    }
-}
-
-impl<'a> Blocks<'a> {
-    /// The next block. It is lent, since copying what was just written would stall the processor.
+impl Span<'_> {
+    /// Runs `body` on every element of a whole sweep, and returns what it has accumulated.
     #[inline(always)]
-    pub fn advance(&mut self) -> Option<&At<'a>> {
-        if self.left == 0 {
-            return None;
+    pub fn sweep<A: Accumulators>(&self, has_lanes: bool, body: &(dyn Fn(&Span, &mut A) + Sync)) -> A {
+        let mut sums = A::new();
+        // So little work streams no store, and needs no fence.
+        if self.work < PARALLEL_WORK {
+            body(self, &mut sums)
+        } else {
+            self.share(has_lanes, &mut sums, body)
         }
-        self.cut();
-        Some(&self.at)
+        sums
     }
 
+    #[inline(never)]
+    fn share<A: Accumulators>(&self, has_lanes: bool, sums: &mut A, body: &(dyn Fn(&Span, &mut A) + Sync)) {
+        match self.chunk(has_lanes) {
+            chunk if chunk < self.end => in_chunks(self, chunk, sums, &|_, span, sums| body(span, sums)),
+            _ => {
+                body(self, sums);
+                fence();
+            }
+        }
+    }
+
+    /// How many elements a chunk of a whole sweep has.
     #[inline]
-    fn cut(&mut self) {
-        self.at.advance(self.at.len);
-        let row = if self.at.extents[0] >= LONG_ROW { self.at.row() } else { usize::MAX };
-        self.at.len = self.left.min(self.most).min(row);
-        self.left -= self.at.len;
+    pub(super) fn chunk(&self, has_lanes: bool) -> usize {
+        let (count, work) = (self.end as u64, self.work);
+        if work < PARALLEL_WORK || !has_lanes && count < FEW_ROWS && work / count >= PARALLEL_WORK {
+            return usize::MAX;
+        }
+        let chunk = count.div_ceil((work / CHUNK_WORK).min(MAX_CHUNKS as u64));
+        // Whole blocks, unless that would leave threads idle.
+        let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, MAX_LANES as u64) } else { 1 };
+        chunk.next_multiple_of(whole) as usize
     }
 }
 
@@ -143,10 +109,10 @@ unsafe impl<T: Send> Sync for Partials<T> {}
 
 impl<T: Copy + Send> Partials<T> {
     /// Runs `work` on each chunk of `span`, and returns what it gives, in order.
-    pub(super) fn collect(&mut self, span: Span, chunk: usize, work: &(dyn Fn(usize, Span) -> T + Sync)) -> &mut [T] {
+    pub(super) fn collect(&mut self, span: &Span, chunk: usize, work: &(dyn Fn(usize, &Span) -> T + Sync)) -> &mut [T] {
         let (chunks, this) = (span.end.div_ceil(chunk), &*self);
         parallel(chunks, &|index| {
-            let value = work(index, Span { start: index * chunk, end: span.end.min((index + 1) * chunk), ..span });
+            let value = work(index, &Span { start: index * chunk, end: span.end.min((index + 1) * chunk), ..*span });
             // SAFETY: each task runs once, so nothing else touches this cell.
             unsafe { (*this.0[index].get()).write(value) };
         });
@@ -177,22 +143,7 @@ impl Frame<'_> {
         let prefetches = total >= PREFETCHED && pauses();
         // A row does best whole, as only its first pass waits for memory.
         let most_lanes = if prefetches && class.role != Role::Inner { PREFETCHED_LANES } else { MAX_LANES };
-        Span { extents, start: 0, end, total, prefetches, most_lanes }
-    }
-
-    /// Runs `body` on every element of a sweep, and returns what it has accumulated.
-    #[inline]
-    pub fn sweep<A: Accumulators>(&self, class: usize, has_lanes: bool, body: &(dyn Fn(Span, &mut A) + Sync)) -> A {
-        let (span, chunk, mut sums) = (self.span(class), self.chunk(class, has_lanes), A::new());
-        if chunk < span.end {
-            in_chunks(span, chunk, &mut sums, &|_, span, sums| body(span, sums));
-        } else {
-            body(span, &mut sums);
-            if self.plan.classes[class].parent.is_none() {
-                fence();
-            }
-        }
-        sums
+        Span { extents, start: 0, end, total, work: self.work(class), prefetches, most_lanes }
     }
 
     /// Fills in each class's two words for the CPU: its total, and its work. Children come after their parents.
@@ -219,20 +170,6 @@ impl Frame<'_> {
         self.words[class.word as usize + 1]
     }
 
-    /// How many elements a chunk has.
-    #[inline]
-    pub(super) fn chunk(&self, class: usize, has_lanes: bool) -> usize {
-        let class = &self.plan.classes[class];
-        let (count, work) = (self.count(class), self.work(class));
-        if work < PARALLEL_WORK || !has_lanes && count < FEW_ROWS && work / count >= PARALLEL_WORK {
-            return usize::MAX;
-        }
-        let chunk = count.div_ceil((work / CHUNK_WORK).min(MAX_CHUNKS as u64));
-        // Whole blocks, unless that would leave threads idle.
-        let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, MAX_LANES as u64) } else { 1 };
-        chunk.next_multiple_of(whole) as usize
-    }
-
     /// The depth, to `deepest`, at which the nest of class `index` should have its lanes: where they are many, and
     /// next to each other in memory.
     pub fn lane_depth(&self, index: usize, deepest: usize) -> usize {
@@ -255,12 +192,12 @@ impl Frame<'_> {
 
 #[inline(never)]
 pub(super) fn in_chunks<A: Accumulators>(
-    span: Span,
+    span: &Span,
     chunk: usize,
     total: &mut A,
-    body: &(dyn Fn(usize, Span, &mut A) + Sync),
+    body: &(dyn Fn(usize, &Span, &mut A) + Sync),
 ) {
-    let work = |index: usize, span: Span| {
+    let work = |index: usize, span: &Span| {
         let mut sums = A::new();
         body(index, span, &mut sums);
         fence();

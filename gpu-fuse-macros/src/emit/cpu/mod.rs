@@ -49,6 +49,9 @@ pub fn cpu(program: &Program, plan: &Plan, layout: &Layout) -> String {
             layout.words - layout.arguments.len() + index
         );
     }
+    for class in 0..plan.classes.len() {
+        put!(printer, "let c{class} = frame.span({class});");
+    }
     printer.body(&plan.body);
     put!(printer, "}}\n0\n}}");
     printer.out.text

@@ -62,11 +62,11 @@ impl Printer<'_> {
             (pairs(folds.iter().map(|&it| self.reducer(it))), pairs(folds.iter().map(|it| format!("r{it}"))));
         match sweep.body.iter().find_map(|stmt| if let Stmt::Sweep(it) = stmt { it.folds.first() } else { None }) {
             Some(&sum) if self.plan.classes[class].role == Role::Prefix => {
-                put!(self, "let sums = frame.scan::<{}, {types}>({class}, &|span, prefix, {names}| {{", self.ty(sum));
+                put!(self, "let sums = c{class}.scan::<{}, {types}>(&|span, prefix, {names}| {{", self.ty(sum));
             }
-            _ => put!(self, "let sums = frame.sweep::<{types}>({class}, {has_lanes}, &|span, {names}| {{"),
+            _ => put!(self, "let sums = c{class}.sweep::<{types}>({has_lanes}, &|span, {names}| {{"),
         }
-        self.open("span", has_lanes);
+        self.open("span", class, has_lanes);
         if depth == 0 {
             self.remember(sweep);
         }
@@ -76,9 +76,9 @@ impl Printer<'_> {
     }
 
     /// Opens the loop over the blocks of `span`, or over its single elements.
-    fn open(&mut self, span: &str, has_lanes: bool) {
-        let depth = self.path.len();
-        put!(self, "let mut blocks = {span}.blocks({});", if has_lanes { "B" } else { "1" });
+    fn open(&mut self, span: &str, class: usize, has_lanes: bool) {
+        let (depth, rank) = (self.path.len(), self.plan.rank(class));
+        put!(self, "let mut blocks = {span}.blocks::<{rank}>({});", if has_lanes { "B" } else { "1" });
         put!(self, "while let Some(at{depth}) = blocks.advance() {{");
     }
 
@@ -120,7 +120,7 @@ impl Printer<'_> {
             folds.iter().for_each(|&fold| {
                 put!(self, "let mut r{fold} = Lanes::<{}, B>::new({}.len);", self.reducer(fold), self.at())
             });
-            self.open(&format!("frame.span({class})"), false);
+            self.open(&format!("c{class}"), *class, false);
             self.within(sweep, self.lanes);
             put!(self, "}}");
             for &fold in folds {
@@ -151,11 +151,11 @@ impl Printer<'_> {
         self.output(sum, targets);
         if self.plan.code.access_of(sum).is_some() {
             let bounds = format!("{}.bounds(at0)", self.cursor(sum).0);
-            put!(self, "let mut r{sum} = Segments::new({bounds}, frame.span({class}), o{sum});");
+            put!(self, "let mut r{sum} = Segments::new({bounds}, c{class}, o{sum});");
         } else {
-            put!(self, "let mut r{sum} = prefix.block(at0, frame.span({class}), o{sum});");
+            put!(self, "let mut r{sum} = prefix.block(at0, c{class}, o{sum});");
         }
-        self.open(&format!("r{sum}.span()"), true);
+        self.open(&format!("r{sum}.span()"), class, true);
         self.within(sweep, Some(1));
         put!(self, "}}");
         put!(self, "let Some(v{sum}) = r{sum}.sums() else {{ continue }};");
