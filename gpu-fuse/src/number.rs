@@ -177,8 +177,9 @@ pub trait Real: Number<Wide = f64> + Loops<Norm<Self>> + Loops<SumExp<Self>> + L
     fn is_finite(x: Self) -> bool;
     /// Whether it is either infinity.
     fn is_infinite(x: Self) -> bool;
-    /// [`Real::exp`] for the inside of a loop that is compiled for `isa`.
-    fn exp_inline(isa: crate::cpu::simd::Isa, x: Self) -> Self;
+    /// [`Real::exp`] of at most 1, for a sum of at least 1: what is too small to count may be wrong, and so may NaN.
+    /// It is for the inside of a loop that is compiled for `isa`.
+    fn exp_of_term(isa: crate::cpu::simd::Isa, x: Self) -> Self;
 
     /// `1 / sqrt(x)`, rounded twice.
     #[inline(always)]
@@ -355,7 +356,7 @@ macro_rules! reals {
                 is_nan(x: Self) -> bool = x.is_nan();
                 is_finite(x: Self) -> bool = x.is_finite();
                 is_infinite(x: Self) -> bool = x.is_infinite();
-                exp_inline(isa: crate::cpu::simd::Isa, x: Self) -> Self = math::$costly::exp_inline(isa, x);
+                exp_of_term(isa: crate::cpu::simd::Isa, x: Self) -> Self = math::$costly::exp_of_term(isa, x);
             }
 
             #[inline(always)]

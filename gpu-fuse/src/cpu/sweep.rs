@@ -150,7 +150,9 @@ impl Frame<'_> {
     #[inline]
     pub(crate) fn estimate_work(&mut self) {
         for class in self.plan.classes {
-            let outer = class.parent.map_or(1, |parent| self.words[self.plan.classes[parent].word as usize + 2]);
+            // Segments share out their values, and do not each visit all.
+            let parent = class.parent.filter(|_| class.role != Role::Values);
+            let outer = parent.map_or(1, |parent| self.words[self.plan.classes[parent].word as usize + 2]);
             self.words[class.word as usize + 2] = self.count(class).saturating_mul(outer);
         }
         for class in self.plan.classes.iter().rev() {

@@ -154,6 +154,13 @@ pub(super) fn moderate_exp<F: Format>(x: F) -> F {
     from_bits(Number::add(bits(exp_near_zero(fma(n.value, low, exact))), Integer::shl(n.biased, F::FRACTION)))
 }
 
+/// Stops far enough above the subnormals that no sum or product of it slows down.
+#[inline(always)]
+pub(super) fn exp_of_term<F: Format>(x: F) -> F {
+    let least = F::literal(-80.0, -200.0);
+    moderate_exp(if x > least { x } else { least })
+}
+
 #[inline(always)]
 pub(super) fn exp2<F: Format>(x: F) -> F {
     let x = F::clamp(x, F::literal(-151.0, -1076.0), F::literal(128.0, 1024.0));

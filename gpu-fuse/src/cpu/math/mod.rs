@@ -154,8 +154,8 @@ macro_rules! precision {
             costly_functions!(define);
 
             #[inline(always)]
-            pub(crate) fn exp_inline(isa: Isa, x: F) -> F {
-                if isa.has_fma() { kernels::exp(x) } else { x.exp() }
+            pub(crate) fn exp_of_term(isa: Isa, x: F) -> F {
+                if isa.has_fma() { kernels::exp_of_term(x) } else { x.exp() }
             }
 
             fn plain_sigmoid(x: F) -> F {

@@ -1,63 +1,86 @@
 //! The vectorised loop under every reduction of a block.
 
 use crate::number::{Number, Value};
-use std::hint::black_box;
+
+use std::hint::{black_box, select_unpredictable};
 
 /// The same on every instruction set, so that the order of additions is too.
 const WIDTH: usize = 64;
+const PACK: usize = 16;
+/// From position `n`, the last `n` lanes of a pack.
+static LAST: [[bool; PACK]; 2] = [[false; PACK], [true; PACK]];
 
-/// Combines `term(x)` over `xs`: element `k` goes to accumulator `k % 64`, and the accumulators meet in a tree.
+/// `W` accumulators for each of `N` reductions.
+type Level<V, const W: usize, const N: usize> = [[V; W]; N];
+
+/// Combines each of `N` terms over a block, in one pass. Element `k` goes to accumulator `k % 64`, and the
+/// accumulators meet in a tree, which takes what is left over. The terms of `neutral` must change nothing.
 #[inline(always)]
-pub(super) fn fold<X: Copy, V: Value>(
+fn folds<X: Copy, V: Value, const N: usize>(
     xs: &[X],
+    neutral: X,
     identity: V,
-    term: impl Fn(X) -> V + Copy,
+    terms: impl Fn(X) -> [V; N] + Copy,
     combine: impl Fn(V, V) -> V + Copy,
-) -> V {
+) -> [V; N] {
     // The order cannot matter to integers, so the compiler may choose it.
     let is_float = V::cast::<f64>(V::HIGHEST).is_infinite();
-    if xs.len() < 8 || !is_float {
-        let mut total = identity;
-        for &x in xs {
-            total = combine(total, term(x));
-        }
-        return total;
-    }
-    let (mut rest, mut sixteen, mut eight) = (xs, [identity; 16], [identity; 8]);
+    let Some(last) = xs.last_chunk::<PACK>().filter(|_| is_float) else {
+        return take([[identity]; N], &mut { xs }, terms, combine).map(|[total]| total);
+    };
+    let (mut rest, mut pack) = (xs, [[identity; PACK]; N]);
     if xs.len() >= WIDTH {
-        let lanes = take([identity; WIDTH], &mut rest, term, combine);
-        for k in 0..16 {
-            sixteen[k] = combine(combine(lanes[k], lanes[k + 32]), combine(lanes[k + 16], lanes[k + 48]));
+        let level = take([[identity; WIDTH]; N], &mut rest, terms, combine);
+        pack = halve(halve::<V, WIDTH, 32, N>(level, combine), combine);
+    }
+    while !rest.is_empty() {
+        // The last pack overlaps the one before, which spares a scalar loop. Were its mask known, it would be branches.
+        let (mut row, fresh) = (*rest.first_chunk().unwrap_or(last), rest.len().min(PACK));
+        let is_fresh = &black_box(&LAST).as_flattened()[fresh..][..PACK];
+        for k in 0..PACK {
+            row[k] = select_unpredictable(is_fresh[k], row[k], neutral);
         }
+        pack = take(pack, &mut &row[..], terms, combine);
+        rest = &rest[fresh..];
     }
-    let sixteen = opaque(take(sixteen, &mut rest, term, combine));
-    for k in 0..8 {
-        eight[k] = combine(sixteen[k], sixteen[k + 8]);
-    }
-    let [a, b, c, d, e, f, g, h] = opaque(take(eight, &mut rest, term, combine));
-    let mut last = identity;
-    for &x in rest {
-        last = combine(last, term(x));
-    }
-    combine(combine(combine(combine(a, e), combine(c, g)), combine(combine(b, f), combine(d, h))), last)
+    let eight: Level<V, 8, N> = opaque(halve(opaque(pack), combine));
+    let two: Level<V, 2, N> = halve(halve::<V, 8, 4, N>(eight, combine), combine);
+    two.map(|[a, b]| combine(a, b))
 }
 
-/// One level of the tree: gives its `lanes` as many whole rows of `rest` as there are.
+/// Gives `level` as many whole rows of `rest` as there are.
 #[inline(always)]
-fn take<X: Copy, V: Copy, const N: usize>(
-    mut lanes: [V; N],
+fn take<X: Copy, V: Copy, const W: usize, const N: usize>(
+    mut level: Level<V, W, N>,
     rest: &mut &[X],
-    term: impl Fn(X) -> V,
+    terms: impl Fn(X) -> [V; N],
     combine: impl Fn(V, V) -> V,
-) -> [V; N] {
+) -> Level<V, W, N> {
     let rows;
-    (rows, *rest) = rest.as_chunks::<N>();
+    (rows, *rest) = rest.as_chunks::<W>();
     for row in rows {
-        for k in 0..N {
-            lanes[k] = combine(lanes[k], term(row[k]));
+        for k in 0..W {
+            let terms = terms(row[k]);
+            for n in 0..N {
+                level[n][k] = combine(level[n][k], terms[n]);
+            }
         }
     }
-    lanes
+    level
+}
+
+#[inline(always)]
+fn halve<V: Value, const W: usize, const HALF: usize, const N: usize>(
+    level: Level<V, W, N>,
+    combine: impl Fn(V, V) -> V,
+) -> Level<V, HALF, N> {
+    let mut half = [[V::default(); HALF]; N];
+    for n in 0..N {
+        for k in 0..HALF {
+            half[n][k] = combine(level[n][k], level[n][k + HALF]);
+        }
+    }
+    half
 }
 
 /// Hides a level of the tree from the vectoriser, which would otherwise make every level as narrow as the tip.
@@ -69,8 +92,14 @@ fn opaque<T>(level: T) -> T {
     black_box(Aligned(level)).0
 }
 
-/// The sum of `term(x)` over a block.
+/// Combines the elements of a block.
 #[inline(always)]
-pub(super) fn sum_of<X: Copy, V: Number>(xs: &[X], term: impl Fn(X) -> V + Copy) -> V {
-    fold(xs, V::default(), term, V::add)
+pub(super) fn fold<V: Value>(xs: &[V], identity: V, combine: impl Fn(V, V) -> V + Copy) -> V {
+    folds(xs, identity, identity, |x| [x], combine)[0]
+}
+
+/// The sum of each of `N` terms over a block, where those of `neutral` are too small to count.
+#[inline(always)]
+pub(super) fn sums<X: Copy, V: Number, const N: usize>(xs: &[X], neutral: X, terms: impl Fn(X) -> [V; N] + Copy) -> [V; N] {
+    folds(xs, neutral, V::default(), terms, V::add)
 }

@@ -4,10 +4,10 @@ use super::fold::fold;
 use super::{MAX_CELLS, Reducer, cells};
 use crate::cpu::simd::Isa;
 use crate::number::{Number, Value, is_nan};
-use std::convert::identity;
+
 
 macro_rules! monoids {
-    ($($(#[$doc:meta])* $name:ident<$bound:ident> = $identity:expr, $combine:path, $block:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident<$bound:ident> = $identity:expr, $combine:path;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $name<V>(V);
@@ -45,7 +45,7 @@ macro_rules! monoids {
 
             #[inline(always)]
             fn block(&mut self, _: Isa, xs: &[V], _: &[usize]) {
-                self.merge(Self($block(xs)));
+                self.merge(Self(fold(xs, $identity, $combine)));
             }
 
             #[inline(always)]
@@ -58,24 +58,11 @@ macro_rules! monoids {
 
 monoids! {
     /// The least element, or NaN if there is one.
-    Min<Value> = V::HIGHEST, V::minimum, extreme::<V, false>;
+    Min<Value> = V::HIGHEST, V::minimum;
     /// The greatest element, or NaN if there is one.
-    Max<Value> = V::LOWEST, V::maximum, extreme::<V, true>;
+    Max<Value> = V::LOWEST, V::maximum;
     /// The product.
-    Prod<Number> = V::from_u64(1), V::mul, product;
-}
-
-/// Looks for NaN apart, which leaves one instruction in each step of the chain of comparisons.
-#[inline(always)]
-fn extreme<V: Value, const GREATEST: bool>(xs: &[V]) -> V {
-    let better = |best: V, x: V| if GREATEST && x > best || !GREATEST && x < best { x } else { best };
-    let best = fold(xs, if GREATEST { V::LOWEST } else { V::HIGHEST }, identity, better);
-    if xs.iter().fold(false, |any, &x| any | is_nan(x)) { V::from_f64(f64::NAN) } else { best }
-}
-
-#[inline(always)]
-fn product<V: Number>(xs: &[V]) -> V {
-    fold(xs, V::from_u64(1), identity, V::mul)
+    Prod<Number> = V::from_u64(1), V::mul;
 }
 
 /// The lowest position that holds NaN or, failing that, the least element; 0 when empty.

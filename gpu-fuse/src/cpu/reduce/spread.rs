@@ -1,10 +1,10 @@
 //! Sums of terms that are first scaled or shifted, to stay in range or to avoid cancellation.
 
-use super::fold::{fold, sum_of};
+use super::fold::sums;
 use super::order::block_result;
-use super::{MAX_CELLS, Max, Reducer, Sum, cells};
+use super::{MAX_CELLS, Max, Min, Reducer, Sum, cells};
 use crate::cpu::simd::Isa;
-use crate::number::{Real, Value};
+use crate::number::Real;
 
 #[inline(always)]
 fn wide<V: Real>(x: V) -> f64 {
@@ -91,10 +91,11 @@ impl<V: Real> Reducer for Norm<V> {
 
     #[inline(always)]
     fn block(&mut self, _: Isa, xs: &[V], _: &[usize]) {
-        let (mut squares, mut scale) = (wide(sum_of(xs, |x| V::mul(x, x))), 1.0);
+        let (mut squares, mut scale) = (wide(sums(xs, V::default(), |x| [V::mul(x, x)])[0]), 1.0);
         if !(wide(V::literal(1e-25, 1e-270))..wide(V::literal(f32::MAX, 1e270))).contains(&squares) {
-            scale = Self::scale_for(wide(fold(xs, V::default(), V::abs, V::maximum)));
-            squares = sum_of(xs, |x| (wide(x) * scale) * (wide(x) * scale));
+            let (least, greatest) = (block_result::<Min<V>>(xs), block_result::<Max<V>>(xs));
+            scale = Self::scale_for(wide(V::maximum(V::maximum(V::neg(least), greatest), V::default())));
+            [squares] = sums(xs, V::default(), |x| [(wide(x) * scale) * (wide(x) * scale)]);
         }
         self.merge(Self { squares: sum(squares, 0.0), scale });
     }
@@ -124,7 +125,7 @@ impl<V: Real> SumExp<V> {
     fn follow(&mut self, isa: Isa, x: V) {
         if V::sub(x, self.shift) > V::from_u64(1) {
             if !self.empty {
-                self.terms.scale(wide(V::exp_inline(isa, V::sub(self.shift, x))));
+                self.terms.scale(wide(V::exp_of_term(isa, V::sub(self.shift, x))));
             }
             self.shift = x;
         }
@@ -166,7 +167,7 @@ impl<V: Real> Reducer for SumExp<V> {
         // One exponential serves as either the new term or the factor on the old ones.
         let lead = V::sub(x, self.shift);
         let follows = lead > V::from_u64(1);
-        let power = wide(V::exp_inline(isa, if follows { V::neg(lead) } else { lead }));
+        let power = wide(V::exp_of_term(isa, if follows { V::neg(lead) } else { lead }));
         self.terms.scale(if follows { power } else { 1.0 });
         self.terms.add(if follows { 1.0 } else { power });
         self.shift = if follows { x } else { self.shift };
@@ -179,17 +180,14 @@ impl<V: Real> Reducer for SumExp<V> {
         self.max = V::maximum(self.max, block_result::<Max<V>>(xs));
         self.follow(isa, self.max);
         let shift = self.shift;
-        self.terms.add(wide(sum_of(
-            xs,
-            #[inline(always)]
-            |x| V::exp_inline(isa, V::sub(x, shift)),
-        )));
+        let [terms] = sums(xs, V::LOWEST, #[inline(always)] |x| [V::exp_of_term(isa, V::sub(x, shift))]);
+        self.terms.add(wide(terms));
         self.empty &= xs.is_empty();
     }
 
     #[inline(always)]
     fn result(self, isa: Isa) -> V {
-        let total = self.terms.total() * wide(V::exp_inline(isa, V::sub(self.shift, self.max)));
+        let total = self.terms.total() * wide(V::exp_of_term(isa, V::sub(self.shift, self.max)));
         let undefined = if self.empty { 0.0 } else { f64::NAN };
         V::from_f64(if V::is_finite(self.max) { total } else { undefined })
     }
@@ -199,7 +197,7 @@ impl<V: Real> Reducer for SumExp<V> {
 #[derive(Clone, Copy)]
 pub struct Deviation<V: Real> {
     count: usize,
-    /// The first element. Means are kept relative to it, so they are as precise as the spread requires.
+    /// A value among the first elements. Means are kept relative to it, so they are as precise as the spread requires.
     pivot: f64,
     /// Of `x - pivot`.
     offsets: Sum<V>,
@@ -221,6 +219,14 @@ impl<V: Real> Deviation<V> {
         self.offsets.add(offset * added);
         self.count += count;
     }
+}
+
+/// A guess at the mean of a block that is not empty, which is exact if its elements are equal.
+#[inline(always)]
+fn central<V: Real>(xs: &[V]) -> V {
+    let offset = |eighth: usize| V::sub(xs[xs.len() * eighth / 8], xs[0]);
+    let pair = |eighth: usize| V::add(offset(eighth), offset(eighth + 4));
+    V::add(xs[0], V::mul(V::add(V::add(offset(4), pair(1)), V::add(pair(2), pair(3))), V::from_f64(0.125)))
 }
 
 impl<V: Real> Reducer for Deviation<V> {
@@ -263,11 +269,20 @@ impl<V: Real> Reducer for Deviation<V> {
 
     #[inline(always)]
     fn block(&mut self, _: Isa, xs: &[V], _: &[usize]) {
-        let Some(&pivot) = xs.first() else { return };
-        let offsets = sum_of(xs, |x| V::sub(x, pivot));
-        let mean = V::mul(offsets, V::recip(Value::cast(xs.len())));
-        let squares = sum_of(xs, |x| V::powi(V::sub(V::sub(x, pivot), mean), 2));
-        let (offsets, squares) = (sum(wide(offsets), 0.0), sum(wide(squares), 0.0));
+        if xs.is_empty() {
+            return;
+        }
+        let (mut pivot, mut is_guess) = (central(xs), true);
+        let (offsets, squares) = loop {
+            let [offsets, squares] = sums(xs, pivot, |x| [V::sub(x, pivot), V::powi(V::sub(x, pivot), 2)]).map(wide);
+            let mean = offsets * (xs.len() as f64).recip();
+            let about_mean = if squares.is_finite() { (squares - mean * offsets).max(0.0) } else { squares };
+            // That loses less than a bit, unless the guess was poor. The value nearest to the mean never is.
+            if !is_guess || squares.is_finite() && 2.0 * about_mean >= squares {
+                break (sum(offsets, 0.0), sum(about_mean, 0.0));
+            }
+            (pivot, is_guess) = (V::from_f64(wide(pivot) + mean), false);
+        };
         self.merge(Self { count: xs.len(), pivot: wide(pivot), offsets, squares });
     }
 

@@ -1,12 +1,12 @@
 //! Sums whose error does not grow with their length.
 
-use super::fold::sum_of;
+use super::fold::fold;
 use super::{MAX_CELLS, Reducer, cells};
 use crate::cpu::block::MAX_LANES;
 use crate::cpu::math::map;
 use crate::cpu::simd::Isa;
 use crate::number::{Number, Value, is_nan};
-use std::convert::identity;
+
 use std::mem::MaybeUninit;
 
 /// The sum. The running total has twice the precision of the elements.
@@ -77,7 +77,7 @@ impl<V: Number> Reducer for Sum<V> {
 
     #[inline(always)]
     fn block(&mut self, _: Isa, xs: &[V], _: &[usize]) {
-        self.add(V::cast(sum_of(xs, identity)));
+        self.add(V::cast(fold(xs, V::default(), V::add)));
     }
 
     #[inline(always)]
