@@ -1,7 +1,7 @@
 //! The language's scalar operations, as the host and the CPU back end compute them. None of them panics.
 
 use crate::cpu::math::{self, costly_functions};
-use crate::cpu::reduce::{ArgMax, ArgMin, Deviation, Loops, Max, Min, Norm, Prod, Scan, Sum, SumExp};
+use crate::cpu::reduce::{ArgMax, ArgMin, Deviation, Loops, Max, Min, Norm, Prod, Runs, Scan, Sum, SumExp};
 use std::mem::MaybeUninit;
 
 /// A type that kernels compute in.
@@ -61,7 +61,7 @@ pub(crate) fn is_nan<V: PartialEq>(x: V) -> bool {
 }
 
 /// Any value but `bool`. Integers wrap, and dividing one by zero gives zero.
-pub trait Number: Value + Loops<Sum<Self>> + Loops<Prod<Self>> + Scan {
+pub trait Number: Value + Loops<Sum<Self>> + Loops<Prod<Self>> + Scan + Runs {
     /// The type of a running total: `f64` for `f32`, and otherwise itself.
     type Wide: Number;
     /// Whether a running total must keep its rounding errors too, for want of a wider type.

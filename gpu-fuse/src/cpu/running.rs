@@ -2,7 +2,7 @@
 
 use super::at::At;
 use super::block::filled;
-use super::reduce::{Reducer, Sum, scan, sum_run};
+use super::reduce::{Reducer, Sum, is_regular, scan, sum_runs};
 use super::sweep::{Accumulators, Partials, Span, in_chunks};
 
 use crate::number::Number;
@@ -11,6 +11,7 @@ use std::mem::MaybeUninit;
 /// The sums of a block of segments. Bad offsets give wrong sums and nothing worse; the kernel reports them.
 pub struct Segments<'a, V: Number, Bounds> {
     bounds: Bounds,
+    is_regular: bool,
     span: Span<'a>,
     sums: &'a mut [MaybeUninit<V>],
     /// How many sums are written, and the position of the next value.
@@ -25,7 +26,15 @@ impl<'a, V: Number, Bounds: Fn(usize) -> usize + Copy> Segments<'a, V, Bounds> {
     pub fn new(bounds: Bounds, values: Span<'a>, sums: &'a mut [MaybeUninit<V>]) -> Self {
         let end = bounds(sums.len()).min(values.end);
         let span = Span { start: bounds(0).min(end), end, ..values };
-        Segments { bounds, span, sums, done: 0, next: span.start, begun: None }
+        Segments {
+            bounds,
+            is_regular: is_regular(bounds, sums.len()),
+            span,
+            sums,
+            done: 0,
+            next: span.start,
+            begun: None,
+        }
     }
 
     /// The values that it needs.
@@ -46,17 +55,13 @@ impl<'a, V: Number, Bounds: Fn(usize) -> usize + Copy> Segments<'a, V, Bounds> {
             self.sums[self.done].write(sum.finish());
             (self.done, rest) = (self.done + 1, later);
         }
-        let (mut done, mut start) = (self.done, self.next - rest.len());
-        for sum in &mut self.sums[done..] {
-            let end = bounds(done + 1);
-            let Some((own, later)) = rest.split_at_checked(end.wrapping_sub(start)) else {
-                self.begun.insert(Sum::new()).extend(rest, &[]);
-                break;
-            };
-            sum.write(sum_run(own));
-            (done, start, rest) = (done + 1, end, later);
+        let (done, start) = (self.done, self.next - rest.len());
+        let ends = move |run: usize| bounds(done + 1 + run).wrapping_sub(start);
+        let (runs, taken) = sum_runs(rest, ends, self.is_regular, &mut self.sums[done..]);
+        self.done += runs;
+        if self.done < self.sums.len() {
+            self.begun.insert(Sum::new()).extend(&rest[taken..], &[]);
         }
-        self.done = done;
     }
 
     #[inline]

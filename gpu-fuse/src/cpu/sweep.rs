@@ -18,8 +18,8 @@ const PARALLEL_WORK: u64 = 1 << 17;
 const CHUNK_WORK: u64 = 1 << 15;
 const _: () = assert!(PARALLEL_WORK as usize * size_of::<u64>() < STREAMED_BYTES);
 pub(super) const MAX_CHUNKS: usize = 256;
-/// In loads: an element that takes longer to compute than to fetch.
-const COSTLY: usize = 16;
+/// In loads for each array: an element that takes longer to compute than to fetch.
+const COSTLY: usize = 4;
 /// With fewer rows than this, threads share each row instead.
 const FEW_ROWS: u64 = 8;
 
@@ -138,8 +138,8 @@ impl Frame<'_> {
         let class = &self.plan.classes[class];
         let (end, total) = (self.count(class) as usize, self.words[class.word as usize + 2] as usize);
         let extents = self.extents(class);
-        // One long run of cheap arithmetic keeps memory busy by itself, and hints only get in its way.
-        let pauses = || class.parent.is_some() || extents.len() > 1 || class.cost >= COSTLY;
+        // Long runs of cheap arithmetic keep memory busy by themselves, and hints only get in their way.
+        let pauses = || class.parent.is_some() || class.cost >= COSTLY * class.uses.len();
         let prefetches = total >= PREFETCHED && pauses();
         // A row does best whole, as only its first pass waits for memory.
         let most_lanes = if prefetches && class.role != Role::Inner { PREFETCHED_LANES } else { MAX_LANES };

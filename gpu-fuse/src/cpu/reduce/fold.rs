@@ -100,6 +100,10 @@ pub(super) fn fold<V: Value>(xs: &[V], identity: V, combine: impl Fn(V, V) -> V 
 
 /// The sum of each of `N` terms over a block, where those of `neutral` are too small to count.
 #[inline(always)]
-pub(super) fn sums<X: Copy, V: Number, const N: usize>(xs: &[X], neutral: X, terms: impl Fn(X) -> [V; N] + Copy) -> [V; N] {
+pub(super) fn sums<X: Copy, V: Number, const N: usize>(
+    xs: &[X],
+    neutral: X,
+    terms: impl Fn(X) -> [V; N] + Copy,
+) -> [V; N] {
     folds(xs, neutral, V::default(), terms, V::add)
 }

@@ -6,13 +6,15 @@
 mod fold;
 mod lanes;
 mod order;
+mod runs;
 mod spread;
 mod sum;
 
 pub use lanes::Lanes;
 pub use order::{ArgMax, ArgMin, Max, Min, Prod};
+pub use runs::{Runs, is_regular, sum_runs};
 pub use spread::{Deviation, Norm, SumExp};
-pub use sum::{Scan, Sum, scan, sum_run};
+pub use sum::{Scan, Sum, scan};
 
 use super::simd::{Isa, versioned};
 use crate::number::Value;

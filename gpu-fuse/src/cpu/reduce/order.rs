@@ -5,7 +5,6 @@ use super::{MAX_CELLS, Reducer, cells};
 use crate::cpu::simd::Isa;
 use crate::number::{Number, Value, is_nan};
 
-
 macro_rules! monoids {
     ($($(#[$doc:meta])* $name:ident<$bound:ident> = $identity:expr, $combine:path;)*) => {$(
         $(#[$doc])*

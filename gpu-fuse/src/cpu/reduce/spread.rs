@@ -180,7 +180,12 @@ impl<V: Real> Reducer for SumExp<V> {
         self.max = V::maximum(self.max, block_result::<Max<V>>(xs));
         self.follow(isa, self.max);
         let shift = self.shift;
-        let [terms] = sums(xs, V::LOWEST, #[inline(always)] |x| [V::exp_of_term(isa, V::sub(x, shift))]);
+        let [terms] = sums(
+            xs,
+            V::LOWEST,
+            #[inline(always)]
+            |x| [V::exp_of_term(isa, V::sub(x, shift))],
+        );
         self.terms.add(wide(terms));
         self.empty &= xs.is_empty();
     }

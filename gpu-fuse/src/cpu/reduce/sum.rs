@@ -2,7 +2,7 @@
 
 use super::fold::fold;
 use super::{MAX_CELLS, Reducer, cells};
-use crate::cpu::block::MAX_LANES;
+
 use crate::cpu::math::map;
 use crate::cpu::simd::Isa;
 use crate::number::{Number, Value, is_nan};
@@ -114,27 +114,3 @@ macro_rules! scans {
     )*};
 }
 scans!(f32, f64, i32, i64, u8, u32, u64, usize);
-
-/// The sum of a run of any length, quickest for a short one such as a row of a sparse matrix.
-#[inline(always)]
-pub fn sum_run<V: Number>(xs: &[V]) -> V {
-    #[inline(never)]
-    fn long<V: Number>(xs: &[V]) -> V {
-        let mut sum = Sum::<V>::new();
-        xs.chunks(MAX_LANES).for_each(|block| sum.extend(block, &[]));
-        sum.finish()
-    }
-    let chain = |xs: &[V]| xs.iter().fold(V::default(), |sum, &x| V::add(sum, x));
-    // Each of the shortest lengths is straight-line code. No chain is longer than those in a block's accumulators.
-    match xs.len() {
-        1 => chain(&xs[..1]),
-        2 => chain(&xs[..2]),
-        3 => chain(&xs[..3]),
-        4 => chain(&xs[..4]),
-        5 => chain(&xs[..5]),
-        6 => chain(&xs[..6]),
-        7 => chain(&xs[..7]),
-        ..=16 => chain(xs),
-        _ => long(xs),
-    }
-}

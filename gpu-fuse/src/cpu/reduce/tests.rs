@@ -1,6 +1,6 @@
 use super::*;
 use crate::cpu::simd::testing::{noise, on_every_isa, uniform, written};
-use crate::number::Real;
+use crate::number::{Number, Real};
 use std::fmt::Debug;
 
 const INF: f64 = f64::INFINITY;
@@ -87,7 +87,9 @@ fn every_length_counts_each_element_once() {
         let total = (len * (len + 1) / 2) as f32;
         exactly::<Sum<f32>>(&xs, total);
         exactly::<ArgMax<f32>>(&xs, len - 1);
-        assert_eq!(sum_run(&xs), total);
+        exactly::<Min<f32>>(&xs, 1.0);
+        closely::<f32, Deviation<f32>>(&Vec::from_iter((0..len).map(|k| k as f64)), (len.pow(3) - len) as f64 / 12.0);
+        closely::<f32, SumExp<f32>>(&vec![-3.0; len], len as f64);
     }
 }
 
@@ -117,8 +119,54 @@ fn sums_do_not_drift() {
 #[test]
 fn sums_have_the_same_bits_on_every_instruction_set() {
     let xs: Vec<f32> = uniform(-1.0, 1.0).take(509).map(|x| x as f32).collect();
-    let expected = sum_run(&xs);
-    on_every_isa(|_| assert_eq!(sum_run(&xs), expected));
+    let (expected, ends) = (order::block_result::<Sum<f32>>(&xs), [3, 16, 16, 50, 400, 509]);
+    let runs = run_sums(&xs, &ends, false);
+    on_every_isa(|_| {
+        assert_eq!(order::block_result::<Sum<f32>>(&xs), expected);
+        assert_eq!(run_sums(&xs, &ends, false), runs);
+    });
+}
+
+/// The sums of those runs that `sum_runs` takes.
+fn run_sums<V: Number>(xs: &[V], ends: &[usize], is_regular: bool) -> Vec<V> {
+    let mut taken = (0, 0);
+    let mut sums = written(ends.len(), |out| taken = sum_runs(xs, |run| ends[run], is_regular, out));
+    sums.truncate(taken.0);
+    assert_eq!(taken.1, ends[..taken.0].last().copied().unwrap_or(0));
+    sums
+}
+
+#[test]
+fn runs_of_any_lengths_are_summed_apart() {
+    let repeated = (0..12).flat_map(|len| [len; 20]).collect();
+    let random = |most: u64| noise().take(150).map(|bits| (bits % most) as usize).collect::<Vec<_>>();
+    for lens in [repeated, random(4), random(18), random(70), vec![255, 256, 257, 32, 1100, 0, 16, 1]] {
+        let ends = Vec::from_iter(lens.iter().scan(0, |end, len| Some(*end + len).inspect(|&next| *end = next)));
+        let mut xs = Vec::from_iter(noise().take(ends[ends.len() - 1]).map(|bits| (bits >> 56) as f32));
+        // What lies beside a run must not reach it, even times zero.
+        xs.iter_mut().step_by(97).for_each(|x| *x = f32::INFINITY);
+        // The values may stop within a run.
+        for xs in [&xs[..], &xs[..xs.len() / 2]] {
+            let whole = ends.iter().zip(&lens).take_while(|(end, _)| **end <= xs.len());
+            let expected = Vec::from_iter(whole.map(|(&end, len)| xs[end - len..end].iter().sum::<f32>()));
+            on_every_isa(|_| [true, false].iter().for_each(|&it| assert_eq!(run_sums(xs, &ends, it), expected)));
+        }
+    }
+}
+
+#[test]
+fn runs_stop_at_an_end_that_goes_back() {
+    for is_regular in [true, false] {
+        assert_eq!(run_sums(&[1u8; 100], &[2, 4, 3, 6], is_regular), [2, 2]);
+        assert_eq!(run_sums(&[1u8; 100], &[2, usize::MAX, 6], is_regular), [2]);
+    }
+}
+
+#[test]
+fn only_short_lengths_that_repeat_are_regular() {
+    assert!(is_regular(|run| 5 * run - usize::from(run > 0), 100));
+    assert!(!is_regular(|run| 27 * run, 100));
+    assert!(!is_regular(|run| 3 * run + run % 2, 100));
 }
 
 #[test]
@@ -203,6 +251,12 @@ fn exponentials_are_summed_below_their_maximum() {
 fn deviations_do_not_cancel() {
     both!(Deviation, [20000.0, 20001.0, 20002.0, 20003.0], 5.0);
     both!(Deviation, [0.1; 1000], 0.0);
+    closely::<f32, Deviation<f32>>(&[3e38; 100], 0.0);
+    // The guess at the mean sees only the outliers.
+    let spikes = Vec::from_iter((0..1024).map(|k| if k % 128 == 0 { 4097.0 } else { 1.0 }));
+    both!(Deviation, spikes, 4096.0 * 4096.0 * 8.0 * (1.0 - 8.0 / 1024.0));
+    // The mean lies between two neighbouring values.
+    both!(Deviation, Vec::from_iter((0..64).map(|k| f64::from((1 << 23) + k % 2))), 16.0);
     let mut small: Vec<i64> = noise().take(50_000).map(|bits| (bits >> 60) as i64).collect();
     // The second time, the pivot is an outlier.
     for first in [3, 1_000_000] {

@@ -1,0 +1,164 @@
+//! Sums of many short runs of values, such as the rows of a sparse matrix. A mispredicted branch costs more than such
+//! a sum, so only lengths that repeat are branched on.
+
+use super::{Reducer, Sum};
+use crate::cpu::block::{Buffer, MAX_LANES, filled};
+use crate::cpu::simd::versioned;
+use crate::number::Number;
+use std::hint::{black_box, select_unpredictable};
+use std::mem::MaybeUninit;
+
+/// No accumulator takes more terms in a chain than one of a block's does.
+const CHAIN: usize = 16;
+/// A run is read this many values at a time, whatever its length.
+const WINDOW: usize = 16;
+/// How many runs' parts wait to be added up side by side.
+const GROUP: usize = 64;
+/// How many runs are looked at to tell whether lengths repeat.
+const SAMPLE: usize = 16;
+/// From position `WINDOW - n`, the first `n` values of a window.
+static FIRST: [[i32; WINDOW]; 2] = [[-1; WINDOW], [0; WINDOW]];
+
+/// Whether most of the first of `count` runs are short, and as long as the one before.
+#[inline]
+pub fn is_regular(bounds: impl Fn(usize) -> usize, count: usize) -> bool {
+    let len = |run: usize| bounds(run + 1).wrapping_sub(bounds(run));
+    let repeats = (1..count.min(SAMPLE)).filter(|&run| (len(run) < 10) & (len(run) == len(run - 1)));
+    count < SAMPLE || repeats.count() > SAMPLE / 2
+}
+
+/// Writes the sums of the runs that lie whole in `values`, where run `k` ends at `ends(k)`. Returns how many runs
+/// and values it took.
+#[inline(always)]
+pub fn sum_runs<V: Number>(
+    values: &[V],
+    ends: impl Fn(usize) -> usize + Copy,
+    is_regular: bool,
+    sums: &mut [MaybeUninit<V>],
+) -> (usize, usize) {
+    let (mut done, mut start) = (0, 0);
+    while done < sums.len() {
+        let (rest, sums) = (&values[start..], &mut sums[done..]);
+        let ends = |run: usize| ends(done + run).wrapping_sub(start);
+        // Each of the shortest lengths is straight-line code.
+        let (count, len) = match ends(0) {
+            len if len > rest.len() => break,
+            _ if !is_regular => any_runs(rest, ends, sums),
+            1 => equal_runs::<V, 1>(rest, ends, sums),
+            2 => equal_runs::<V, 2>(rest, ends, sums),
+            3 => equal_runs::<V, 3>(rest, ends, sums),
+            4 => equal_runs::<V, 4>(rest, ends, sums),
+            5 => equal_runs::<V, 5>(rest, ends, sums),
+            6 => equal_runs::<V, 6>(rest, ends, sums),
+            7 => equal_runs::<V, 7>(rest, ends, sums),
+            8 => equal_runs::<V, 8>(rest, ends, sums),
+            9 => equal_runs::<V, 9>(rest, ends, sums),
+            len => {
+                sums[0].write(sum_run(&rest[..len]));
+                (1, len)
+            }
+        };
+        (done, start) = (done + count, start + len);
+    }
+    (done, start)
+}
+
+/// Sums the first run, of `LEN` values, and the next ones of that length.
+#[inline(always)]
+fn equal_runs<V: Number, const LEN: usize>(
+    values: &[V],
+    ends: impl Fn(usize) -> usize,
+    sums: &mut [MaybeUninit<V>],
+) -> (usize, usize) {
+    let runs = values.as_chunks::<LEN>().0;
+    let (most, mut count) = (runs.len().min(sums.len()), 0);
+    while count < most {
+        sums[count].write(sum_run(&runs[count]));
+        count += 1;
+        if count == most || ends(count) != (count + 1) * LEN {
+            break;
+        }
+    }
+    (count, count * LEN)
+}
+
+/// Sums a group of runs of any lengths.
+#[inline(never)]
+fn any_runs<V: Number>(values: &[V], ends: impl Fn(usize) -> usize, sums: &mut [MaybeUninit<V>]) -> (usize, usize) {
+    let (mut room, count) = ([0; GROUP], sums.len().min(GROUP));
+    room[..count].iter_mut().enumerate().for_each(|(run, end)| *end = ends(run));
+    V::masked_runs(values, &room[..count], sums)
+}
+
+/// The compiled loop of [`any_runs`].
+pub trait Runs: Sized {
+    /// There are at most [`GROUP`] ends, and a sum for each.
+    fn masked_runs(values: &[Self], ends: &[usize], sums: &mut [MaybeUninit<Self>]) -> (usize, usize);
+}
+
+macro_rules! instantiate {
+    ($($type:ty),*) => {$(
+        impl Runs for $type {
+            versioned!(fn masked_runs(values: &[$type], ends: &[usize], sums: &mut [MaybeUninit<$type>]) -> (usize, usize) = |_| {
+                masked_runs(values, ends, sums)
+            });
+        }
+    )*};
+}
+instantiate!(f32, f64, i32, i64, u8, u32, u64, usize);
+
+#[inline(always)]
+fn masked_runs<V: Number>(values: &[V], ends: &[usize], sums: &mut [MaybeUninit<V>]) -> (usize, usize) {
+    let mut room = Buffer::<[V; 4], GROUP>::UNINIT;
+    // SAFETY: the length is within the room.
+    let parts = unsafe { room.take(ends.len().min(GROUP)) };
+    // Were the masks known, they would be branches.
+    let (masks, zero) = (black_box(&FIRST).as_flattened(), V::default());
+    let (mut rest, mut start, mut done) = (values, 0, 0);
+    for (part, &end) in parts.iter_mut().zip(ends) {
+        let len = end.wrapping_sub(start);
+        let Some((run, later)) = rest.split_at_checked(len) else { break };
+        match rest.first_chunk() {
+            Some(window) if len <= WINDOW => _ = part.write(quarters(window, &masks[WINDOW - len..])),
+            _ if len <= CHAIN * WINDOW && later.len() >= WINDOW => {
+                let (windows, left) = run.as_chunks::<WINDOW>();
+                let last = quarters(&rest[len - left.len()..].as_chunks().0[0], &masks[WINDOW - left.len()..]);
+                let part = part.write(last);
+                for window in windows {
+                    let more = quarters(window, &FIRST[0]);
+                    *part = std::array::from_fn(|k| V::add(part[k], more[k]));
+                }
+            }
+            _ => part.write([zero; 4])[0] = sum_run(run),
+        }
+        (rest, start, done) = (later, end, done + 1);
+    }
+    // SAFETY: these were just written.
+    for (sum, &[a, b, c, d]) in sums[..done].iter_mut().zip(unsafe { filled(&mut parts[..done]) }) {
+        sum.write(V::add(V::add(a, c), V::add(b, d)));
+    }
+    (done, start)
+}
+
+/// Four partial sums of the values whose mask is negative.
+#[inline(always)]
+fn quarters<V: Number>(window: &[V; WINDOW], mask: &[i32]) -> [V; 4] {
+    let (mask, mut sums) = (&mask[..WINDOW], [V::default(); 4]);
+    let term = |k: usize| select_unpredictable(mask[k] < 0, window[k], V::default());
+    for k in 0..4 {
+        sums[k] = V::add(V::add(term(k), term(k + 8)), V::add(term(k + 4), term(k + 12)));
+    }
+    sums
+}
+
+/// The sum of a run of any length.
+#[inline(always)]
+fn sum_run<V: Number>(xs: &[V]) -> V {
+    #[inline(never)]
+    fn long<V: Number>(xs: &[V]) -> V {
+        let mut sum = Sum::<V>::new();
+        xs.chunks(MAX_LANES).for_each(|block| sum.extend(block, &[]));
+        sum.finish()
+    }
+    if xs.len() <= CHAIN { xs.iter().fold(V::default(), |sum, &x| V::add(sum, x)) } else { long(xs) }
+}
