@@ -33,17 +33,16 @@ fn folds<X: Copy, V: Value, const N: usize>(
         let level = take([[identity; WIDTH]; N], &mut rest, terms, combine);
         pack = halve(halve::<V, WIDTH, 32, N>(level, combine), combine);
     }
-    while !rest.is_empty() {
+    pack = take(pack, &mut rest, terms, combine);
+    if !rest.is_empty() {
         // The last pack overlaps the one before, which spares a scalar loop. Were its mask known, it would be branches.
-        let (mut row, fresh) = (*rest.first_chunk().unwrap_or(last), rest.len().min(PACK));
-        let is_fresh = &black_box(&LAST).as_flattened()[fresh..][..PACK];
+        let (mut row, is_fresh) = (*last, &black_box(&LAST).as_flattened()[rest.len()..][..PACK]);
         for k in 0..PACK {
             row[k] = select_unpredictable(is_fresh[k], row[k], neutral);
         }
         pack = take(pack, &mut &row[..], terms, combine);
-        rest = &rest[fresh..];
     }
-    let eight: Level<V, 8, N> = opaque(halve(opaque(pack), combine));
+    let eight: Level<V, 8, N> = halve(opaque(pack), combine);
     let two: Level<V, 2, N> = halve(halve::<V, 8, 4, N>(eight, combine), combine);
     two.map(|[a, b]| combine(a, b))
 }
