@@ -3,8 +3,9 @@
 //!
 //! # Safety
 //!
-//! Every `unsafe` method here asks the same: words and slots are those that the compiler laid out, the elements that it touches are in the site's array, and no other
-//! thread writes them meanwhile. A plan's checks, guards and barriers see to that. Buffers have `at.len` lanes.
+//! Every `unsafe` method here asks the same: its words and slots are those that the compiler laid out, the elements
+//! that it touches are in the site's array, and no other thread writes them meanwhile. A plan's checks, guards and
+//! barriers see to that. Buffers have `at.len` lanes.
 #![allow(clippy::missing_safety_doc)]
 
 use super::at::{At, Ranked};

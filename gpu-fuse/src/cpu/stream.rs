@@ -12,6 +12,8 @@ pub(super) const AHEAD: usize = 4096;
 pub(super) const PREFETCHED_LANES: usize = 256;
 /// Results of this size are streamed.
 pub(super) const STREAMED_BYTES: usize = 24 << 20;
+// A sweep too small to prefetch counts on not streaming.
+const _: () = assert!(PREFETCHED * size_of::<u64>() <= STREAMED_BYTES);
 pub(super) const LINE: usize = 64;
 
 /// Starts to load `bytes` bytes into the cache. They need not exist.

@@ -1,7 +1,6 @@
 //! The vectorised loop under every reduction of a block.
 
 use crate::number::{Number, Value};
-
 use std::hint::{black_box, select_unpredictable};
 
 /// The same on every instruction set, so that the order of additions is too.

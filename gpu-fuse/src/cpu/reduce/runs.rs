@@ -143,10 +143,11 @@ fn masked_runs<V: Number>(values: &[V], ends: &[usize], sums: &mut [MaybeUninit<
 /// Four partial sums of the values whose mask is negative.
 #[inline(always)]
 fn quarters<V: Number>(window: &[V; WINDOW], mask: &[i32]) -> [V; 4] {
-    let (mask, mut sums) = (&mask[..WINDOW], [V::default(); 4]);
+    let mask = &mask[..WINDOW];
     let term = |k: usize| select_unpredictable(mask[k] < 0, window[k], V::default());
-    for k in 0..4 {
-        sums[k] = V::add(V::add(term(k), term(k + 8)), V::add(term(k + 4), term(k + 12)));
+    let mut sums = [V::default(); 4];
+    for (k, sum) in sums.iter_mut().enumerate() {
+        *sum = V::add(V::add(term(k), term(k + 8)), V::add(term(k + 4), term(k + 12)));
     }
     sums
 }

@@ -277,17 +277,22 @@ impl<V: Real> Reducer for Deviation<V> {
         if xs.is_empty() {
             return;
         }
-        let (mut pivot, mut is_guess) = (central(xs), true);
-        let (offsets, squares) = loop {
-            let [offsets, squares] = sums(xs, pivot, |x| [V::sub(x, pivot), V::powi(V::sub(x, pivot), 2)]).map(wide);
-            let mean = offsets * (xs.len() as f64).recip();
-            let about_mean = if squares.is_finite() { (squares - mean * offsets).max(0.0) } else { squares };
-            // That loses less than a bit, unless the guess was poor. The value nearest to the mean never is.
-            if !is_guess || squares.is_finite() && 2.0 * about_mean >= squares {
-                break (sum(offsets, 0.0), sum(about_mean, 0.0));
+        let (guess, count) = (central(xs), xs.len() as f64);
+        let terms = |pivot: V| move |x: V| [V::sub(x, pivot), V::powi(V::sub(x, pivot), 2)];
+        let (mut pivot, [mut offsets, mut squares]) = (guess, sums(xs, guess, terms(guess)).map(wide));
+        let excess = |offsets: f64| offsets * count.recip() * offsets;
+        // Taking the excess off loses less than a bit, unless the guess was poor. The value nearest the mean never is.
+        if !(squares.is_finite() && 2.0 * excess(offsets) <= squares) {
+            pivot = V::from_f64(wide(guess) + offsets / count);
+            if !V::is_finite(pivot) {
+                // An element is not finite, or they lie so far apart that their squares overflow.
+                let squares = if xs.iter().all(|&x| V::is_finite(x)) { f64::INFINITY } else { f64::NAN };
+                return self.merge(Self { count: xs.len(), squares: sum(squares, 0.0), ..Self::new() });
             }
-            (pivot, is_guess) = (V::from_f64(wide(pivot) + mean), false);
-        };
+            [offsets, squares] = sums(xs, pivot, terms(pivot)).map(wide);
+        }
+        let squares = if squares.is_finite() { (squares - excess(offsets)).max(0.0) } else { squares };
+        let (offsets, squares) = (sum(offsets, 0.0), sum(squares, 0.0));
         self.merge(Self { count: xs.len(), pivot: wide(pivot), offsets, squares });
     }
 

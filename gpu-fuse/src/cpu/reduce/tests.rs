@@ -252,6 +252,7 @@ fn deviations_do_not_cancel() {
     both!(Deviation, [20000.0, 20001.0, 20002.0, 20003.0], 5.0);
     both!(Deviation, [0.1; 1000], 0.0);
     closely::<f32, Deviation<f32>>(&[3e38; 100], 0.0);
+    closely::<f32, Deviation<f32>>(&[[0.0; 50], [3e38; 50]].concat(), INF);
     // The guess at the mean sees only the outliers.
     let spikes = Vec::from_iter((0..1024).map(|k| if k % 128 == 0 { 4097.0 } else { 1.0 }));
     both!(Deviation, spikes, 4096.0 * 4096.0 * 8.0 * (1.0 - 8.0 / 1024.0));
