@@ -188,6 +188,30 @@ fn macros_write_fused_functions() -> Result<()> {
 }
 
 #[test]
+#[allow(non_upper_case_globals)]
+fn constants_may_have_any_name() -> Result<()> {
+    macro_rules! ones {
+        ($($name:ident)*) => {$(
+            #[allow(dead_code)]
+            const $name: f32 = 1.0;
+        )*};
+    }
+    ones!(k len frame span sums blocks prefix at0 at1 b1 c0 c1 x1 x2 x3 B);
+    #[fuse]
+    fn spring(m: &Matrix<f32>) -> Vector<f32> {
+        let mut x = cumsum(m.sum_axis(1) * k);
+        for _ in 0..2 {
+            x = x * 2.0 + c0;
+        }
+        x
+    }
+    for device in devices() {
+        expect!(spring(&upload(&device, &ndarray::arr2(&[[1.0, 2.0], [3.0, 4.0]])))? => [15, 43]);
+    }
+    Ok(())
+}
+
+#[test]
 #[allow(non_snake_case)]
 fn any_name_will_do() -> Result<()> {
     #[fuse]

@@ -229,7 +229,7 @@ impl Printer<'_> {
         let returned = returned(returns, &mut arrays.into_iter(), &mut numbers.into_iter());
         text + &format!(
             "let mut __results = [0u64; {count}];
-             unsafe {{ __call.run::<{words}>(&[{outputs}], &[{types}], &[{values}], &mut __results, &|frame| __kernel(frame, {witnesses})) }}?;
+             unsafe {{ __call.run::<{words}>(&[{outputs}], &[{types}], &[{values}], &mut __results, &|__frame| __kernel(__frame, {witnesses})) }}?;
              ::core::result::Result::Ok({returned})"
         )
     }

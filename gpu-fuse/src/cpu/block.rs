@@ -98,9 +98,9 @@ macro_rules! __each {
     ([$($bounds:tt)*] [$($generic:ident),*] ($($name:ident: $type:ty),*) $k:ident < $len:expr => $body:block) => {{
         #[inline(always)]
         #[allow(clippy::too_many_arguments)]
-        unsafe fn lanes<$($bounds)*>(len: usize, $($name: $type),*) {
+        unsafe fn lanes<$($bounds)*>(__len: usize, $($name: $type),*) {
             let mut $k = 0;
-            while $k < len {
+            while $k < __len {
                 // SAFETY: the compiler passes slices of `len` lanes, and guards computed indices.
                 unsafe { $body };
                 $k += 1;
@@ -109,16 +109,16 @@ macro_rules! __each {
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx2,fma")]
         #[allow(clippy::too_many_arguments)]
-        unsafe fn avx2<$($bounds)*>(len: usize, $($name: $type),*) {
+        unsafe fn avx2<$($bounds)*>(__len: usize, $($name: $type),*) {
             // SAFETY: as the caller promises.
-            unsafe { lanes::<$($generic),*>(len, $($name),*) }
+            unsafe { lanes::<$($generic),*>(__len, $($name),*) }
         }
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
         #[allow(clippy::too_many_arguments)]
-        unsafe fn avx512<$($bounds)*>(len: usize, $($name: $type),*) {
+        unsafe fn avx512<$($bounds)*>(__len: usize, $($name: $type),*) {
             // SAFETY: as the caller promises.
-            unsafe { lanes::<$($generic),*>(len, $($name),*) }
+            unsafe { lanes::<$($generic),*>(__len, $($name),*) }
         }
         (match $crate::__private::Isa::current() {
             #[cfg(target_arch = "x86_64")]

@@ -67,7 +67,7 @@ impl Span<'_> {
     #[inline(always)]
     pub fn sweep<A: Accumulators>(&self, has_lanes: bool, body: &(dyn Fn(&Span, &mut A) + Sync)) -> A {
         let mut sums = A::new();
-        // So little work streams no store, and needs no fence.
+        // With so little work, stores stream only within a larger sweep, which fences them.
         if self.work < PARALLEL_WORK {
             body(self, &mut sums)
         } else {

@@ -88,25 +88,27 @@ impl Printer<'_> {
         }
     }
 
-    /// Declares `o{id}`, where the lanes of `id` are to be written.
+    /// Declares `__o{id}`, where the lanes of `id` are to be written.
     pub(super) fn output(&mut self, id: Id, targets: &Targets) {
         let buffer = self.buffer(&self.ty(id));
         let (method, (cursor, slot)) = match targets.get(&id) {
             Some(&Target::Written(place)) => ("target", self.cursor(place)),
             Some(&Target::Updated(place)) => ("update", self.cursor(place)),
-            None => return put!(self, "let o{id} = {buffer};"),
+            None => return put!(self, "let __o{id} = {buffer};"),
         };
-        put!(self, "let o{id} = {cursor}.{method}({slot}, {}, {buffer});", self.at());
+        put!(self, "let __o{id} = {cursor}.{method}({slot}, {}, {buffer});", self.at());
     }
 
     fn costly(&mut self, id: Id, targets: &Targets) {
         let Op::Apply(prim) = self.plan.code.graph[id].op else { unreachable!("other lanes are fused") };
         let args: Vec<_> = self.plan.code.graph[id].args.iter().map(|&arg| self.spread(arg)).collect();
         self.output(id, targets);
-        let compute = format!("Real::{}_block({}, o{id})", prim.row().name, list(args));
+        let compute = format!("Real::{}_block({}, __o{id})", prim.row().name, list(args));
         match self.remembered.get_mut(&id).map(|is_known| std::mem::replace(is_known, true)) {
-            Some(is_known) => put!(self, "let v{id} = m{id}.lanes(at1, {is_known}, o{id}, |o{id}| {compute});"),
-            None => put!(self, "{compute}; let v{id} = filled(o{id});"),
+            Some(is_known) => {
+                put!(self, "let __v{id} = __m{id}.lanes(__at1, {is_known}, __o{id}, |__o{id}| {compute});")
+            }
+            None => put!(self, "{compute}; let __v{id} = filled(__o{id});"),
         }
     }
 
@@ -116,41 +118,43 @@ impl Printer<'_> {
         let operands = fused.stmts.iter().flat_map(|stmt| stmt.operands(&code.graph));
         for id in operands.filter(|id| !fused.defined.contains(id) && !self.is_literal(*id)).collect::<BTreeSet<_>>() {
             if let Some((new, _)) = targets.iter().find(|(_, target)| **target == Target::Updated(id)) {
-                lines.push(format!("let v{id} = o{new}.get_unchecked(k).assume_init();"));
+                lines.push(format!("let __v{id} = __o{new}.get_unchecked(__k).assume_init();"));
                 continue;
             }
-            params
-                .insert(format!("v{id}"), if self.is_lanes(id) { format!("&[{}]", self.ty(id)) } else { self.ty(id) });
-            lines.extend(self.is_lanes(id).then(|| format!("let v{id} = *v{id}.get_unchecked(k);")));
+            params.insert(
+                format!("__v{id}"),
+                if self.is_lanes(id) { format!("&[{}]", self.ty(id)) } else { self.ty(id) },
+            );
+            lines.extend(self.is_lanes(id).then(|| format!("let __v{id} = *__v{id}.get_unchecked(__k);")));
         }
         for &stmt in &fused.stmts {
             if let Stmt::Read { variable, id } | Stmt::Assign { variable, value: id } = *stmt {
-                params.insert(format!("x{variable}"), format!("&mut [{}]", self.ty(id)));
+                params.insert(format!("__x{variable}"), format!("&mut [{}]", self.ty(id)));
             }
             lines.push(match *stmt {
-                Stmt::Read { id, variable } => format!("let v{id} = *x{variable}.get_unchecked(k);"),
+                Stmt::Read { id, variable } => format!("let __v{id} = *__x{variable}.get_unchecked(__k);"),
                 Stmt::Assign { variable, value } => {
-                    format!("*x{variable}.get_unchecked_mut(k) = {};", self.value(value))
+                    format!("*__x{variable}.get_unchecked_mut(__k) = {};", self.value(value))
                 }
 
-                Stmt::Let(id) => format!("let v{id}: {} = {};", self.ty(id), self.expression(id)),
+                Stmt::Let(id) => format!("let __v{id}: {} = {};", self.ty(id), self.expression(id)),
                 _ => unreachable!("nothing else fuses"),
             });
         }
         for &id in &fused.outputs {
             self.output(id, targets);
-            params.insert(format!("o{id}"), format!("&mut [MaybeUninit<{}>]", self.ty(id)));
-            lines.push(format!("o{id}.get_unchecked_mut(k).write(v{id});"));
+            params.insert(format!("__o{id}"), format!("&mut [MaybeUninit<{}>]", self.ty(id)));
+            lines.push(format!("__o{id}.get_unchecked_mut(__k).write(__v{id});"));
         }
         let params = list(params.iter().map(|(name, ty)| format!("{name}: {ty}")));
         put!(
             self,
-            "__fuse::each!([{}] [{}] ({params}) k < {}.len => {{ {} }});",
+            "__fuse::each!([{}] [{}] ({params}) __k < {}.len => {{ {} }});",
             self.bounds,
             self.generics,
             self.at(),
             lines.join(" ")
         );
-        fused.outputs.iter().for_each(|id| put!(self, "let v{id} = filled(o{id});"));
+        fused.outputs.iter().for_each(|id| put!(self, "let __v{id} = filled(__o{id});"));
     }
 }

@@ -1,8 +1,10 @@
 //! Prints the CPU's kernel: the plan's sweeps, a block of lanes at a time.
 //!
-//! Cheap operations fuse into plain loops over slices, which LLVM vectorises. Loads, stores, reductions and costly
+//! Cheap operations fuse into plain loops over slices, which LLVM vectorises. Gathers, reductions and costly
 //! functions are calls into the runtime, which is compiled once. Which sweep of a nest gets the lanes depends on
 //! extents and strides, so a nest is printed once for each choice.
+//!
+//! Every variable's name begins with `__`: a `let` cannot shadow the user's constants, whatever its hygiene.
 
 mod loops;
 mod sweeps;
@@ -38,19 +40,19 @@ pub fn cpu(program: &Program, plan: &Plan, layout: &Layout) -> String {
         generics,
     };
     let witnesses = list((0..program.generics.len()).map(|k| format!("_: __fuse::PhantomData<T{k}>")));
-    put!(printer, "unsafe fn __kernel<{}>(frame: &__fuse::Frame<'_>, {witnesses}) -> __fuse::u8 {{", printer.bounds);
+    put!(printer, "unsafe fn __kernel<{}>(__frame: &__fuse::Frame<'_>, {witnesses}) -> __fuse::u8 {{", printer.bounds);
     put!(printer, "use __fuse::*;");
     put!(printer, "unsafe {{");
     for (index, &id) in layout.arguments.iter().enumerate() {
         put!(
             printer,
-            "let v{id}: {} = frame.argument({});",
+            "let __v{id}: {} = __frame.argument({});",
             printer.ty(id),
             layout.words - layout.arguments.len() + index
         );
     }
     for class in 0..plan.classes.len() {
-        put!(printer, "let c{class} = frame.span({class});");
+        put!(printer, "let __c{class} = __frame.span({class});");
     }
     printer.body(&plan.body);
     put!(printer, "}}\n0\n}}");
@@ -65,7 +67,7 @@ struct Printer<'a> {
     bounds: String,
     variables: BTreeSet<usize>,
     out: Text,
-    /// The classes of the open sweeps. The one at depth `d` is called `at{d}`.
+    /// The classes of the open sweeps. The one at depth `d` is called `__at{d}`.
     path: Vec<usize>,
     /// The depth that is to get the lanes, and that of the open sweep that has them.
     wanted: usize,
@@ -91,7 +93,7 @@ impl Printer<'_> {
     }
 
     fn value(&self, id: Id) -> String {
-        if self.is_literal(id) { self.expression(id) } else { format!("v{id}") }
+        if self.is_literal(id) { self.expression(id) } else { format!("__v{id}") }
     }
 
     fn expression(&self, id: Id) -> String {
@@ -100,14 +102,14 @@ impl Printer<'_> {
     }
 
     fn at(&self) -> String {
-        format!("at{}", self.lanes.expect("there are lanes"))
+        format!("__at{}", self.lanes.expect("there are lanes"))
     }
 
     /// Declares room for a block of lanes, and returns an expression for it.
     fn buffer(&mut self, ty: &str) -> String {
         self.buffers += 1;
-        put!(self, "let mut b{} = Buffer::<{ty}, B>::UNINIT;", self.buffers);
-        format!("b{}.take({}.len)", self.buffers, self.at())
+        put!(self, "let mut __b{} = Buffer::<{ty}, B>::UNINIT;", self.buffers);
+        format!("__b{}.take({}.len)", self.buffers, self.at())
     }
 
     /// `id` as a slice with a value for each lane.
@@ -139,13 +141,13 @@ impl Printer<'_> {
         let (site, code) = (&self.layout.sites[self.layout.site(self.plan, id, &self.path)], &self.plan.code);
         let depths: BTreeSet<_> =
             code.accesses[site.access].vars().map(|var| var.depth).filter(|&depth| Some(depth) != self.lanes).collect();
-        let along = depths.into_iter().map(|depth| format!(".at({}, at{depth})", site.slots[depth]));
+        let along = depths.into_iter().map(|depth| format!(".at({}, __at{depth})", site.slots[depth]));
         let scalars = self.indices(id).filter(|&(_, index)| !self.is_lanes(index));
         let by = scalars.map(|(slot, index)| format!(".by({slot}, {})", self.value(index)));
         let lanes = self.lanes.filter(|_| site.class.is_some()).map_or(0, |depth| site.slots[depth]);
         (
             format!(
-                "frame.cursor::<{}>({}){}",
+                "__frame.cursor::<{}>({}){}",
                 self.element(site.access),
                 site.word,
                 along.chain(by).collect::<String>()
@@ -177,43 +179,47 @@ impl Printer<'_> {
             } else {
                 format!("get({})", guard.map_or("true".into(), |it| self.value(it)))
             };
-            return put!(self, "let v{id} = {cursor}.{get};");
+            return put!(self, "let __v{id} = {cursor}.{get};");
         }
         let (mask, buffer, at) = (guard.map(|guard| self.spread(guard)), self.buffer(&self.ty(id)), self.at());
         let is_affine = code.accesses[access].vars().any(|var| Some(var.depth) == self.lanes);
         let computed = list(
             self.indices(id)
                 .filter(|&(_, index)| self.is_lanes(index))
-                .map(|(slot, index)| format!("({slot}, v{index})")),
+                .map(|(slot, index)| format!("({slot}, __v{index})")),
         );
         match mask {
             _ if !is_affine || !computed.is_empty() => {
                 let (slot, mask) = (is_affine.then_some(slot), mask.unwrap_or("&[]".into()));
-                put!(self, "let v{id} = {cursor}.gather({slot:?}, {at}, &[{computed}], {mask}, {buffer});")
+                put!(self, "let __v{id} = {cursor}.gather({slot:?}, {at}, &[{computed}], {mask}, {buffer});")
             }
-            _ if is_position => put!(self, "let v{id} = {cursor}.positions({slot}, {at}, {buffer});"),
+            _ if is_position => put!(self, "let __v{id} = {cursor}.positions({slot}, {at}, {buffer});"),
             Some(mask) => {
-                put!(self, "let v{id} = {cursor}.read_where({slot}, {at}, {mask}, {}, {buffer});", !self.is_stored(id))
+                put!(
+                    self,
+                    "let __v{id} = {cursor}.read_where({slot}, {at}, {mask}, {}, {buffer});",
+                    !self.is_stored(id)
+                )
             }
-            None => put!(self, "let v{id} = {cursor}.read({slot}, {at}, {}, {buffer});", !self.is_stored(id)),
+            None => put!(self, "let __v{id} = {cursor}.read({slot}, {at}, {}, {buffer});", !self.is_stored(id)),
         }
     }
 
     fn stmt(&mut self, stmt: &Stmt) {
         match *stmt {
             Stmt::Let(id) if self.plan.code.access_of(id).is_some() => self.load(id),
-            Stmt::Let(id) => put!(self, "let v{id}: {} = {};", self.ty(id), self.expression(id)),
-            Stmt::Read { id, variable } => put!(self, "let v{id} = x{variable};"),
+            Stmt::Let(id) => put!(self, "let __v{id}: {} = {};", self.ty(id), self.expression(id)),
+            Stmt::Read { id, variable } => put!(self, "let __v{id} = __x{variable};"),
             Stmt::Declare { variable, ty, start: Start::Zero } => {
-                put!(self, "let mut x{variable} = zero::<{}>();", computed(ty))
+                put!(self, "let mut __x{variable} = zero::<{}>();", computed(ty))
             }
             Stmt::Declare { variable, start: Start::CopyOf(other), .. } => {
-                put!(self, "let mut x{variable} = x{other};")
+                put!(self, "let mut __x{variable} = __x{other};")
             }
             Stmt::Declare { variable, ty, start: Start::Lanes } => {
-                put!(self, "let x{variable} = splat(zero(), {});", self.buffer(&computed(ty)))
+                put!(self, "let __x{variable} = splat(zero(), {});", self.buffer(&computed(ty)))
             }
-            Stmt::Assign { variable, value } => put!(self, "x{variable} = {};", self.value(value)),
+            Stmt::Assign { variable, value } => put!(self, "__x{variable} = {};", self.value(value)),
             Stmt::Store { place, value } => {
                 let (cursor, slot) = self.cursor(place);
                 let store = match self.lanes {
@@ -229,7 +235,7 @@ impl Printer<'_> {
             Stmt::Feed { fold, ref args } => self.feed(fold, args),
             Stmt::Sweep(ref sweep) if self.path.is_empty() => self.nest(sweep),
             Stmt::Sweep(ref sweep) => self.inner(sweep),
-            Stmt::Combine(ref folds) => folds.iter().for_each(|fold| put!(self, "let v{fold} = r{fold}.finish();")),
+            Stmt::Combine(ref folds) => folds.iter().for_each(|fold| put!(self, "let __v{fold} = __r{fold}.finish();")),
             // A sweep returns when all of it is done.
             Stmt::Barrier | Stmt::TeamBarrier => {}
             Stmt::If { condition, ref sides } => {
@@ -253,14 +259,14 @@ impl Printer<'_> {
 
     fn feed(&mut self, fold: Id, args: &[Id]) {
         let position = args.get(1).map_or("0".into(), |&position| self.value(position));
-        let Some(lanes) = self.lanes else { return put!(self, "r{fold}.push({}, {position});", self.value(args[0])) };
+        let Some(lanes) = self.lanes else { return put!(self, "__r{fold}.push({}, {position});", self.value(args[0])) };
         let values = self.spread(args[0]);
         match self.plan.code.graph[fold].op {
-            Op::Fold { depth, .. } if depth > lanes => put!(self, "r{fold}.push({values}, {position});"),
+            Op::Fold { depth, .. } if depth > lanes => put!(self, "__r{fold}.push({values}, {position});"),
             Op::Fold { .. } => {
-                put!(self, "r{fold}.extend({values}, {});", args.get(1).map_or("&[]".into(), |&it| self.spread(it)))
+                put!(self, "__r{fold}.extend({values}, {});", args.get(1).map_or("&[]".into(), |&it| self.spread(it)))
             }
-            _ => put!(self, "r{fold}.add({values});"),
+            _ => put!(self, "__r{fold}.add({values});"),
         }
     }
 }

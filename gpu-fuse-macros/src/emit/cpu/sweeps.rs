@@ -41,32 +41,32 @@ impl Printer<'_> {
         Stmt::walk(&sweep.body, None, &mut |stmt, _| self.touches.extend(stmt.touch(&self.plan.code)));
         let deepest =
             if self.plan.classes[sweep.class].role == Role::Rows { height(&sweep.body).min(MAX_LANE_DEPTH) } else { 0 };
-        let choice = if deepest > 0 { format!("frame.lane_depth({}, {deepest})", sweep.class) } else { "0".into() };
-        put!(self, "let {} = match {choice} {{", pairs(sweep.folds.iter().map(|fold| format!("r{fold}"))));
+        let choice = if deepest > 0 { format!("__frame.lane_depth({}, {deepest})", sweep.class) } else { "0".into() };
+        put!(self, "let {} = match {choice} {{", pairs(sweep.folds.iter().map(|fold| format!("__r{fold}"))));
         for depth in 0..=deepest {
             (self.wanted, self.buffers) = (depth, 0);
             put!(self, "{} => {{", if depth == deepest { "_".into() } else { depth.to_string() });
             self.shared(sweep, &sweep.folds);
             put!(self, "const B: usize = {};", 1 << (MAX_BUFFERED / self.buffers.max(1)).clamp(16, MAX_LANES).ilog2());
-            put!(self, "sums");
+            put!(self, "__sums");
             put!(self, "}}");
         }
         put!(self, "}};");
     }
 
-    /// A sweep that threads may share. It leaves `sums`: fresh accumulators for `folds`, fed by it.
+    /// A sweep that threads may share. It leaves `__sums`: fresh accumulators for `folds`, fed by it.
     fn shared(&mut self, sweep: &Sweep, folds: &[Id]) {
         let (class, depth) = (sweep.class, self.path.len());
         let has_lanes = depth == self.wanted || height(&sweep.body) == 0;
         let (types, names) =
-            (pairs(folds.iter().map(|&it| self.reducer(it))), pairs(folds.iter().map(|it| format!("r{it}"))));
+            (pairs(folds.iter().map(|&it| self.reducer(it))), pairs(folds.iter().map(|it| format!("__r{it}"))));
         match sweep.body.iter().find_map(|stmt| if let Stmt::Sweep(it) = stmt { it.folds.first() } else { None }) {
             Some(&sum) if self.plan.classes[class].role == Role::Prefix => {
-                put!(self, "let sums = c{class}.scan::<{}, {types}>(&|span, prefix, {names}| {{", self.ty(sum));
+                put!(self, "let __sums = __c{class}.scan::<{}, {types}>(&|__span, __prefix, {names}| {{", self.ty(sum));
             }
-            _ => put!(self, "let sums = c{class}.sweep::<{types}>({has_lanes}, &|span, {names}| {{"),
+            _ => put!(self, "let __sums = __c{class}.sweep::<{types}>({has_lanes}, &|__span, {names}| {{"),
         }
-        self.open("span", class, has_lanes);
+        self.open("__span", class, has_lanes);
         if depth == 0 {
             self.remember(sweep);
         }
@@ -78,8 +78,8 @@ impl Printer<'_> {
     /// Opens the loop over the blocks of `span`, or over its single elements.
     fn open(&mut self, span: &str, class: usize, has_lanes: bool) {
         let (depth, rank) = (self.path.len(), self.plan.rank(class));
-        put!(self, "let mut blocks = {span}.blocks::<{rank}>({});", if has_lanes { "B" } else { "1" });
-        put!(self, "while let Some(at{depth}) = blocks.advance() {{");
+        put!(self, "let mut __blocks = {span}.blocks::<{rank}>({});", if has_lanes { "B" } else { "1" });
+        put!(self, "while let Some(__at{depth}) = __blocks.advance() {{");
     }
 
     /// Declares room for what one pass over a row can leave to the next.
@@ -101,7 +101,7 @@ impl Printer<'_> {
         let shared = passes.into_iter().filter(|(_, classes)| self.wanted == 1 && is_shared(classes));
         self.remembered = shared.take(MAX_REMEMBERED).map(|(id, _)| (id, false)).collect();
         for id in self.remembered.clone().into_keys() {
-            put!(self, "let m{id} = Remembered::<{}>::UNINIT;", self.ty(id));
+            put!(self, "let __m{id} = Remembered::<{}>::UNINIT;", self.ty(id));
         }
     }
 
@@ -118,15 +118,15 @@ impl Printer<'_> {
 
         if self.lanes.is_some() {
             folds.iter().for_each(|&fold| {
-                put!(self, "let mut r{fold} = Lanes::<{}, B>::new({}.len);", self.reducer(fold), self.at())
+                put!(self, "let mut __r{fold} = Lanes::<{}, B>::new({}.len);", self.reducer(fold), self.at())
             });
-            self.open(&format!("c{class}"), *class, false);
+            self.open(&format!("__c{class}"), *class, false);
             self.within(sweep, self.lanes);
             put!(self, "}}");
             for &fold in folds {
                 self.output(fold, &Targets::new());
-                put!(self, "r{fold}.finish(o{fold});");
-                put!(self, "let v{fold} = filled(o{fold});");
+                put!(self, "__r{fold}.finish(__o{fold});");
+                put!(self, "let __v{fold} = filled(__o{fold});");
             }
             return;
         }
@@ -135,12 +135,12 @@ impl Printer<'_> {
             .filter_map(|stmt| if let Stmt::Feed { fold, .. } = stmt { Some(*fold) } else { None })
             .collect();
         self.shared(sweep, &fed);
-        put!(self, "let {} = sums;", pairs(fed.iter().map(|fold| format!("s{fold}"))));
+        put!(self, "let {} = __sums;", pairs(fed.iter().map(|fold| format!("__s{fold}"))));
         for fold in fed {
             if folds.contains(&fold) {
-                put!(self, "let v{fold} = s{fold}.finish();")
+                put!(self, "let __v{fold} = __s{fold}.finish();")
             } else {
-                put!(self, "r{fold}.merge(s{fold});")
+                put!(self, "__r{fold}.merge(__s{fold});")
             }
         }
     }
@@ -150,14 +150,14 @@ impl Printer<'_> {
         let (sum, class) = (sweep.folds[0], sweep.class);
         self.output(sum, targets);
         if self.plan.code.access_of(sum).is_some() {
-            let bounds = format!("{}.bounds(at0)", self.cursor(sum).0);
-            put!(self, "let mut r{sum} = Segments::new({bounds}, c{class}, o{sum});");
+            let bounds = format!("{}.bounds(__at0)", self.cursor(sum).0);
+            put!(self, "let mut __r{sum} = Segments::new({bounds}, __c{class}, __o{sum});");
         } else {
-            put!(self, "let mut r{sum} = prefix.block(at0, c{class}, o{sum});");
+            put!(self, "let mut __r{sum} = __prefix.block(__at0, __c{class}, __o{sum});");
         }
-        self.open(&format!("r{sum}.span()"), class, true);
+        self.open(&format!("__r{sum}.span()"), class, true);
         self.within(sweep, Some(1));
         put!(self, "}}");
-        put!(self, "let Some(v{sum}) = r{sum}.sums() else {{ continue }};");
+        put!(self, "let Some(__v{sum}) = __r{sum}.sums() else {{ continue }};");
     }
 }

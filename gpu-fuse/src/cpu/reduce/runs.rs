@@ -1,5 +1,5 @@
 //! Sums of many short runs of values, such as the rows of a sparse matrix. A mispredicted branch costs more than such
-//! a sum, so only lengths that repeat are branched on.
+//! a sum, so short lengths that vary are masked instead.
 
 use super::{Reducer, Sum};
 use crate::cpu::block::{Buffer, MAX_LANES, filled};
@@ -19,7 +19,7 @@ const SAMPLE: usize = 16;
 /// From position `WINDOW - n`, the first `n` values of a window.
 static FIRST: [[i32; WINDOW]; 2] = [[-1; WINDOW], [0; WINDOW]];
 
-/// Whether most of the first of `count` runs are short, and as long as the one before.
+/// Whether most of the first of `count` runs are short, and as long as the one before; or there are too few to tell.
 #[inline]
 pub fn is_regular(bounds: impl Fn(usize) -> usize, count: usize) -> bool {
     let len = |run: usize| bounds(run + 1).wrapping_sub(bounds(run));
@@ -135,7 +135,8 @@ fn masked_runs<V: Number>(values: &[V], ends: &[usize], sums: &mut [MaybeUninit<
     }
     // SAFETY: these were just written.
     for (sum, &[a, b, c, d]) in sums[..done].iter_mut().zip(unsafe { filled(&mut parts[..done]) }) {
-        sum.write(V::add(V::add(a, c), V::add(b, d)));
+        // Every sum begins at +0.
+        sum.write(V::add(V::add(V::add(zero, a), c), V::add(b, d)));
     }
     (done, start)
 }

@@ -202,7 +202,7 @@ impl<V: Real> Reducer for SumExp<V> {
 #[derive(Clone, Copy)]
 pub struct Deviation<V: Real> {
     count: usize,
-    /// A value among the first elements. Means are kept relative to it, so they are as precise as the spread requires.
+    /// A value close to the first elements. Means are kept relative to it, so they are as precise as the spread requires.
     pivot: f64,
     /// Of `x - pivot`.
     offsets: Sum<V>,
@@ -220,7 +220,9 @@ impl<V: Real> Deviation<V> {
     #[inline(always)]
     fn add_group(&mut self, count: usize, offset: f64) {
         let (before, added, gap) = (self.count as f64, count as f64, offset - self.mean());
-        self.squares.add(gap * (gap * (before * added / (before + added))));
+        let term = gap * (gap * (before * added / (before + added)));
+        // Offsets overflow only where the squares do too.
+        self.squares.add(if term.is_nan() { f64::INFINITY } else { term });
         self.offsets.add(offset * added);
         self.count += count;
     }
@@ -267,9 +269,9 @@ impl<V: Real> Reducer for Deviation<V> {
 
     #[inline(always)]
     fn step(&mut self, _: Isa, x: V, _: usize) {
-        let x = if V::is_finite(x) { wide(x) } else { f64::NAN };
-        self.pivot = if self.count == 0 { x } else { self.pivot };
-        self.add_group(1, x - self.pivot);
+        self.pivot = if self.count == 0 { wide(x) } else { self.pivot };
+        self.add_group(1, wide(x) - self.pivot);
+        self.squares.rounded = if V::is_finite(x) { self.squares.rounded } else { f64::NAN };
     }
 
     #[inline(always)]

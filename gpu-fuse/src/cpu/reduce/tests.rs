@@ -155,6 +155,13 @@ fn runs_of_any_lengths_are_summed_apart() {
 }
 
 #[test]
+fn runs_begin_at_plus_zero() {
+    for is_regular in [true, false] {
+        assert!(run_sums(&[-0f32; 100], &[3, 19, 51], is_regular).iter().all(|sum| sum.to_bits() == 0));
+    }
+}
+
+#[test]
 fn runs_stop_at_an_end_that_goes_back() {
     for is_regular in [true, false] {
         assert_eq!(run_sums(&[1u8; 100], &[2, 4, 3, 6], is_regular), [2, 2]);
@@ -252,6 +259,9 @@ fn deviations_do_not_cancel() {
     both!(Deviation, [20000.0, 20001.0, 20002.0, 20003.0], 5.0);
     both!(Deviation, [0.1; 1000], 0.0);
     closely::<f32, Deviation<f32>>(&[3e38; 100], 0.0);
+    let wild = [[0.0; 1024], [1e306; 1024], [-1e306; 1024], [0.0; 1024]].concat();
+    closely::<f64, Deviation<f64>>(&wild, INF);
+    closely::<f64, Deviation<f64>>(&[&wild[..], &[INF]].concat(), NAN);
     closely::<f32, Deviation<f32>>(&[[0.0; 50], [3e38; 50]].concat(), INF);
     // The guess at the mean sees only the outliers.
     let spikes = Vec::from_iter((0..1024).map(|k| if k % 128 == 0 { 4097.0 } else { 1.0 }));
