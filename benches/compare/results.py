@@ -54,8 +54,14 @@ class Results:
     # For each work, how many times its time and its peak memory grow at ten times the size.
     growth: dict[str, tuple[float, float | None]] = field(default_factory=dict)
 
+    def row(self, line: Line) -> Row | None:
+        return next((row for row in self.rows if (row.work, row.size) == (line["work"], line["size"])), None)
+
     def record(self, contender: str, line: Line) -> None:
-        next(row for row in self.rows if (row.work, row.size) == (line["work"], line["size"])).cells[contender] = line
+        """Of several rounds, a failure counts, or else the least time."""
+        row = self.row(line)
+        assert row, "a problem is announced before it is timed"
+        row.cells[contender] = min(row.cells.get(contender, line), line, key=lambda cell: cell.get("seconds") or 0)
 
     @property
     def contenders(self) -> list[str]:

@@ -33,12 +33,15 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--size", metavar="N,M", help="such as 1000,2^24")
     parser.add_argument("--peers", metavar="A,B", help="the Python peers to run, such as jax,numba")
     parser.add_argument("--seconds", type=float, help="the time to spend on each figure")
-    parser.add_argument("--budget", type=float, default=900, help="seconds for the whole run; the rest times out")
+    parser.add_argument("--rounds", type=int, default=1, help="on a noisy machine: repeat it all, and keep each best")
+    parser.add_argument("--budget", type=float, default=900, help="seconds for each round; the rest times out")
     parser.add_argument("--binary", type=Path, help="the `compare` benchmark, if it is built already")
     parser.add_argument("--out", type=Path, default=ROOT / "target/compare", help="where the report goes")
     parser.add_argument("--cache", type=Path, default=ROOT / "target/compare/cache", help="for the peers' compilers")
     options = parser.parse_args()
     options.seconds = options.seconds or (0.02 if options.quick else 0.2)
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if unknown := set((options.peers or "").split(",")) - {"", *peers.CPU, *peers.GPU}:
         parser.error(f"no peer is called {', '.join(unknown)}; there are {', '.join(peers.CPU | peers.GPU)}")
     return options
@@ -54,14 +57,21 @@ def processor() -> str:
 class Comparison:
     def __init__(self, options: argparse.Namespace, files: Path) -> None:
         self.options, self.files, self.binary = options, files, options.binary or build()
-        self.start = time.monotonic()
+        self.start = self.deadline = time.monotonic()
         self.results = Results(shlex.join(["python3", "benches/compare/run.py", *sys.argv[1:]]), processor())
 
     def left(self) -> float:
-        return float(self.options.budget - (time.monotonic() - self.start))
+        return float(self.deadline - time.monotonic())
 
     def announce(self, stage: str) -> None:
         print(f"[{time.monotonic() - self.start:3.0f} s] {stage}", file=sys.stderr, flush=True)
+
+    def run_round(self) -> None:
+        self.deadline = time.monotonic() + self.options.budget
+        self.run_rust()
+        if not self.results.rows:
+            sys.exit(self.results.failures.get("Rust", "there is nothing to compare"))
+        self.run_python()
 
     def run_rust(self) -> None:
         self.announce("Rust")
@@ -80,7 +90,7 @@ class Comparison:
                     results.device, results.cuda = line["device"], line["cuda"]
                 elif "contender" in line:
                     results.record(line["contender"], line)
-                else:
+                elif results.row(line) is None:
                     results.rows.append(Row(line))
         if child.failure:
             results.failures["Rust"] = child.failure
@@ -157,10 +167,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as files:
         comparison = Comparison(options, Path(files))
         results = comparison.results
-        comparison.run_rust()
-        if not results.rows:
-            sys.exit(results.failures.get("Rust", "there is nothing to compare"))
-        comparison.run_python()
+        for _ in range(options.rounds):
+            comparison.run_round()
     if not (results.cuda or options.quick or options.size):
         comparison.run_growth()
     for row in results.rows:
