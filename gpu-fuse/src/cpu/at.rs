@@ -1,6 +1,5 @@
 //! Cuts a span of a sweep into blocks of lanes, and says where each block is.
 
-use super::stream::PREFETCHED;
 use super::sweep::Span;
 use crate::call::MAX_RANK;
 use std::ops::Deref;
@@ -15,7 +14,6 @@ pub struct At<'a> {
     pub(super) extents: &'a [u64],
     pub(super) index: [usize; MAX_RANK],
     pub(super) total: usize,
-    pub(super) prefetches: bool,
 }
 
 impl At<'_> {
@@ -45,14 +43,13 @@ impl At<'_> {
 /// A block of a sweep that has `RANK` axes before any merge. Knowing that, its offsets need no loop.
 pub struct Ranked<'a, const RANK: usize> {
     at: At<'a>,
-    is_plain: bool,
+    is_in_row: bool,
 }
 
 impl<const RANK: usize> Ranked<'_, RANK> {
-    /// Whether it lies within one row, of a sweep too small to prefetch or to stream.
     #[inline(always)]
-    pub(super) fn is_plain(&self) -> bool {
-        self.is_plain
+    pub(super) fn is_in_row(&self) -> bool {
+        RANK == 1 || self.is_in_row
     }
 }
 
@@ -77,13 +74,8 @@ impl<'a> Span<'a> {
     #[inline(always)]
     pub fn blocks<const RANK: usize>(&self, most: usize) -> Blocks<'a, RANK> {
         let len = if self.start < self.end { self.start } else { 0 };
-        let at =
-            At { len, extents: self.extents, index: [0; MAX_RANK], total: self.total, prefetches: self.prefetches };
-        Blocks {
-            block: Ranked { at, is_plain: self.total < PREFETCHED },
-            left: self.end - self.start,
-            most: most.min(self.most_lanes),
-        }
+        let at = At { len, extents: self.extents, index: [0; MAX_RANK], total: self.total };
+        Blocks { block: Ranked { at, is_in_row: true }, left: self.end - self.start, most }
     }
 }
 
@@ -110,6 +102,6 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
         let at = &mut self.block.at;
         at.advance(at.len);
         at.len = self.left.min(self.most).min(if at.extents[0] >= LONG_ROW { at.row() } else { usize::MAX });
-        self.block.is_plain = at.len <= at.row() && at.total < PREFETCHED;
+        self.block.is_in_row = at.len <= at.row();
     }
 }

@@ -12,7 +12,7 @@ use super::at::{At, Ranked};
 use super::block::{Buffer, MAX_LANES, filled, splat};
 use super::math::map;
 use super::simd::versioned;
-use super::stream::{AHEAD, LINE, STREAMED_BYTES, prefetch, stream};
+use super::stream::{AHEAD, LINE, PREFETCHED, STREAMED_BYTES, prefetch, stream};
 use super::strided::{gather, offset, rows, scatter};
 use crate::call::Frame;
 use crate::element::Stored;
@@ -92,23 +92,25 @@ impl<T: Stored> Cursor<'_, T> {
         (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.moved(offset(strides, at)).element)
     }
 
-    /// As [`Cursor::run`], for a load: a later block will want what follows.
+    /// In a large sweep, asks for one of the `parts` of what a later block will load.
     #[inline(always)]
-    fn loaded_run(self, slot: usize, at: &At) -> Option<*mut T> {
-        let first = self.run(slot, at)?;
-        if at.prefetches {
-            prefetch(first.wrapping_byte_add(AHEAD).cast(), at.len * size_of::<T>());
+    pub unsafe fn prefetch<const RANK: usize>(self, slot: usize, at: &Ranked<RANK>, part: usize, parts: usize) {
+        // SAFETY: see the module.
+        unsafe {
+            if at.total >= PREFETCHED && self.stride(slot) == 1 {
+                let bytes = at.len * size_of::<T>() / parts;
+                prefetch(self.at(slot, at).element.wrapping_byte_add(AHEAD + part * bytes).cast(), bytes);
+            }
         }
-        Some(first)
     }
 
-    /// The commonest kind of run, which takes a few instructions to find, and so no call: part of a row, in the
-    /// cache, and of a type that is its own `Compute`.
+    /// The commonest kind of run, which takes a few instructions to find, and so no call: part of a row, of a
+    /// type that is its own `Compute`.
     #[inline(always)]
     unsafe fn plain_run<const RANK: usize>(self, slot: usize, at: &Ranked<RANK>) -> Option<*mut T::Compute> {
         // SAFETY: see the module.
         unsafe {
-            let is_plain = !T::WIDENS && at.is_plain() && self.stride(slot) == 1;
+            let is_plain = !T::WIDENS && at.is_in_row() && self.stride(slot) == 1;
             if is_plain { Some(self.at(slot, at).element.cast()) } else { None }
         }
     }
@@ -135,7 +137,7 @@ impl<T: Stored> Cursor<'_, T> {
     unsafe fn read_any<'b>(self, slot: usize, at: &At, may_borrow: bool, buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
         // SAFETY: see the module. A type that does not widen is its own `Compute`. Each path writes all lanes.
         unsafe {
-            match self.loaded_run(slot, at) {
+            match self.run(slot, at) {
                 Some(first) if may_borrow && !T::WIDENS => return std::slice::from_raw_parts(first.cast(), at.len),
                 Some(first) => T::widen_block(std::slice::from_raw_parts(first, at.len), buffer),
                 None if T::WIDENS => {
@@ -228,8 +230,8 @@ impl<T: Stored> Cursor<'_, T> {
         // SAFETY: see the module.
         unsafe {
             match self.plain_run(slot, at) {
-                Some(first) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
-                None => self.target_any(slot, at, buffer),
+                Some(first) if !Self::streams(at) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
+                _ => self.target_any(slot, at, buffer),
             }
         }
     }
@@ -270,7 +272,7 @@ impl<T: Stored> Cursor<'_, T> {
     unsafe fn update_any<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
         // SAFETY: see the module. A type that does not widen is its own `Compute`.
         unsafe {
-            if let Some(first) = self.loaded_run(slot, at).filter(|_| !T::WIDENS) {
+            if let Some(first) = self.run(slot, at).filter(|_| !T::WIDENS) {
                 return std::slice::from_raw_parts_mut(first.cast(), at.len);
             }
             self.read_any(slot, at, false, buffer);

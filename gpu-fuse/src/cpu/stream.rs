@@ -12,8 +12,6 @@ pub(super) const AHEAD: usize = 4096;
 pub(super) const PREFETCHED_LANES: usize = 256;
 /// Results of this size are streamed.
 pub(super) const STREAMED_BYTES: usize = 24 << 20;
-// A sweep too small to prefetch counts on not streaming.
-const _: () = assert!(PREFETCHED * size_of::<u64>() <= STREAMED_BYTES);
 pub(super) const LINE: usize = 64;
 
 /// Starts to load `bytes` bytes into the cache. They need not exist.
@@ -40,9 +38,13 @@ pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     let tail = head + (bytes - head) / LINE * LINE;
     // SAFETY: the three parts lie within the caller's ranges.
     unsafe {
-        to.copy_from_nonoverlapping(from, head);
+        if head > 0 {
+            to.copy_from_nonoverlapping(from, head);
+        }
         stream_lines(from.add(head), to.add(head), (tail - head) / LINE);
-        to.add(tail).copy_from_nonoverlapping(from.add(tail), bytes - tail);
+        if bytes > tail {
+            to.add(tail).copy_from_nonoverlapping(from.add(tail), bytes - tail);
+        }
     }
 }
 

@@ -18,8 +18,6 @@ const PARALLEL_WORK: u64 = 1 << 17;
 const CHUNK_WORK: u64 = 1 << 15;
 const _: () = assert!(PARALLEL_WORK as usize * size_of::<u64>() < STREAMED_BYTES);
 pub(super) const MAX_CHUNKS: usize = 256;
-/// In loads for each array: an element that takes longer to compute than to fetch.
-const COSTLY: usize = 4;
 /// With fewer rows than this, threads share each row instead.
 const FEW_ROWS: u64 = 8;
 
@@ -58,8 +56,6 @@ pub struct Span<'a> {
     pub(super) total: usize,
     /// Roughly what the whole sweep costs, in loads.
     pub(super) work: u64,
-    pub(super) prefetches: bool,
-    pub(super) most_lanes: usize,
 }
 
 impl Span<'_> {
@@ -85,6 +81,12 @@ impl Span<'_> {
                 fence();
             }
         }
+    }
+
+    /// The most lanes for a block whose loads prefetch.
+    #[inline(always)]
+    pub fn prefetched_lanes(&self, most: usize) -> usize {
+        if self.total >= PREFETCHED { most.min(PREFETCHED_LANES) } else { most }
     }
 
     /// How many elements a chunk of a whole sweep has.
@@ -137,13 +139,7 @@ impl Frame<'_> {
     pub fn span(&self, class: usize) -> Span<'_> {
         let class = &self.plan.classes[class];
         let (end, total) = (self.count(class) as usize, self.words[class.word as usize + 2] as usize);
-        let extents = self.extents(class);
-        // Long runs of cheap arithmetic keep memory busy by themselves, and hints only get in their way.
-        let pauses = || class.parent.is_some() || class.cost >= COSTLY * class.uses.len();
-        let prefetches = total >= PREFETCHED && pauses();
-        // A row does best whole, as only its first pass waits for memory.
-        let most_lanes = if prefetches && class.role != Role::Inner { PREFETCHED_LANES } else { MAX_LANES };
-        Span { extents, start: 0, end, total, work: self.work(class), prefetches, most_lanes }
+        Span { extents: self.extents(class), start: 0, end, total, work: self.work(class) }
     }
 
     /// Fills in each class's two words for the CPU: its total, and its work. Children come after their parents.

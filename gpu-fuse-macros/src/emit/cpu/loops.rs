@@ -33,6 +33,9 @@ impl Printer<'_> {
         let unread: Targets = unread.collect();
         for (position, item) in items.iter().enumerate() {
             let own = if Some(position) == last { &targets } else { &unread };
+            if let Item::Whole(&Stmt::Let(id)) = *item {
+                self.prefetch(id);
+            }
             match *item {
                 Item::Whole(&Stmt::Let(id)) if targets.values().any(|target| *target == Target::Updated(id)) => {}
                 Item::Whole(&Stmt::Let(id)) if self.is_lanes(id) && self.plan.code.access_of(id).is_none() => {

@@ -7,6 +7,7 @@
 //! Every variable's name begins with `__`: a `let` cannot shadow the user's constants, whatever its hygiene.
 
 mod loops;
+mod prefetch;
 mod sweeps;
 
 use super::lanes::lane_variables;
@@ -36,6 +37,8 @@ pub fn cpu(program: &Program, plan: &Plan, layout: &Layout) -> String {
         lanes: None,
         touches: Vec::new(),
         buffers: 0,
+        streams: Vec::new(),
+        prefetched: Vec::new(),
         remembered: BTreeMap::new(),
         generics,
     };
@@ -75,6 +78,9 @@ struct Printer<'a> {
     /// What the current nest loads and stores.
     touches: Vec<(Id, bool)>,
     buffers: usize,
+    /// The open sweep's loads that prefetch, and each that has done so in the current nest.
+    streams: Vec<Id>,
+    prefetched: Vec<Id>,
     /// The costly values that several passes over a row need, and whether one has computed each yet.
     remembered: BTreeMap<Id, bool>,
 }

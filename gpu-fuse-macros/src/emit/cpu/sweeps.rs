@@ -6,6 +6,7 @@ use crate::emit::put;
 use crate::graph::{Id, Op};
 use crate::plan::{Role, Stmt, Sweep};
 use std::collections::BTreeMap;
+use std::mem::replace;
 
 /// The most lanes in a block, and the most that all of a sweep's buffers may have, to stay in the first cache.
 const MAX_LANES: usize = 1024;
@@ -44,7 +45,7 @@ impl Printer<'_> {
         let choice = if deepest > 0 { format!("__frame.lane_depth({}, {deepest})", sweep.class) } else { "0".into() };
         put!(self, "let {} = match {choice} {{", pairs(sweep.folds.iter().map(|fold| format!("__r{fold}"))));
         for depth in 0..=deepest {
-            (self.wanted, self.buffers) = (depth, 0);
+            (self.wanted, self.buffers, self.prefetched) = (depth, 0, Vec::new());
             put!(self, "{} => {{", if depth == deepest { "_".into() } else { depth.to_string() });
             self.shared(sweep, &sweep.folds);
             put!(self, "const B: usize = {};", 1 << (MAX_BUFFERED / self.buffers.max(1)).clamp(16, MAX_LANES).ilog2());
@@ -66,7 +67,7 @@ impl Printer<'_> {
             }
             _ => put!(self, "let __sums = __c{class}.sweep::<{types}>({has_lanes}, &|__span, {names}| {{"),
         }
-        self.open("__span", class, has_lanes);
+        self.open("__span", sweep, has_lanes);
         if depth == 0 {
             self.remember(sweep);
         }
@@ -76,9 +77,15 @@ impl Printer<'_> {
     }
 
     /// Opens the loop over the blocks of `span`, or over its single elements.
-    fn open(&mut self, span: &str, class: usize, has_lanes: bool) {
-        let (depth, rank) = (self.path.len(), self.plan.rank(class));
-        put!(self, "let mut __blocks = {span}.blocks::<{rank}>({});", if has_lanes { "B" } else { "1" });
+    fn open(&mut self, span: &str, sweep: &Sweep, has_lanes: bool) {
+        let (class, depth) = (sweep.class, self.path.len());
+        let most = match self.plan.classes[class].role {
+            _ if !has_lanes => "1".into(),
+            // A row does best whole, as each block of it ends its reductions.
+            role if role == Role::Inner || self.streams(sweep).is_empty() => "B".into(),
+            _ => format!("__c{class}.prefetched_lanes(B)"),
+        };
+        put!(self, "let mut __blocks = {span}.blocks::<{}>({most});", self.plan.rank(class));
         put!(self, "while let Some(__at{depth}) = __blocks.advance() {{");
     }
 
@@ -106,11 +113,12 @@ impl Printer<'_> {
     }
 
     fn within(&mut self, sweep: &Sweep, lanes: Option<usize>) {
-        let outer = std::mem::replace(&mut self.lanes, lanes);
+        let streams = if lanes == Some(self.path.len()) { self.streams(sweep) } else { Vec::new() };
+        let outer = (replace(&mut self.lanes, lanes), replace(&mut self.streams, streams));
         self.path.push(sweep.class);
         self.body(&sweep.body);
         self.path.pop();
-        self.lanes = outer;
+        (self.lanes, self.streams) = outer;
     }
 
     pub(super) fn inner(&mut self, sweep: &Sweep) {
@@ -120,7 +128,7 @@ impl Printer<'_> {
             folds.iter().for_each(|&fold| {
                 put!(self, "let mut __r{fold} = Lanes::<{}, B>::new({}.len);", self.reducer(fold), self.at())
             });
-            self.open(&format!("__c{class}"), *class, false);
+            self.open(&format!("__c{class}"), sweep, false);
             self.within(sweep, self.lanes);
             put!(self, "}}");
             for &fold in folds {
@@ -155,7 +163,7 @@ impl Printer<'_> {
         } else {
             put!(self, "let mut __r{sum} = __prefix.block(__at0, __c{class}, __o{sum});");
         }
-        self.open(&format!("__r{sum}.span()"), class, true);
+        self.open(&format!("__r{sum}.span()"), sweep, true);
         self.within(sweep, Some(1));
         put!(self, "}}");
         put!(self, "let Some(__v{sum}) = __r{sum}.sums() else {{ continue }};");
