@@ -280,3 +280,57 @@ fn reductions_of_one_value_over_different_extents_stay_apart() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_gather_checks_an_index_wherever_it_stands() -> Result<()> {
+    #[fuse]
+    fn f(x: &Vector<f32>, at: &Vector<i32>) -> Vector<f32> {
+        if at == -1 { -1.0 } else { x[at] }
+    }
+
+    for device in devices() {
+        let x = Vector::from_slice(&device, &[10.0, 11.0, 12.0])?;
+        for odd in 0..19 {
+            let mut at: Vec<i32> = (0..19).map(|k| if k == odd { -1 } else { k as i32 % 3 }).collect();
+            let expected = |first: f32, step: f32| {
+                Vec::from_iter(at.iter().map(|&k| if k < 0 { -1.0 } else { first + step * k as f32 }))
+            };
+            assert_eq!(f(&x, &Vector::from_slice(&device, &at)?)?.to_vec()?, expected(10.0, 1.0));
+            assert_eq!(f(&x.flip(0)?, &Vector::from_slice(&device, &at)?)?.to_vec()?, expected(12.0, -1.0));
+            at[odd] = 3;
+            let outcome = f(&x, &Vector::from_slice(&device, &at)?).and_then(|y| y.to_vec());
+            assert!(matches!(outcome, Err(Error::OutOfBounds { .. })));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn indices_may_be_used_again_or_change_in_a_loop() -> Result<()> {
+    #[fuse]
+    fn twice(x: &Vector<u64>, at: &Vector<u8>) -> Vector<usize> {
+        x[at] as usize + at as usize
+    }
+    #[fuse]
+    fn chase(next: &Vector<i32>, start: &Vector<i32>, steps: usize) -> Vector<f32> {
+        let mut at = start;
+        for _ in 0..steps {
+            at = if at >= 0 && at < next.len() as i32 { next[at] } else { at };
+        }
+        at as f32
+    }
+    #[fuse]
+    fn hop(next: &Vector<i32>, at: &mut Vector<i32>) {
+        *at = next[at];
+    }
+
+    for device in devices() {
+        let (x, at) = (Vector::from_slice(&device, &[10, 20])?, Vector::from_slice(&device, &[1, 0, 1])?);
+        assert_eq!(twice(&x, &at)?.to_vec()?, [21, 10, 21]);
+        let (next, mut at) = (Vector::from_slice(&device, &[1, 2, 0])?, Vector::from_slice(&device, &[0, 2])?);
+        assert_eq!(chase(&next, &at, 4)?.to_vec()?, [1.0, 0.0]);
+        hop(&next, &mut at)?;
+        assert_eq!(at.to_vec()?, [1, 0]);
+    }
+    Ok(())
+}

@@ -219,6 +219,34 @@ impl<T: Stored> Cursor<'_, T> {
         }
     }
 
+    /// As [`Cursor::gather`], at `keys` along the stride at `slot`. The lanes are zero where those are not below `extent`.
+    #[inline(never)]
+    pub unsafe fn look_up<'b, K: Value>(
+        self,
+        slot: usize,
+        keys: &[K],
+        extent: usize,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        let index = |key: K| K::cast::<usize>(key);
+        // SAFETY: see the module. The two loops write all lanes.
+        unsafe {
+            let mut done = 0;
+            // With no guard but the way out, this loop is straight-line code.
+            'dense: for (lanes, keys) in buffer.as_chunks_mut::<8>().0.iter_mut().zip(keys.as_chunks::<8>().0) {
+                for (lane, &key) in lanes.iter_mut().zip(keys) {
+                    if index(key) >= extent || self.stride(slot) != 1 {
+                        break 'dense;
+                    }
+                    lane.write(self.moved(index(key)).get(true));
+                }
+                done += 8;
+            }
+            map(&keys[done..], &mut buffer[done..], |key| self.by(slot, index(key)).get(index(key) < extent));
+            filled(buffer)
+        }
+    }
+
     /// Where to compute the lanes that [`Cursor::write`] will be given: in their own place, if that can be.
     #[inline(always)]
     pub unsafe fn target<'b, const RANK: usize>(

@@ -22,6 +22,7 @@ impl Printer<'_> {
         if self.lanes.is_none() {
             return body.iter().for_each(|stmt| self.stmt(stmt));
         }
+        let body = &self.trimmed(body);
         let items = group(self.plan, body, |stmt| self.fuses(stmt));
         let (last, targets) = self.targets(&items);
         // What the nest never loads can be written at any time.

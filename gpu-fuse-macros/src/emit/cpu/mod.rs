@@ -6,6 +6,7 @@
 //!
 //! Every variable's name begins with `__`: a `let` cannot shadow the user's constants, whatever its hygiene.
 
+mod lookup;
 mod loops;
 mod prefetch;
 mod sweeps;
@@ -17,6 +18,7 @@ use crate::graph::{Id, Op};
 use crate::plan::{Layout, Memory, Plan, Start, Stmt};
 use crate::program::{Jump, Program};
 use crate::types::Ty;
+use lookup::Lookup;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub fn cpu(program: &Program, plan: &Plan, layout: &Layout) -> String {
@@ -186,6 +188,11 @@ impl Printer<'_> {
                 format!("get({})", guard.map_or("true".into(), |it| self.value(it)))
             };
             return put!(self, "let __v{id} = {cursor}.{get};");
+        }
+        if let Some(Lookup { keys, extent }) = self.lookup(id) {
+            let (slot, _) = self.indices(id).next().expect("a lookup has an index");
+            let (extent, buffer) = (self.value(extent), self.buffer(&self.ty(id)));
+            return put!(self, "let __v{id} = {cursor}.look_up({slot}, __v{keys}, {extent}, {buffer});");
         }
         let (mask, buffer, at) = (guard.map(|guard| self.spread(guard)), self.buffer(&self.ty(id)), self.at());
         let is_affine = code.accesses[access].vars().any(|var| Some(var.depth) == self.lanes);
