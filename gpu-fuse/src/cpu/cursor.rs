@@ -219,7 +219,7 @@ impl<T: Stored> Cursor<'_, T> {
         }
     }
 
-    /// As [`Cursor::gather`], at `keys` along the stride at `slot`. The lanes are zero where those are not below `extent`.
+    /// As [`Cursor::gather`], at `keys` along the stride at `slot`. A key that is not below `extent` gives zero.
     #[inline(never)]
     pub unsafe fn look_up<'b, K: Value>(
         self,
