@@ -1,4 +1,4 @@
-# The checks that need nothing beside the repository. The tests run CUDA source on the emulated GPU.
+# The checks that need nothing beside the repository. CUDA runs on the emulated GPU and on the simulated driver.
 name: CI
 
 on:
@@ -37,6 +37,15 @@ jobs:
       - uses: actions/checkout@v4
       - run: cargo test --locked --workspace
       - run: tests/emulated/run cargo test --locked --workspace
+
+  simulated:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5 # Its pip installs NVRTC.
+        with:
+          python-version: "3.12"
+      - run: .ci/simulated
 
   oldest-rust:
     strategy:
