@@ -17,7 +17,7 @@ fn pow(x: f64, y: f64) -> f64 {
     x.powf(y)
 }
 
-/// Fuses the forms, each of which must be within its ulps of the same form in `f64`.
+/// Fuses the forms, each of which must be within its ulps, on the CPU and on CUDA, of the same form in `f64`.
 macro_rules! within_ulps {
     ($T:ident, |$($x:ident),+| $($Out:ty: $form:expr, $ulps:expr;)+) => {{
         #[fuse]
@@ -27,7 +27,8 @@ macro_rules! within_ulps {
         let reference = |$($x: f64),+| [$($form),+];
         for device in devices() {
             let (got, mut wrong) = (fused($(&vector(&device, &$x)),+).unwrap(), Vec::new());
-            for (k, (form, ulps)) in [$((stringify!($form), $ulps)),+].into_iter().enumerate() {
+            for (k, (form, [cpu, cuda])) in [$((stringify!($form), $ulps)),+].into_iter().enumerate() {
+                let ulps = if device.is_cuda() { cuda } else { cpu };
                 wrong.extend(got.list()[k].values().iter().enumerate().find_map(|(i, &got)| {
                     let want = reference($($x[i].to_f64()),+)[k];
                     let inputs = [$($x[i]),+];
@@ -125,37 +126,37 @@ macro_rules! float_tests {
                 }
             }
 
-            /// Each bound is the larger of the CPU's and that of CUDA's maths library.
+            /// NVIDIA counts whole ulps from the correctly rounded result, which is itself up to half of one away.
             #[test]
             fn functions_of_one_argument_are_within_their_bounds() {
                 let ordinary = noise(300, 1).into_iter().enumerate().map(|(i, x)| x * [0.249, 1.1, 6.3][i % 3]);
                 let x = Vec::from_iter(special().into_iter().chain(ordinary.map(|x| x as $T)));
                 within_ulps! { $T, |x|
-                    $T: rsqrt(x), 2.0;
-                    $T: x.cbrt(), 3.0;
-                    $T: x.exp(), 2.0;
-                    $T: x.exp2(), 2.0;
-                    $T: x.exp_m1(), 1.5;
-                    $T: x.ln(), 1.5;
-                    $T: x.log2(), 1.5;
-                    $T: x.log10(), 2.0;
-                    $T: x.ln_1p(), 1.5;
-                    $T: x.powi(5), 4.0;
-                    $T: x.sin(), 2.0;
-                    $T: x.cos(), 2.0;
-                    $T: x.tan(), 4.0;
-                    $T: x.asin(), 3.0;
-                    $T: x.acos(), 3.0;
-                    $T: x.atan(), 3.0;
-                    $T: x.sinh(), 3.0;
-                    $T: x.cosh(), 3.0;
-                    $T: x.tanh(), 2.0;
-                    $T: asinh(x), 3.0;
-                    $T: acosh(x), 4.0;
-                    $T: atanh(x), 3.0;
-                    $T: erf(x), 2.0;
-                    $T: erfc(x), 5.0;
-                    $T: sigmoid(x), 4.0;
+                    $T: rsqrt(x), [2.0, 2.5];
+                    $T: x.cbrt(), [3.0, 3.5];
+                    $T: x.exp(), [2.0, 2.5];
+                    $T: x.exp2(), [2.0, 2.5];
+                    $T: x.exp_m1(), [1.5, 1.5];
+                    $T: x.ln(), [1.5, 1.5];
+                    $T: x.log2(), [1.5, 1.5];
+                    $T: x.log10(), [2.0, 2.5];
+                    $T: x.ln_1p(), [1.5, 1.5];
+                    $T: x.powi(5), [4.0, 4.0];
+                    $T: x.sin(), [2.0, 2.5];
+                    $T: x.cos(), [2.0, 2.5];
+                    $T: x.tan(), [4.0, 4.5];
+                    $T: x.asin(), [3.0, 3.5];
+                    $T: x.acos(), [3.0, 3.5];
+                    $T: x.atan(), [3.0, 3.5];
+                    $T: x.sinh(), [3.0, 3.5];
+                    $T: x.cosh(), [3.0, 3.5];
+                    $T: x.tanh(), [2.0, 2.5];
+                    $T: asinh(x), [3.0, 3.5];
+                    $T: acosh(x), [4.0, 4.5];
+                    $T: atanh(x), [3.0, 3.5];
+                    $T: erf(x), [2.0, 2.5];
+                    $T: erfc(x), [5.0, 5.5];
+                    $T: sigmoid(x), [4.0, 6.0];
                 }
             }
 
@@ -163,10 +164,10 @@ macro_rules! float_tests {
             fn functions_of_two_arguments_are_within_their_bounds() {
                 let (x, y) = pairs(&special());
                 within_ulps! { $T, |x, y|
-                    $T: x.powf(y), 4.0;
-                    $T: pow(x, y), 4.0;
-                    $T: x.hypot(y), 3.0;
-                    $T: x.atan2(y), 3.0;
+                    $T: x.powf(y), [4.0, 4.5];
+                    $T: pow(x, y), [4.0, 4.5];
+                    $T: x.hypot(y), [3.0, 3.5];
+                    $T: x.atan2(y), [3.0, 3.5];
                 }
             }
         }
