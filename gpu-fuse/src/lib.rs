@@ -64,7 +64,7 @@ pub use gpu_fuse_macros::fuse;
 pub use half::{bf16, f16};
 pub use stats::Stats;
 
-/// What generated code and the `doctor` example need. None of it is stable.
+/// What generated code and the `gpu-fuse` command need. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__each as each;
@@ -76,7 +76,7 @@ pub mod __private {
     pub use crate::cpu::reduce::{ArgMax, ArgMin, Deviation, Lanes, Max, Min, Norm, Prod, Reducer, Sum, SumExp};
     pub use crate::cpu::running::Segments;
     pub use crate::cpu::simd::Isa;
-    pub use crate::cuda::{Kernels, diagnose};
+    pub use crate::cuda::{Kernels, Probe, TUNABLES, Tunable, diagnose};
     pub use crate::element::Stored;
     pub use crate::number::{Bits, Integer, Number, Real, Value};
     pub use half::{bf16, f16};

@@ -24,12 +24,13 @@ impl<T: Copy> Recent<T> {
         Recent(Mutex::new(Last { inputs: Vec::new(), words: Vec::new(), key: Vec::new(), outcome: None }))
     }
 
-    /// Fills in `frame` and `key` as for the last call, if that was alike and on the same `device`. Never waits.
+    /// Fills in `frame` and `key` as for the last call, if that was alike and had the same `target`, which stands for
+    /// the GPU and its tuning. Never waits.
     #[inline]
-    pub(crate) fn recall(&self, frame: &mut Frame, key: &mut [u8], operands: Operands, device: usize) -> Option<T> {
+    pub(crate) fn recall(&self, frame: &mut Frame, key: &mut [u8], operands: Operands, target: usize) -> Option<T> {
         let last = self.0.try_lock().ok()?;
         let (mut known, mut is_alike) = (last.inputs.iter(), true);
-        inputs(frame, operands, device, |input| is_alike &= known.next() == Some(&input));
+        inputs(frame, operands, target, |input| is_alike &= known.next() == Some(&input));
         let outcome = last.outcome.filter(|_| is_alike)?;
         frame.words.copy_from_slice(&last.words);
         key.copy_from_slice(&last.key);
@@ -40,10 +41,10 @@ impl<T: Copy> Recent<T> {
     }
 
     /// `frame` is filled in, but not relocated.
-    pub(crate) fn remember(&self, frame: &Frame, key: &[u8], operands: Operands, device: usize, outcome: T) {
+    pub(crate) fn remember(&self, frame: &Frame, key: &[u8], operands: Operands, target: usize, outcome: T) {
         let Ok(mut last) = self.0.try_lock() else { return };
         last.inputs.clear();
-        inputs(frame, operands, device, |input| last.inputs.push(input));
+        inputs(frame, operands, target, |input| last.inputs.push(input));
         frame.words.clone_into(&mut last.words);
         key.clone_into(&mut last.key);
         rebase(frame.plan, &mut last.words, operands, u64::wrapping_sub);
@@ -63,8 +64,8 @@ fn rebase(plan: &Plan, words: &mut [u64], operands: Operands, by: impl Fn(u64, u
 }
 
 #[inline(always)]
-fn inputs(frame: &Frame, operands: Operands, device: usize, mut visit: impl FnMut(u64)) {
-    visit(device as u64);
+fn inputs(frame: &Frame, operands: Operands, target: usize, mut visit: impl FnMut(u64)) {
+    visit(target as u64);
     frame.types.iter().for_each(|ty| visit(ty.tag.into()));
     frame.values[frame.plan.arguments..].iter().for_each(|&value| visit(value));
     for operand in operands.params.iter().chain(operands.outputs) {

@@ -20,7 +20,7 @@ const HASH_LEN: usize = 64;
 
 pub(super) struct Cache {
     pub(super) directory: PathBuf,
-    limit: u64,
+    pub(super) limit: u64,
 }
 
 impl Cache {
@@ -65,6 +65,14 @@ impl Cache {
             Err(_) => drop(fs::remove_file(&draft)),
         }
         stored.is_ok()
+    }
+
+    /// Whether an entry can be written and read back.
+    pub(super) fn works(&self) -> bool {
+        let probe = Cache::key(&[&std::process::id().to_string()]);
+        let works = self.write(&probe, &[]) && self.read(&probe).is_some();
+        let _ = fs::remove_file(self.directory.join(probe));
+        works
     }
 
     fn create(&self, path: &Path) -> io::Result<File> {

@@ -3,6 +3,7 @@
 use super::driver::{Driver, call, query};
 use super::mailbox::Spare;
 use super::nvrtc::Nvrtc;
+use super::{profile, tuning};
 use crate::error::{Result, error};
 use crate::lock::lock;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
@@ -70,6 +71,7 @@ impl Gpu {
 pub(super) struct Context {
     pub(super) gpu: Gpu,
     pub(super) nvrtc: Nvrtc,
+    pub(super) tuning: tuning::InUse,
     pub(super) handle: sys::CUcontext,
     /// Ours rather than the default one, whose settings other libraries share.
     pub(super) pool: Option<sys::CUmemoryPool>,
@@ -97,7 +99,7 @@ impl Context {
 
     fn new(ordinal: usize) -> Result<Self> {
         let driver = Driver::get()?;
-        let gpu = Gpu::describe(driver, ordinal)?;
+        let mut gpu = Gpu::describe(driver, ordinal)?;
         if gpu.arch < 70 {
             let Gpu { name, arch, .. } = gpu;
             return Err(error!(
@@ -108,8 +110,16 @@ impl Context {
         let nvrtc = Nvrtc::find(Some((driver, &gpu)))?;
         // SAFETY: the handle is a device's.
         let handle = unsafe { query!(cuDevicePrimaryCtxRetain(gpu.handle)) }?;
-        let mut context =
-            Self { gpu, nvrtc, handle, pool: None, spare_mailboxes: Mutex::default(), orphans: Mutex::default() };
+        let tuning = profile::apply(&mut gpu);
+        let mut context = Self {
+            gpu,
+            nvrtc,
+            tuning,
+            handle,
+            pool: None,
+            spare_mailboxes: Mutex::default(),
+            orphans: Mutex::default(),
+        };
         if context.gpu.has_pools {
             // Where a pool is refused, plain allocation still works.
             context.pool = context.create_pool().ok();

@@ -4,10 +4,12 @@ use super::cache::Cache;
 use super::context::Gpu;
 use super::driver::Driver;
 use super::nvrtc::{Nvrtc, Target};
+use super::profile::{Found, Profile};
+use super::tuning::Tuning;
 use crate::error::Result;
 
-/// A topic and a finding for each of the driver, the GPUs, NVRTC and the cache. A finding of something missing says
-/// what to do.
+/// A topic and a finding for each of the driver, the GPUs, NVRTC, the tuning and the cache. A finding of something
+/// missing says what to do.
 pub fn diagnose() -> Vec<(String, String)> {
     let driver = Driver::get();
     let mut findings =
@@ -16,9 +18,17 @@ pub fn diagnose() -> Vec<(String, String)> {
         Ok(driver) => (0..driver.gpus).for_each(|ordinal| {
             let gpu = Gpu::describe(driver, ordinal);
             findings.push(finding(&format!("cuda:{ordinal}"), gpu.as_ref().map(describe_gpu).map_err(Clone::clone)));
-            findings.extend(gpu.map(|gpu| finding("NVRTC", describe_nvrtc(Some((driver, &gpu))))));
+            if let Ok(gpu) = gpu {
+                findings.push(finding("NVRTC", describe_nvrtc(Some((driver, &gpu)))));
+                findings.push(finding("profile", Ok(describe_profile(&gpu))));
+            }
         }),
         Err(_) => findings.push(finding("NVRTC", describe_nvrtc(None))),
+    }
+    let overrides = Tuning::overrides();
+    if !overrides.is_empty() {
+        let outcome = Tuning::DEFAULT.overridden_by(&overrides);
+        findings.push(finding("tuning", outcome.map(|_| format!("GPU_FUSE_TUNING={overrides} overrides any profile"))));
     }
     findings.push(finding("cache", Ok(describe_cache())));
     findings
@@ -45,13 +55,23 @@ fn describe_nvrtc(hardware: Option<(&Driver, &Gpu)>) -> Result<String> {
     Ok(format!("{} ({}){note}", nvrtc.version, nvrtc.path.display()))
 }
 
+fn describe_profile(gpu: &Gpu) -> String {
+    const CURE: &str = "so the defaults are in use; `gpu-fuse tune` makes one";
+    let Some(profile) = Profile::of(gpu) else { return format!("none, {CURE}") };
+    let path = profile.path();
+    match profile.read() {
+        Found::Nothing => format!("none, {CURE}"),
+        Found::Ignored(flaw) => format!("{} {flaw} and is ignored, {CURE}", path.display()),
+        Found::Settings(settings) if settings.is_empty() => format!("the defaults, as tuned ({})", path.display()),
+        Found::Settings(settings) => format!("{settings} ({})", path.display()),
+    }
+}
+
 fn describe_cache() -> String {
     const CURE: &str = "so every process compiles its kernels again; name a writable directory in GPU_FUSE_CACHE_DIR";
     let Some(cache) = Cache::for_user() else { return format!("there is no home directory, {CURE}") };
-    let (probe, directory) = (Cache::key(&[]), cache.directory.display());
-    let works = cache.write(&probe, &[]) && cache.read(&probe).is_some();
-    let _ = std::fs::remove_file(cache.directory.join(probe));
-    if !works {
+    let directory = cache.directory.display();
+    if !cache.works() {
         return format!("{directory} cannot be written or is not private, {CURE}");
     }
     let entries = cache.entries();

@@ -110,12 +110,14 @@ pub(crate) unsafe fn launch(
     operands: Operands,
     fill: impl FnOnce(&mut Frame) -> Result<usize>,
 ) -> Result<Launched> {
-    let (plan, limits, tuning, ordinal) = (frame.plan, stream.limits(), Tuning::get()?, stream.ordinal());
+    let (plan, limits, tuning, ordinal) = (frame.plan, stream.limits(), stream.context.tuning.get()?, stream.ordinal());
+    // A launch is recalled only for the same GPU and numbers, which this address stands for.
+    let tuned = std::ptr::from_ref(tuning).addr();
     if !plan.results.is_empty() {
         stream.forbid_capture("return a host value")?;
     }
     let Setup { variant, function, mut shape, intermediates, slots } =
-        match plan.kernels.recent.recall(frame, key, operands, ordinal) {
+        match plan.kernels.recent.recall(frame, key, operands, tuned) {
             Some(setup) => setup,
             None => {
                 let (intermediates, variant) = (fill(frame)?, Variant::choose(frame, key, limits, tuning));
@@ -123,7 +125,7 @@ pub(crate) unsafe fn launch(
                 let function = found.or_else(|_| plan.kernels.load(stream, frame, variant, key))?;
                 let (shape, slots) = Geometry { variant, key, function, limits, tuning }.shape(frame, u64::MAX);
                 let setup = Setup { variant, function, shape, intermediates, slots };
-                plan.kernels.recent.remember(frame, key, operands, ordinal, setup);
+                plan.kernels.recent.remember(frame, key, operands, tuned, setup);
                 setup
             }
         };
