@@ -1,4 +1,4 @@
-"""Copies the programs in cargo's messages, stripped, into `tests/`, `benches/` and `examples/`.
+"""Copies the programs in cargo's messages, stripped, into `bin/`, `tests/`, `benches/` and `examples/`.
 
 Usage: gather.py TEST_MESSAGES RELEASE_MESSAGES FOLDER
 """
@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-# A GPU host has neither Rust nor the sources of the emulated GPU.
+# A GPU host has neither Rust, nor the sources of the emulated GPU, nor the paths of this build.
 NEEDS_RUST = re.compile(r'trybuild|env!\("CARGO"\)|Command::new\("(cargo|rustc)"\)')
-NEEDS_SOURCES = re.compile(r"child::(emulated|EMULATOR)|\bemulated\(|CARGO_MANIFEST_DIR")
+NEEDS_SOURCES = re.compile(r"child::(emulated|EMULATOR)|\bemulated\(|CARGO_MANIFEST_DIR|CARGO_BIN_EXE")
 
 
 def programs(messages: str) -> Iterator[dict[str, Any]]:
@@ -55,7 +55,7 @@ def main(test_messages: str, release_messages: str, folder: str) -> None:
     Path(folder, "omissions").write_text(note + "\n")
     print(note)
     for program in programs(release_messages):
-        kind = {"bench": "benches", "example": "examples"}[program["target"]["kind"][0]]
+        kind = {"bin": "bin", "bench": "benches", "example": "examples"}[program["target"]["kind"][0]]
         copy(program, Path(folder, kind, program["target"]["name"]))
 
 

@@ -29,7 +29,8 @@ fn with_test(mut command: Command) -> Command {
     let (program, thread) = (std::env::current_exe().unwrap(), std::thread::current());
     let test = thread.name().expect("a test's thread has its name");
     command.arg(program).args([test, "--exact", "--include-ignored", "--nocapture"]).env(MARK, "1");
-    command.env_remove("GPU_FUSE_DEVICE").env_remove("GPU_FUSE_TUNING");
+    // A profile in the user's cache would change the launches that tests count.
+    command.env_remove("GPU_FUSE_DEVICE").env("GPU_FUSE_TUNING", "defaults");
     command
 }
 
