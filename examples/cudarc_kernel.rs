@@ -30,7 +30,7 @@ fn entropy(counts: &Vector<u32>) -> f32 {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = Device::auto()?;
     if !device.is_cuda() {
-        println!("This example runs CUDA C++, so it needs a GPU. `cargo run --example doctor` says what is missing.");
+        println!("This example runs CUDA C++, so it needs a GPU. `gpu-fuse doctor` says what is missing.");
         return Ok(());
     }
     let stream = device.cudarc_stream()?;
