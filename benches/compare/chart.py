@@ -5,7 +5,7 @@ from html import escape
 
 from results import LIMITS, OURS, Results, duration
 
-WIDTH, LEFT, RIGHT, TOP, ROW = 1000, 230, 975, 118, 19
+WIDTH, LEFT, RIGHT, TOP, ROW = 1050, 280, 1025, 118, 19
 KEY_COLUMNS = 6
 # The Okabe-Ito colours, which stay distinct with colour blindness, in shapes that differ too.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")

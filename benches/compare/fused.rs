@@ -1,8 +1,10 @@
 //! Each problem as one fused function, written as a user would.
 
 use crate::meter::{Meter, Outcome};
-use crate::problem::{BETA1, BETA2, CONVERGED, DRIFT, EPSILON, INTEREST, LEARNING_RATE, VOLATILITY, Work};
-use gpu_fuse::{Matrix, Vector, fuse};
+use crate::problem::{BETA1, BETA2, CONVERGED, DRIFT, EPSILON, INTEREST, LEARNING_RATE, VOLATILITY};
+use crate::real::{Precision, Real};
+use crate::tasks::Work;
+use gpu_fuse::{Float, Matrix, Vector, bf16, fuse};
 use std::f32::consts::FRAC_1_SQRT_2;
 
 #[fuse]
@@ -27,14 +29,34 @@ fn softmax(x: &Vector<f32>, y: &mut Vector<f32>) {
 }
 
 #[fuse]
-fn row_softmax(x: &Matrix<f32>, y: &mut Matrix<f32>) {
+fn row_softmax<T: Float>(x: &Matrix<T>, y: &mut Matrix<T>) {
     let e = exp(x - x.max_keepdim(1));
     *y = e / e.sum_keepdim(1);
 }
 
 #[fuse]
-fn layer_norm(x: &Matrix<f32>, gain: &Vector<f32>, bias: &Vector<f32>, y: &mut Matrix<f32>) {
-    *y = (x - x.mean_keepdim(1)) * rsqrt(x.var_keepdim(1) + EPSILON) * gain + bias;
+fn layer_norm<T: Float>(x: &Matrix<T>, gain: &Vector<T>, bias: &Vector<T>, y: &mut Matrix<T>) {
+    *y = (x - x.mean_keepdim(1)) * rsqrt(x.var_keepdim(1) + EPSILON as T) * gain + bias;
+}
+
+#[fuse]
+fn rms_norm<T: Float>(x: &Matrix<T>, gain: &Vector<T>, y: &mut Matrix<T>) {
+    *y = x * rsqrt((x * x).mean_keepdim(1) + EPSILON as T) * gain;
+}
+
+#[fuse]
+fn matrix_vector(m: &Matrix<f32>, x: &Vector<f32>, y: &mut Vector<f32>) {
+    *y = dot(m, x);
+}
+
+#[fuse]
+fn vector_matrix(x: &Vector<f32>, m: &Matrix<f32>, y: &mut Vector<f32>) {
+    *y = dot(x, m);
+}
+
+#[fuse]
+fn running_sum(x: &Vector<f32>, y: &mut Vector<f32>) {
+    *y = cumsum(x);
 }
 
 #[fuse]
@@ -53,12 +75,12 @@ fn black_scholes(spot: &Vector<f32>, strike: &Vector<f32>, years: &Vector<f32>, 
 }
 
 #[fuse]
-fn cg(
-    values: &Vector<f32>,
+fn cg<T: Float>(
+    values: &Vector<T>,
     columns: &Vector<i32>,
     offsets: &Vector<i32>,
-    b: &Vector<f32>,
-    x: &mut Vector<f32>,
+    b: &Vector<T>,
+    x: &mut Vector<T>,
     steps: usize,
 ) {
     *x = zeros_like(b);
@@ -71,7 +93,7 @@ fn cg(
         *x += alpha * p;
         r -= alpha * q;
         let next = dot(r, r);
-        if next < CONVERGED {
+        if next < CONVERGED as T {
             break;
         }
         p = r + next / residual * p;
@@ -92,8 +114,17 @@ fn heat(u: &mut Matrix<f32>, steps: usize) {
 }
 
 pub fn run(meter: &Meter) -> Outcome {
-    let (vector, matrix, steps) = (|k| meter.input::<1>(k), |k| meter.input::<2>(k), meter.problem.steps);
-    match meter.problem.work {
+    match meter.problem.task.precision {
+        Precision::Bf16 => run_in::<bf16>(meter),
+        Precision::F32 => run_in::<f32>(meter),
+        Precision::F64 => run_in::<f64>(meter),
+    }
+}
+
+/// Only the generic functions take `T`. The other work is always in `f32`.
+fn run_in<T: Real>(meter: &Meter) -> Outcome {
+    let (vector, matrix, steps) = (|k| meter.input::<f32, 1>(k), |k| meter.input::<f32, 2>(k), meter.problem.steps);
+    match meter.problem.task.work {
         Work::Dot => {
             let (a, b, c, d) = (vector(0)?, vector(1)?, vector(2)?, vector(3)?);
             meter.measure(meter.output()?, |y| Ok(by_dot(&a, &b, &c, &d, y)?))
@@ -111,12 +142,28 @@ pub fn run(meter: &Meter) -> Outcome {
             meter.measure(meter.output()?, |y| Ok(softmax(&x, y)?))
         }
         Work::RowSoftmax => {
-            let x = matrix(0)?;
-            meter.measure(meter.output()?, |y| Ok(row_softmax(&x, y)?))
+            let x = meter.input::<T, 2>(0)?;
+            meter.measure(meter.output::<T, 2>()?, |y| Ok(row_softmax(&x, y)?))
         }
         Work::LayerNorm => {
-            let (x, gain, bias) = (matrix(0)?, vector(1)?, vector(2)?);
-            meter.measure(meter.output()?, |y| Ok(layer_norm(&x, &gain, &bias, y)?))
+            let (x, gain, bias) = (meter.input::<T, 2>(0)?, meter.input::<T, 1>(1)?, meter.input::<T, 1>(2)?);
+            meter.measure(meter.output::<T, 2>()?, |y| Ok(layer_norm(&x, &gain, &bias, y)?))
+        }
+        Work::RmsNorm => {
+            let (x, gain) = (meter.input::<T, 2>(0)?, meter.input::<T, 1>(1)?);
+            meter.measure(meter.output::<T, 2>()?, |y| Ok(rms_norm(&x, &gain, y)?))
+        }
+        Work::MatrixVector => {
+            let (m, x) = (matrix(0)?, vector(1)?);
+            meter.measure(meter.output()?, |y| Ok(matrix_vector(&m, &x, y)?))
+        }
+        Work::VectorMatrix => {
+            let (x, m) = (vector(0)?, matrix(1)?);
+            meter.measure(meter.output()?, |y| Ok(vector_matrix(&x, &m, y)?))
+        }
+        Work::Cumsum => {
+            let x = vector(0)?;
+            meter.measure(meter.output()?, |y| Ok(running_sum(&x, y)?))
         }
         Work::Adam => {
             let (g, mut m, mut v) = (vector(0)?, vector(1)?, vector(2)?);
@@ -127,8 +174,9 @@ pub fn run(meter: &Meter) -> Outcome {
             meter.measure(meter.output()?, |price| Ok(black_scholes(&spot, &strike, &years, price)?))
         }
         Work::Cg => {
-            let ((values, columns, offsets), b) = (meter.problem.matrix.on(meter.device)?, vector(0)?);
-            meter.measure(meter.output()?, |x| Ok(cg(&values, &columns, &offsets, &b, x, steps)?))
+            let ((values, columns, offsets), b) =
+                (meter.problem.matrix.on::<T>(meter.device)?, meter.input::<T, 1>(0)?);
+            meter.measure(meter.output::<T, 1>()?, |x| Ok(cg(&values, &columns, &offsets, &b, x, steps)?))
         }
         Work::Heat => meter.measure(matrix(0)?, |u| Ok(heat(u, steps)?)),
     }

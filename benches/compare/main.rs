@@ -8,21 +8,26 @@ mod limits;
 mod meter;
 mod operators;
 mod problem;
+mod real;
 mod reference;
+mod tasks;
 mod unfused;
 mod zipped;
 
 use gpu_fuse::Device;
 use meter::{Meter, Outcome};
-use problem::{Problem, WORKS, Work};
+use problem::Problem;
 use serde_json::json;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use tasks::Task;
 
 const USAGE: &str = "\
 usage: compare [OPTION...]
-  --work A,B     dot sum trace softmax row-softmax layer-norm adam black-scholes cg heat
-  --size N,M     elements, such as 1000 or 2^24
+  --work A,B     core, or any of it: dot sum trace softmax row-softmax layer-norm adam black-scholes cg heat
+                 extended, or any of it: matrix-vector vector-matrix cumsum cg-f64, and softmax-bf16-W,
+                 rms-norm-bf16-W and layer-norm-bf16-W, where W is 4096, 32768 or 50257
+  --size N,M     elements, such as 1000 or 2^24; work with rows longer than that is left out
   --only A,B     gpu-fuse unfused ndarray ndarray-zip cublas copy launch
   --seconds S    the time to spend on each figure
   --quick        small sizes and short timings
@@ -48,7 +53,7 @@ const CONTENDERS: [(&str, Contender); 7] = [
 
 #[derive(Default)]
 struct Options {
-    works: Option<Vec<Work>>,
+    tasks: Option<Vec<Task>>,
     sizes: Option<Vec<usize>>,
     only: Option<Vec<(&'static str, Contender)>>,
     seconds: Option<f64>,
@@ -65,7 +70,7 @@ impl Options {
         while let Some(name) = arguments.next() {
             let mut value = || arguments.next().ok_or(format!("{name} needs a value"));
             match name.as_str() {
-                "--work" => options.works = Some(list(&value()?, |name| Some(find(&WORKS, name)?.1))?),
+                "--work" => options.tasks = Some(list(&value()?, Task::named)?.concat()),
                 "--size" => options.sizes = Some(list(&value()?, parse_size)?),
                 "--only" => options.only = Some(list(&value()?, |name| find(&CONTENDERS, name))?),
                 "--seconds" => options.seconds = Some(value()?.parse()?),
@@ -99,14 +104,15 @@ fn compare(options: Options) -> Result<bool> {
     println!("{}", json!({ "device": device.to_string(), "cuda": device.is_cuda() }));
     let seconds = options.seconds.unwrap_or(if options.quick { 0.02 } else { 0.2 });
     let mut all_right = true;
-    let sizes = |work: Work| options.sizes.clone().unwrap_or_else(|| work.sizes(device.is_cuda(), options.quick));
-    let works = options.works.unwrap_or_else(|| WORKS.map(|(_, work)| work).into());
+    let sizes = |task: Task| options.sizes.clone().unwrap_or_else(|| task.sizes(device.is_cuda(), options.quick));
+    let tasks = options.tasks.unwrap_or_else(Task::all);
     let mut rows: Vec<_> =
-        works.iter().flat_map(|&work| sizes(work).into_iter().map(move |size| (work, size))).collect();
+        tasks.iter().flat_map(|&task| sizes(task).into_iter().map(move |size| (task, size))).collect();
+    rows.retain(|&(task, size)| task.has_size(size));
     // A run that is cut short loses only its largest rows.
     rows.sort_by_key(|&(_, size)| size);
-    for (work, size) in rows {
-        let problem = Problem::new(work, size);
+    for (task, size) in rows {
+        let problem = Problem::new(task, size);
         let expected = (!options.unchecked).then(|| reference::answer(&problem));
         let mut line = problem.describe();
         if let (Some(directory), Some(expected)) = (&options.export, &expected) {
@@ -121,13 +127,13 @@ fn compare(options: Options) -> Result<bool> {
                 Ok(None) => continue,
                 Ok(Some(timing)) => {
                     if let (Some(directory), "gpu-fuse") = (&options.sources, name) {
-                        timing.save_source(&directory.join(format!("{}-{size}.cu", work.name())))?;
+                        timing.save_source(&directory.join(format!("{}-{size}.cu", task.name)))?;
                     }
                     timing.describe()
                 }
                 Err(failure) => json!({ "failure": failure.to_string() }),
             };
-            (line["work"], line["size"], line["contender"]) = (work.name().into(), size.into(), name.into());
+            (line["work"], line["size"], line["contender"]) = (task.name.into(), size.into(), name.into());
             println!("{line}");
         }
     }

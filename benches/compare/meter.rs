@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::problem::Problem;
+use crate::real::Real;
 use gpu_fuse::{Array, Device, Report, explain};
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -10,8 +11,6 @@ use std::time::Instant;
 
 /// The answer is read after the second call, which shows that the first one stored its state.
 pub const CHECKED_CALLS: usize = 2;
-/// The largest error allowed, as a share of the largest element. It admits the peers' running sums in `f32`.
-pub const TOLERANCE: f64 = 1e-3;
 const BATCHES: usize = 15;
 const FEWEST_BATCHES: usize = 3;
 
@@ -56,18 +55,18 @@ pub fn fastest<T>(variants: impl IntoIterator<Item = (&'static str, T)>, run: im
 }
 
 pub trait Answer {
-    fn elements(&self) -> Result<Vec<f32>>;
+    fn elements(&self) -> Result<Vec<impl Real>>;
 }
 
-impl<const R: usize> Answer for Array<f32, R> {
-    fn elements(&self) -> Result<Vec<f32>> {
+impl<T: Real, const R: usize> Answer for Array<T, R> {
+    fn elements(&self) -> Result<Vec<impl Real>> {
         Ok(self.to_vec()?)
     }
 }
 
-impl<D: ndarray::Dimension> Answer for ndarray::Array<f32, D> {
-    fn elements(&self) -> Result<Vec<f32>> {
-        Ok(self.iter().copied().collect())
+impl<T: Real, D: ndarray::Dimension> Answer for ndarray::Array<T, D> {
+    fn elements(&self) -> Result<Vec<impl Real>> {
+        Ok(self.iter().copied().collect::<Vec<T>>())
     }
 }
 
@@ -80,13 +79,13 @@ pub struct Meter<'a> {
 
 impl Meter<'_> {
     /// The problem's input `k`, on the device.
-    pub fn input<const R: usize>(&self, k: usize) -> Result<Array<f32, R>> {
+    pub fn input<T: Real, const R: usize>(&self, k: usize) -> Result<Array<T, R>> {
         self.problem.inputs[k].on(self.device)
     }
 
     /// Room for the answer, holding NaN so that an element left out is seen.
-    pub fn output<const R: usize>(&self) -> Result<Array<f32, R>> {
-        Ok(Array::full(self.device, <[usize; R]>::try_from(&self.problem.shape[..])?, f32::NAN)?)
+    pub fn output<T: Real, const R: usize>(&self) -> Result<Array<T, R>> {
+        Ok(Array::full(self.device, <[usize; R]>::try_from(&self.problem.shape[..])?, T::of(f32::NAN))?)
     }
 
     /// `call` leaves its answer in `output`.
@@ -94,7 +93,8 @@ impl Meter<'_> {
         let first_call = self.batch(1, &mut || call(&mut output))?;
         let (warm, report) = explain(|| (1..CHECKED_CALLS).try_for_each(|_| call(&mut output)));
         warm?;
-        let error = self.expected.map(|expected| check(&output.elements()?, expected)).transpose()?;
+        let tolerance = self.problem.task.precision.tolerance();
+        let error = self.expected.map(|expected| check(&output.elements()?, expected, tolerance)).transpose()?;
         let timing = self.time(|| call(black_box(&mut output)))?;
         Ok(timing.map(|timing| Timing { first_call: Some(first_call), error, report: Some(report), ..timing }))
     }
@@ -131,15 +131,15 @@ impl Meter<'_> {
     }
 }
 
-fn check(actual: &[f32], expected: &[f64]) -> Result<f64> {
+fn check(actual: &[impl Real], expected: &[f64], tolerance: f64) -> Result<f64> {
     if actual.len() != expected.len() {
         return Err(format!("wrong answer: {} elements, not {}", actual.len(), expected.len()).into());
     }
     // `total_cmp` puts a NaN without its sign above every number.
-    let errors = actual.par_iter().zip(expected).map(|(&actual, expected)| (f64::from(actual) - expected).abs());
+    let errors = actual.par_iter().zip(expected).map(|(&actual, expected)| (actual.into() - expected).abs());
     let largest = expected.par_iter().map(|x| x.abs()).max_by(f64::total_cmp);
     match errors.max_by(f64::total_cmp).zip(largest).map_or(0.0, |(error, largest)| error / largest) {
-        error if error <= TOLERANCE => Ok(error),
+        error if error <= tolerance => Ok(error),
         error => Err(format!("wrong answer: off by {error:.1e} of the largest element").into()),
     }
 }

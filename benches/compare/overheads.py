@@ -75,7 +75,7 @@ def judged(what: str, seconds: float, limit: float) -> list[str]:
 
 
 def launch(binary: Path) -> list[list[str]]:
-    options = ["--unchecked", "--size", 1000, "--seconds", 0.03, "--only", "gpu-fuse,launch"]
+    options = ["--work", "core", "--unchecked", "--size", 1000, "--seconds", 0.03, "--only", "gpu-fuse,launch"]
     # Noise only adds, and a difference is sensitive to it, so the best round counts.
     timings = [timing for _ in range(ROUNDS) for timing in time_fused(binary, options, ON_GPU)]
     timings.sort(key=lambda timing: -timing["seconds"])
@@ -86,7 +86,7 @@ def launch(binary: Path) -> list[list[str]]:
 
 
 def first_call(binary: Path, size: int) -> list[list[str]]:
-    options = ["--unchecked", "--size", size, "--seconds", 0]
+    options = ["--work", "core", "--unchecked", "--size", size, "--seconds", 0]
     with tempfile.TemporaryDirectory() as cache:
         # Recent NVRTCs have a cache of their own.
         environment = ON_GPU | {"GPU_FUSE_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}

@@ -2,6 +2,7 @@
 
 use crate::meter::CHECKED_CALLS;
 use crate::problem::*;
+use crate::tasks::Work;
 use rayon::prelude::*;
 
 fn tabulate(len: usize, element: impl Fn(usize) -> f64 + Sync + Send) -> Vec<f64> {
@@ -20,7 +21,7 @@ pub fn answer(problem: &Problem) -> Vec<f64> {
     let row_totals = |term: &(dyn Fn(usize, f64) -> f64 + Sync)| {
         tabulate(len / width, |row| total(width, |column| term(row, input(0, row * width + column))))
     };
-    match problem.work {
+    match problem.task.work {
         Work::Dot => scale_and_add(total(len, |i| input(0, i) * input(1, i)), 2),
         Work::Sum => scale_and_add(total(len, |i| input(0, i)), 1),
         Work::Trace => {
@@ -39,6 +40,17 @@ pub fn answer(problem: &Problem) -> Vec<f64> {
                 (input(0, i) - means[row]) / (variances[row] + EPSILON as f64).sqrt() * input(1, column)
                     + input(2, column)
             })
+        }
+        Work::RmsNorm => {
+            let squares = row_totals(&|_, x| x * x / width as f64);
+            tabulate(len, |i| input(0, i) / (squares[i / width] + EPSILON as f64).sqrt() * input(1, i % width))
+        }
+        Work::MatrixVector => tabulate(len, |i| total(len, |j| input(0, i * len + j) * input(1, j))),
+        Work::VectorMatrix => tabulate(len, |j| total(len, |i| input(0, i) * input(1, i * len + j))),
+        Work::Cumsum => {
+            let mut sums = tabulate(len, |i| input(0, i));
+            (1..len).for_each(|i| sums[i] += sums[i - 1]);
+            sums
         }
         Work::Adam => tabulate(len, |i| adam([0, 1, 2, 3].map(|k| input(k, i)))),
         Work::BlackScholes => tabulate(len, |i| call_price([0, 1, 2].map(|k| input(k, i)))),

@@ -91,8 +91,8 @@ def main() -> None:
         print(json.dumps({"ready": True}), flush=True)
         sys.stdin.readline()
     for problem in problems:
-        result = fastest(problem, variants(problem), arguments.seconds)
-        print(json.dumps({"work": problem.work, "size": problem.size} | result), flush=True)
+        if result := fastest(problem, variants(problem), arguments.seconds):
+            print(json.dumps({"work": problem.work, "size": problem.size} | result), flush=True)
         release()
 
 

@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .in_place import InPlace, Solution, neighbours
-from .problem import Array, Call
+from .problem import Array, Call, Problem
+
+# These have no elementwise part to fuse.
+SINGLE_CALLS = ("matrix_vector", "vector_matrix", "cumsum")
 
 
 def in_order(*calls: Call) -> Call:
@@ -17,12 +20,16 @@ def in_order(*calls: Call) -> Call:
 
 
 class Expressions(InPlace, ABC):
+    @classmethod
+    def solves(cls, problem: Problem) -> bool:
+        return super().solves(problem) and problem.formula not in SINGLE_CALLS
+
     @abstractmethod
     def compile(self, expression: str, operands: Iterable[str]) -> Callable[..., object]:
         """A function of the output and then the operands."""
 
     def bind(self, output: Array, expression: str, **operands: Any) -> Call:
-        arrays = [self.xp.asarray(operand, "float32") for operand in operands.values()]
+        arrays = [self.xp.asarray(operand, self.problem.dtype) for operand in operands.values()]
         function = self.compile(expression, operands)
         return lambda: function(output, *arrays)
 

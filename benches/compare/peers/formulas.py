@@ -39,6 +39,19 @@ class Formulas:
         factor = 1 / self.xp.sqrt(self.xp.sum(centred * centred, 1) / self.width + self.k.epsilon)
         return (centred * factor[:, None] * gain + bias,)
 
+    def rms_norm(self, x: Array, gain: Array) -> Arrays:
+        factor = 1 / self.xp.sqrt(self.xp.sum(x * x, 1) / self.width + self.k.epsilon)
+        return (x * factor[:, None] * gain,)
+
+    def matrix_vector(self, m: Array, x: Array) -> Arrays:
+        return (m @ x,)
+
+    def vector_matrix(self, x: Array, m: Array) -> Arrays:
+        return (x @ m,)
+
+    def cumsum(self, x: Array) -> Arrays:
+        return (self.xp.cumsum(x, 0),)
+
     def adam(self, g: Array, m: Array, v: Array, p: Array) -> Arrays:
         k = self.k
         m, v = k.beta1 * m + (1 - k.beta1) * g, k.beta2 * v + (1 - k.beta2) * g * g
@@ -64,6 +77,11 @@ class Formulas:
         up, down, left, right = neighbours(u)
         new = 0.25 * (up + down + left + right)
         return new, self.xp.amax(self.xp.abs(new - u[1:-1, 1:-1]))
+
+
+def widened(formula: Callable[..., Arrays], cast: Callable[[Array, Any], Array], wide: Any) -> Callable[..., Arrays]:
+    """Computes in the type `wide` and rounds only the result, as gpu-fuse does with `bf16`."""
+    return lambda *arrays: (cast(formula(*[cast(array, wide) for array in arrays])[0], arrays[0].dtype),)
 
 
 def split(problem: Problem, inputs: list[Array], blank: Callable[[], Array]) -> tuple[list[Array], list[Array]]:

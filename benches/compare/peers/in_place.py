@@ -19,12 +19,16 @@ class InPlace:
     def __init__(self, problem: Problem, xp: Any, special: Any, sparse: Any) -> None:
         self.problem, self.k, self.xp, self.special, self.sparse = problem, problem.constants, xp, special, sparse
 
+    @classmethod
+    def solves(cls, problem: Problem) -> bool:
+        return problem.dtype != "bfloat16"
+
     def case(self, **waiting: Any) -> Case:
         call, output = self.problem.method_of(self)(*self.problem.inputs(self.xp))
         return Case(call, lambda: output, **waiting)
 
     def blank(self) -> Array:
-        return self.xp.full(self.problem.shape, float("nan"), "float32")
+        return self.xp.full(self.problem.shape, float("nan"), self.problem.dtype)
 
     def scale_and_add(self, factor: Callable[[], Array], c: Array, d: Array) -> Solution:
         y, multiply, add = self.blank(), self.xp.multiply, self.xp.add
@@ -60,6 +64,18 @@ class InPlace:
             xp.add(xp.multiply(xp.divide(y, deviation[:, None], y), gain, y), bias, y)
 
         return call, y
+
+    def matrix_vector(self, m: Array, x: Array) -> Solution:
+        y = self.blank()
+        return lambda: self.xp.dot(m, x, y), y
+
+    def vector_matrix(self, x: Array, m: Array) -> Solution:
+        y = self.blank()
+        return lambda: self.xp.dot(x, m, y), y
+
+    def cumsum(self, x: Array) -> Solution:
+        y = self.blank()
+        return lambda: x.cumsum(out=y), y
 
     def adam(self, g: Array, m: Array, v: Array, p: Array) -> Solution:
         xp, k, t = self.xp, self.k, self.blank()

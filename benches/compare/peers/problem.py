@@ -37,6 +37,9 @@ class Case:
 class Problem:
     def __init__(self, line: dict[str, Any]) -> None:
         self.work: str = line["work"]
+        # Which function solves it, and the type of its floats.
+        self.formula: str = line["export"]["formula"]
+        self.dtype: str = line["export"]["dtype"]
         self.size: int = line["size"]
         self.shape = tuple(line["shape"])
         self.steps: int = line["steps"]
@@ -44,14 +47,15 @@ class Problem:
         self._export = line["export"]
 
     def method_of(self, solutions: object) -> Any:
-        """The attribute that is named for this work."""
-        return getattr(solutions, self.work.replace("-", "_"))
+        """The attribute that is named for this formula."""
+        return getattr(solutions, self.formula)
 
     def inputs(self, xp: Any) -> list[Array]:
         """Fresh arrays of the library `xp`, in the order of the fused function's parameters."""
         arrays = []
         for file in self._export["inputs"]:
-            period, count = xp.asarray(np.fromfile(file["path"], file["dtype"])), math.prod(file["shape"])
+            period = xp.asarray(np.fromfile(file["path"], file["stored"]), dtype=getattr(xp, file["dtype"]))
+            count = math.prod(file["shape"])
             whole = period if len(period) == count else xp.tile(period, (math.ceil(count / len(period)),))[:count]
             arrays.append(whole.reshape(tuple(file["shape"])))
         return arrays
@@ -59,15 +63,15 @@ class Problem:
     def check(self, case: Case) -> float:
         """The error as a share of the largest element. Raises if it is too large."""
         output = case.output()
-        if tuple(output.shape) != self.shape or not str(output.dtype).endswith("float32"):
+        if tuple(output.shape) != self.shape or str(output.dtype).removeprefix("torch.") != self.dtype:
             raise ValueError(f"wrong answer: {output.dtype} of shape {tuple(output.shape)}")
-        expected = np.fromfile(self._export["expected"]["path"], np.float32).astype(np.float64)
-        actual = case.to_host(output.reshape(-1)[:: self._export["stride"]])
+        expected = np.fromfile(self._export["expected"]["path"], np.float64)
+        actual = case.to_host(output.reshape(-1)[:: self._export["stride"]]).astype(np.float64)
         error = float(np.abs(actual - expected).max() / np.abs(expected).max())
         if not error <= self._export["tolerance"]:
             raise ValueError(f"wrong answer: off by {error:.1e} of the largest element")
         return error
 
 
-# The name of each way, and how to set it up.
+# The name of each way, and how to set it up. A library that cannot solve the problem has none.
 Variants = dict[str, Callable[[], Case]]

@@ -41,9 +41,11 @@ def whole(problem: Problem) -> Case:
 
 
 def plain(problem: Problem) -> Variants:
-    return {"out=": partial(InPlace(problem, *LIBRARIES).case, **WAITING)}
+    return {"out=": partial(InPlace(problem, *LIBRARIES).case, **WAITING)} if InPlace.solves(problem) else {}
 
 
 def fused(problem: Problem) -> Variants:
+    if not FusedMaps.solves(problem):
+        return {}
     maps: Variants = {"maps only": partial(FusedMaps(problem, *LIBRARIES).case, **WAITING)}
-    return maps if problem.work in ("cg", "heat") else maps | {"reductions too": partial(whole, problem)}
+    return maps if problem.formula in ("cg", "heat") else maps | {"reductions too": partial(whole, problem)}

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import sparse
 
-from .formulas import Arrays, Formulas, split, updating
+from .formulas import Arrays, Formulas, split, updating, widened
 from .problem import Array, Case, Problem, Variants
 
 VERSION = jax.__version__
@@ -39,7 +39,7 @@ def jitted(function: Callable[..., Arrays], read: list[Array], written: list[Arr
 
 
 def straight(problem: Problem, formula: Callable[..., Arrays], donate: bool) -> Case:
-    read, written = split(problem, problem.inputs(jnp), lambda: jnp.full(problem.shape, jnp.nan, "float32"))
+    read, written = split(problem, problem.inputs(jnp), lambda: jnp.full(problem.shape, jnp.nan, problem.dtype))
     return jitted(updating(problem, formula), read, written, donate)
 
 
@@ -74,16 +74,23 @@ def heat(problem: Problem, formulas: Formulas) -> Case:
 def variants(problem: Problem, platform: str) -> Variants:
     if jax.default_backend() != platform:
         raise SystemExit(f"missing: JAX runs on the {jax.default_backend()}, not the {platform}")
+    jax.config.update("jax_enable_x64", problem.dtype == "float64")
     formulas = Formulas(problem, jnp, jax.lax.erf)
-    if problem.work == "cg":
+    if problem.formula == "cg":
         return {"BCSR": partial(cg, problem, formulas, False), "segment_sum": partial(cg, problem, formulas, True)}
     if problem.work == "heat":
         return {"donated": partial(heat, problem, formulas)}
     formula = problem.method_of(formulas)
+    if problem.dtype == "bfloat16":
+        formula = widened(formula, jnp.astype, jnp.float32)
     ways: Variants = {"donated": partial(straight, problem, formula, True)}
     ways["new result"] = partial(straight, problem, formula, False)
     if problem.work == "dot":
         ways["jnp.dot"] = partial(straight, problem, lambda a, b, c, d: (a @ b * c + d,), True)
+    if problem.work == "matrix-vector":
+        ways["sum of products"] = partial(straight, problem, lambda m, x: (jnp.sum(m * x, 1),), True)
+    if problem.work == "vector-matrix":
+        ways["sum of products"] = partial(straight, problem, lambda x, m: (jnp.sum(x[:, None] * m, 0),), True)
     return ways
 
 

@@ -79,6 +79,45 @@ def layer_norm(x: Array, gain: Array, bias: Array, y: Array, epsilon: float32) -
             y[i, j] = (x[i, j] - mean) * factor * gain[j] + bias[j]
 
 
+def matrix_vector(m: Array, x: Array, y: Array) -> None:
+    for i in prange(len(y)):
+        total = float32(0)
+        for j in range(len(x)):
+            total += m[i, j] * x[j]
+        y[i] = total
+
+
+def vector_matrix(x: Array, m: Array, y: Array, bands: int) -> None:
+    # Each thread adds up multiples of the rows, within its own band of columns.
+    for band in prange(bands):
+        start, end = band * len(y) // bands, (band + 1) * len(y) // bands
+        part = y[start:end]
+        for j in range(len(part)):
+            part[j] = 0
+        for i in range(len(x)):
+            factor, row = x[i], m[i, start:end]
+            for j in range(len(part)):
+                part[j] += factor * row[j]
+
+
+def cumsum(x: Array, y: Array, starts: Array) -> None:
+    # Each thread's part starts from the sum of those before it.
+    parts = len(starts)
+    for k in prange(parts - 1):
+        total, terms = float32(0), x[k * len(x) // parts : (k + 1) * len(x) // parts]
+        for i in range(len(terms)):
+            total += terms[i]
+        starts[k + 1] = total
+    for k in range(1, parts):
+        starts[k] += starts[k - 1]
+    for k in prange(parts):
+        start, end = k * len(x) // parts, (k + 1) * len(x) // parts
+        running, terms, sums = starts[k], x[start:end], y[start:end]
+        for i in range(len(terms)):
+            running += terms[i]
+            sums[i] = running
+
+
 def adam(g: Array, m: Array, v: Array, p: Array, k: Array) -> None:
     beta1, beta2, rate, epsilon = k[0], k[1], k[2], k[3]
     for i in prange(len(g)):
@@ -98,25 +137,25 @@ def black_scholes(spot: Array, strike: Array, years: Array, price: Array, k: Arr
 
 def cg(values: Array, columns: Array, offsets: Array, b: Array, x: Array, work: Array, steps: int, goal: float) -> None:
     # Running sums in single precision give a wrong answer at the largest size.
-    r, p, q, residual = work[0], work[1], work[2], 0.0
+    r, p, q, residual, real = work[0], work[1], work[2], 0.0, b.dtype.type
     for i in prange(len(b)):
-        x[i], r[i], p[i] = float32(0), b[i], b[i]
+        x[i], r[i], p[i] = real(0), b[i], b[i]
         residual += b[i] * b[i]
     before = residual
     for _ in range(steps):
         curvature, after = 0.0, 0.0
         for i in prange(len(b)):
-            row = float32(0)
+            row = real(0)
             for k in range(offsets[i], offsets[i + 1]):
                 row += values[k] * p[columns[k]]
             q[i] = row
             curvature += row * p[i]
-        alpha = float32(before / curvature)
+        alpha = real(before / curvature)
         for i in prange(len(b)):
             left = r[i] - alpha * q[i]
             r[i] = left
             after += left * left
-        beta = float32(after / before)
+        beta = real(after / before)
         for i in prange(len(b)):
             x[i], p[i] = x[i] + alpha * p[i], r[i] + beta * p[i]
         if after < goal:
@@ -155,18 +194,22 @@ def set_up(problem: Problem, parallel: bool) -> Case:
     # Unsigned indices, too, need no test.
     arrays = [array.view(np.uint32) if array.dtype == np.int32 else array for array in problem.inputs(np)]
     if problem.work not in ("adam", "heat"):
-        arrays.append(np.full(problem.shape, np.nan, float32))
-    output = arrays[-1]
+        arrays.append(np.full(problem.shape, np.nan, problem.dtype))
+    output, threads = arrays[-1], numba.get_num_threads() if parallel else 1
     others: dict[str, Callable[[], tuple[object, ...]]] = {
-        "layer-norm": lambda: (float32(k.epsilon),),
+        "layer_norm": lambda: (float32(k.epsilon),),
         "adam": lambda: (np.array([k.beta1, k.beta2, k.learning_rate, k.epsilon], float32),),
-        "black-scholes": lambda: (np.array([k.interest, k.volatility, k.drift], float32),),
-        "cg": lambda: (np.empty((3, len(output)), float32), *loop),
+        "black_scholes": lambda: (np.array([k.interest, k.volatility, k.drift], float32),),
+        "cg": lambda: (np.empty((3, len(output)), problem.dtype), *loop),
+        "vector_matrix": lambda: (threads,),
+        "cumsum": lambda: (np.zeros(threads, float32),),
         "heat": lambda: (output.copy(), np.empty(len(output) - 2, float32), *loop),
     }
     function = compiled(problem.method_of(sys.modules[__name__]), parallel)
-    return Case(partial(function, *arrays, *others.get(problem.work, tuple)()), lambda: output)
+    return Case(partial(function, *arrays, *others.get(problem.formula, tuple)()), lambda: output)
 
 
 def variants(problem: Problem) -> Variants:
+    if problem.dtype == "bfloat16":
+        return {}
     return {"parallel": partial(set_up, problem, True), "serial": partial(set_up, problem, False)}

@@ -11,4 +11,4 @@ VERSION = np.__version__
 
 
 def plain(problem: Problem) -> Variants:
-    return {"out=": InPlace(problem, np, scipy.special, scipy.sparse).case}
+    return {"out=": InPlace(problem, np, scipy.special, scipy.sparse).case} if InPlace.solves(problem) else {}

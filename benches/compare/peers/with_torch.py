@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import torch._dynamo
 
-from .formulas import Formulas, split, storing, updating
+from .formulas import Formulas, split, storing, updating, widened
 from .problem import Array, Call, Case, Problem, Variants
 
 VERSION = torch.__version__
@@ -30,14 +30,15 @@ class OnDevice:
 
     asarray = staticmethod(partial(torch.as_tensor, device=DEVICE))
     tile = torch.tile
+    bfloat16, float32, float64, int32 = torch.bfloat16, torch.float32, torch.float64, torch.int32
 
 
-def blank(shape: tuple[int, ...]) -> Array:
-    return torch.full(shape, float("nan"), device=DEVICE)
+def blank(problem: Problem, shape: tuple[int, ...]) -> Array:
+    return torch.full(shape, float("nan"), dtype=getattr(torch, problem.dtype), device=DEVICE)
 
 
 def case(call: Call, output: Callable[[], Array]) -> Case:
-    return Case(call, output, getattr(torch, DEVICE).synchronize, lambda tensor: tensor.cpu().numpy())
+    return Case(call, output, getattr(torch, DEVICE).synchronize, lambda tensor: tensor.cpu().double().numpy())
 
 
 def compiling(function: Callable[..., None], *tensors: Array, options: dict[str, Any] | None = None) -> Call:
@@ -66,7 +67,7 @@ def cg(problem: Problem, prepare: Prepare, step: Callable[..., None]) -> Case:
     values, columns, offsets, b = problem.inputs(OnDevice)
     matrix = torch.sparse_csr_tensor(offsets, columns, values, (len(b), len(b)))
     q, x, r, p = (torch.zeros_like(b) for _ in range(4))
-    residual = blank(())
+    residual = blank(problem, ())
     # Inductor does not take sparse tensors.
     advance = prepare(step, q, x, r, p, residual)
 
@@ -86,7 +87,7 @@ def heat(problem: Problem, prepare: Prepare, formulas: Formulas) -> Case:
     def step(old: Array, new: Array, change: Array) -> None:
         new[1:-1, 1:-1], change[...] = formulas.heat_step(old)
 
-    (u,), change = problem.inputs(OnDevice), blank(())
+    (u,), change = problem.inputs(OnDevice), blank(problem, ())
     other = u.clone()
     turns = prepare(step, u, other, change), prepare(step, other, u, change)
 
@@ -101,12 +102,15 @@ def heat(problem: Problem, prepare: Prepare, formulas: Formulas) -> Case:
 
 def traced(problem: Problem, prepare: Prepare) -> Case:
     formulas = Formulas(problem, torch, torch.erf)
-    if problem.work == "cg":
+    if problem.formula == "cg":
         return cg(problem, prepare, storing(formulas.cg_step))
     if problem.work == "heat":
         return heat(problem, prepare, formulas)
-    read, written = split(problem, problem.inputs(OnDevice), partial(blank, problem.shape))
-    return case(prepare(storing(updating(problem, problem.method_of(formulas))), *read, *written), lambda: written[-1])
+    read, written = split(problem, problem.inputs(OnDevice), partial(blank, problem, problem.shape))
+    formula = problem.method_of(formulas)
+    if problem.dtype == "bfloat16":
+        formula = widened(formula, lambda tensor, dtype: tensor.to(dtype), torch.float32)
+    return case(prepare(storing(updating(problem, formula)), *read, *written), lambda: written[-1])
 
 
 def returning(problem: Problem, function: Callable[..., Array]) -> Case:
@@ -130,7 +134,7 @@ def eager_cg_step(q: Array, x: Array, r: Array, p: Array, residual: Array) -> No
 
 def eager(problem: Problem) -> Variants:
     k, formulas = problem.constants, Formulas(problem, torch, torch.erf)
-    if problem.work == "cg":
+    if problem.formula == "cg":
         return {"operators": partial(cg, problem, partial, eager_cg_step)}
     if problem.work == "heat":
         return {"formula": partial(heat, problem, partial, formulas)}
@@ -152,12 +156,16 @@ def eager(problem: Problem) -> Variants:
         "sum": {"operators": lambda a, c, d: d.addcmul(a.sum(), c)},
         "trace": {"operators": lambda m, c, d: d.addcmul(m.trace(), c)},
         "softmax": {"formula": lambda x: formulas.softmax(x)[0], "built in": lambda x: x.softmax(0)},
-        "row-softmax": {"built in": lambda x: x.softmax(1)},
-        "layer-norm": {"built in": lambda x, gain, bias: torch.layer_norm(x, gain.shape, gain, bias, k.epsilon)},
+        "row_softmax": {"built in": lambda x: x.softmax(1)},
+        "layer_norm": {"built in": lambda x, gain, bias: torch.layer_norm(x, gain.shape, gain, bias, k.epsilon)},
+        "rms_norm": {"built in": lambda x, gain: torch.rms_norm(x, gain.shape, gain, k.epsilon)},
+        "matrix_vector": {"built in": torch.mv},
+        "vector_matrix": {"built in": torch.matmul},
+        "cumsum": {"built in": lambda x: x.cumsum(0)},
         "adam": {"operators": adam, "built in": fused_adam},
-        "black-scholes": {"formula": lambda *option: formulas.black_scholes(*option)[0]},
+        "black_scholes": {"formula": lambda *option: formulas.black_scholes(*option)[0]},
     }
-    return {name: partial(returning, problem, function) for name, function in ways[problem.work].items()}
+    return {name: partial(returning, problem, function) for name, function in ways[problem.formula].items()}
 
 
 def compiled(problem: Problem) -> Variants:
