@@ -6,6 +6,7 @@ mod cache;
 mod child;
 #[path = "../common/mod.rs"]
 mod common;
+mod compiler;
 mod driver;
 mod installation;
 mod memory;

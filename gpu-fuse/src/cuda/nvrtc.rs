@@ -9,7 +9,13 @@ use crate::error::{Result, error};
 use libloading::Library;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::ptr;
+use std::{panic, ptr, thread};
+
+/// The stack of the thread that compiles. Kernels need well under a megabyte, and unused pages cost nothing.
+const STACK_BYTES: usize = 64 << 20;
+/// Else NVRTC lifts the whole process's stack limit while it compiles, and a child started meanwhile inherits that.
+const KEEP_STACK_LIMIT: Option<&CStr> =
+    if cfg!(target_os = "linux") { Some(c"--modify-stack-limit=false") } else { None };
 
 type Program = *mut c_void;
 type SizeOf = unsafe extern "C" fn(Program, *mut usize) -> c_int;
@@ -145,7 +151,7 @@ impl Nvrtc {
 
     /// An image for the driver to load.
     pub(super) fn compile(&self, source: &CStr, target: Target) -> Result<Vec<u8>> {
-        self.api.build(source, target).map_err(|failure| {
+        on_large_stack(|| self.api.build(source, target)).map_err(|failure| {
             error!(
                 Compilation,
                 "NVRTC {} ({}) could not compile a kernel: {failure}",
@@ -156,10 +162,21 @@ impl Nvrtc {
     }
 }
 
+/// Runs `work` on a thread of its own, since the caller's stack may be too small for a compiler.
+fn on_large_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
+    thread::scope(|scope| {
+        match thread::Builder::new().name("nvrtc".into()).stack_size(STACK_BYTES).spawn_scoped(scope, &work) {
+            Ok(thread) => thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+            // Where threads have run out, an ordinary stack is enough.
+            Err(_) => work(),
+        }
+    })
+}
+
 impl Api {
     fn build(&self, source: &CStr, target: Target) -> Result<Vec<u8>, String> {
         let options = target.options().map(|option| CString::new(option).unwrap_or_default());
-        let options = options.each_ref().map(|option| option.as_ptr());
+        let options: Vec<_> = options.iter().map(CString::as_c_str).chain(KEEP_STACK_LIMIT).map(CStr::as_ptr).collect();
         let mut program = ptr::null_mut();
         // SAFETY: the strings outlive the calls, and the program is destroyed after its last use.
         unsafe {
