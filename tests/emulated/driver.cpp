@@ -87,7 +87,6 @@ Result cuMemAllocFromPoolAsync(void** memory, size_t bytes, Handle, Handle) { re
 Result cuMemFreeAsync(void* memory, Handle) { return free(memory), SUCCESS; }
 Result cuMemHostAlloc(void** memory, size_t bytes, unsigned) { return allocate(memory, bytes); }
 Result cuMemHostGetDevicePointer_v2(void** device, void* host, unsigned) { return give(device, host); }
-Result cuPointerGetAttribute(void*, int, void*) { return INVALID_VALUE; }
 Result cuMemsetD8Async(void* to, unsigned char value, size_t bytes, Handle) { return memset(to, value, bytes), SUCCESS; }
 Result cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes, Handle) { return copy(to, from, bytes); }
 Result cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, Handle) { return copy(to, from, bytes); }

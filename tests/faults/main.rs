@@ -12,6 +12,7 @@ mod installation;
 mod memory;
 mod simulator;
 mod threads;
+mod uploads;
 
 use gpu_fuse::{Device, Result, Vector, fuse};
 

@@ -113,7 +113,8 @@ fn memory_stays_flat_on_a_gpu() -> Outcome {
 fn threads_and_streams_that_end_leave_nothing() -> Outcome {
     if !is_child() {
         let run = simulator::run(&[]);
-        assert_eq!((run.device_bytes(), run.events("host_alloc").count()), (0, 1));
+        // One mailbox and one chunk of staging memory serve them all.
+        assert_eq!((run.device_bytes(), run.events("host_alloc").count()), (0, 2));
         return Ok(());
     }
     for _ in 0..10 {

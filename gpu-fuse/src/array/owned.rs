@@ -56,7 +56,7 @@ impl<T: Element, const R: usize> Array<T, R> {
         Ok(Self { header })
     }
 
-    /// Copies `data`, in row-major order, to the device.
+    /// Copies `data`, in row-major order, to the device. On a GPU, a copy of more than 64 KiB waits.
     ///
     /// # Errors
     ///
@@ -104,7 +104,7 @@ impl<T: Element> Scalar<T> {
 }
 
 impl<T: Element> Vector<T> {
-    /// Copies `data` to the device.
+    /// Copies `data` to the device. On a GPU, a copy of more than 64 KiB waits.
     pub fn from_slice(device: &Device, data: &[T]) -> Result<Self> {
         Self::from_shape(device, [data.len()], data)
     }

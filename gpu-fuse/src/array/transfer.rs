@@ -52,7 +52,9 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         Ok(value)
     }
 
-    /// Writes one element, which is named as for [`get`](Self::get), without waiting.
+    /// Writes one element, which is named as for [`get`](Self::get).
+    ///
+    /// On a GPU this waits only if some megabytes of earlier copies are still queued.
     pub fn set(&mut self, index: impl Position<R>, value: T) -> Result<()> {
         let element = self.locate(index.indices())?;
         // SAFETY: the element is in bounds, and borrowed mutably.
@@ -97,7 +99,7 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         }
     }
 
-    /// Overwrites the elements with `data`, in row-major order.
+    /// Overwrites the elements with `data`, in row-major order. On a GPU, a copy of more than 64 KiB waits.
     ///
     /// # Errors
     ///

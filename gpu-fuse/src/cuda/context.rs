@@ -3,6 +3,7 @@
 use super::driver::{Driver, call, query};
 use super::mailbox::Spare;
 use super::nvrtc::Nvrtc;
+use super::staging::Chunk;
 use crate::error::{Result, error};
 use crate::lock::lock;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
@@ -74,6 +75,8 @@ pub(super) struct Context {
     /// Ours rather than the default one, whose settings other libraries share.
     pub(super) pool: Option<sys::CUmemoryPool>,
     pub(super) spare_mailboxes: Mutex<Vec<Spare>>,
+    /// Staging memory that no stream is filling, oldest first.
+    pub(super) spare_chunks: Mutex<Vec<Chunk>>,
     /// The blocks, with their sizes, of streams that were dropped where they could not free them.
     pub(super) orphans: Mutex<Vec<(u64, usize)>>,
 }
@@ -108,8 +111,15 @@ impl Context {
         let nvrtc = Nvrtc::find(Some((driver, &gpu)))?;
         // SAFETY: the handle is a device's.
         let handle = unsafe { query!(cuDevicePrimaryCtxRetain(gpu.handle)) }?;
-        let mut context =
-            Self { gpu, nvrtc, handle, pool: None, spare_mailboxes: Mutex::default(), orphans: Mutex::default() };
+        let mut context = Self {
+            gpu,
+            nvrtc,
+            handle,
+            pool: None,
+            spare_mailboxes: Mutex::default(),
+            spare_chunks: Mutex::default(),
+            orphans: Mutex::default(),
+        };
         if context.gpu.has_pools {
             // Where a pool is refused, plain allocation still works.
             context.pool = context.create_pool().ok();

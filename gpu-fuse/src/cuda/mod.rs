@@ -12,6 +12,7 @@ mod memory;
 mod nvrtc;
 mod scratch;
 mod search;
+mod staging;
 mod stream;
 mod transfer;
 mod tuning;

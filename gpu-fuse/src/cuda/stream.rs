@@ -5,6 +5,7 @@ use super::driver::{call, query};
 use super::mailbox::Mailboxes;
 use super::memory::Deferred;
 use super::scratch::ScratchSpace;
+use super::staging::Chunk;
 use crate::error::{Result, error};
 use crate::lock::lock;
 use crate::stats::{Counters, count};
@@ -35,6 +36,8 @@ pub(crate) struct Stream {
     pub(super) deferred: Deferred,
     pub(super) scratch: Mutex<ScratchSpace>,
     pub(super) mailboxes: Mailboxes,
+    /// The staging memory that uploads are filling.
+    pub(super) chunk: Mutex<Option<Chunk>>,
     /// The same stream as cudarc knows it, which keeps it alive if cudarc made it.
     #[cfg(feature = "cudarc-0_19")]
     pub(crate) cudarc: std::sync::OnceLock<Arc<cudarc::driver::CudaStream>>,
@@ -100,6 +103,7 @@ impl Stream {
             deferred: Deferred::default(),
             scratch: Mutex::default(),
             mailboxes: Mailboxes::new(),
+            chunk: Mutex::default(),
             #[cfg(feature = "cudarc-0_19")]
             cudarc: Default::default(),
         }
@@ -216,6 +220,7 @@ impl Drop for Stream {
     fn drop(&mut self) {
         self.release_scratch();
         self.release_barrier();
+        self.release_chunk();
         // A mailbox that cannot be given back in order is leaked, since a kernel may still be using it.
         if let (Ok(_current), Ok(false)) = (self.enter(), self.is_capturing()) {
             let _ = self.free_deferred();

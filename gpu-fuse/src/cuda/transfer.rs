@@ -23,7 +23,7 @@ impl Stream {
         unsafe { call!(cuMemsetD8Async(address, 0, bytes, self.handle)) }
     }
 
-    /// Queues a copy of `data`, which may change as soon as this returns.
+    /// Queues a copy of `data`, which may change as soon as this returns. Waits if it cannot be staged.
     ///
     /// # Safety
     ///
@@ -34,11 +34,13 @@ impl Stream {
         }
         self.forbid_capture("copy from the host")?;
         let _current = self.enter()?;
-        // SAFETY: the caller vouches for the target. The source is read before this function returns.
-        unsafe { call!(cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), size_of_val(data), self.handle)) }?;
-        count(&self.counters().bytes_to_device, size_of_val(data));
-        // The driver has staged ordinary memory by now, but reads pinned memory only when the copy's turn comes.
-        if is_known_to_driver(data.as_ptr() as u64) { self.synchronize() } else { Ok(()) }
+        let (source, bytes) = (data.as_ptr().cast::<u8>(), size_of_val(data));
+        // SAFETY: the caller vouches for the target. The source is either staged or waited for.
+        let queue = |from: *const u8| unsafe { call!(cuMemcpyHtoDAsync_v2(address, from.cast(), bytes, self.handle)) };
+        // The driver may read any source only when the copy's turn comes, whether it is pinned or not.
+        self.stage(data, queue).unwrap_or_else(|| queue(source).and_then(|()| self.synchronize()))?;
+        count(&self.counters().bytes_to_device, bytes);
+        Ok(())
     }
 
     /// Copies runs of device memory, each an address and a size, end to end into `target`. Waits once, and leaves
@@ -76,11 +78,4 @@ impl Stream {
         count(&self.counters().bytes_to_host, total);
         Ok(())
     }
-}
-
-fn is_known_to_driver(address: u64) -> bool {
-    let (attribute, mut kind) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0u32);
-    // SAFETY: this attribute is 32 bits, and any address may be asked about.
-    let answer = unsafe { sys::cuPointerGetAttribute((&raw mut kind).cast(), attribute, address) };
-    answer != CUresult::CUDA_ERROR_INVALID_VALUE
 }
