@@ -86,6 +86,24 @@ fn either_version_is_found_alone_on_the_library_path() -> Outcome {
 }
 
 #[test]
+fn the_toolkits_stub_does_not_hide_a_driver() -> Outcome {
+    if is_child() {
+        report_installation()?;
+        report(format!("cudarc: {:?}", Device::cuda(0)?.cudarc_stream().err()));
+        return Ok(());
+    }
+    // As in the toolkit, it has the driver's soname, but only the file name that a linker looks for.
+    let (driver, stubs) = (emulator_home()?.join("driver"), tempfile::tempdir()?);
+    fs::write(stubs.path().join("stub.cpp"), r#"extern "C" int cuInit(unsigned) { return 34; }"#)?;
+    let arguments = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "stub.cpp", "-o", "libcuda.so"];
+    assert!(std::process::Command::new("c++").args(arguments).current_dir(&stubs).status()?.success());
+    let path = format!("LD_LIBRARY_PATH={}:{}", stubs.path().display(), driver.display());
+    let findings = child::run(&mut child::emulated(&[path]));
+    assert_mentions(&findings, &["ran on cuda:0", "cudarc: Some(Installation", "`stubs` directory"]);
+    Ok(())
+}
+
+#[test]
 fn what_is_missing_or_unsuitable_is_named_with_its_cure() -> Outcome {
     if is_child() {
         return report_installation();

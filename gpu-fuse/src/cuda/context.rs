@@ -1,5 +1,6 @@
 //! What all the streams of one GPU share: its primary context, limits, memory pool and compiler.
 
+use super::bindings;
 use super::driver::{Driver, call, query};
 use super::mailbox::Spare;
 use super::nvrtc::Nvrtc;
@@ -7,7 +8,7 @@ use super::staging::Chunk;
 use crate::error::{Result, error};
 use crate::lock::lock;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_uint};
 use std::sync::Mutex;
 
 /// What a GPU allows a launch.
@@ -164,13 +165,13 @@ impl Context {
 /// Gives the thread back the context and the capture mode that another library had set.
 pub(super) struct Current {
     previous: Option<sys::CUcontext>,
-    mode: Option<sys::CUstreamCaptureMode>,
+    mode: Option<c_uint>,
 }
 
 impl Current {
     /// Lets the thread allocate, free and wait while another stream is captured, which would else be invalidated.
     pub(super) fn relaxed(mut self) -> Self {
-        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as c_uint;
         // SAFETY: the driver has started. If it refuses, only a capture can suffer.
         self.mode = unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }.ok().map(|()| mode);
         self
@@ -182,11 +183,11 @@ impl Drop for Current {
     fn drop(&mut self) {
         if let Some(mode) = &mut self.mode {
             // SAFETY: the driver gave this mode a moment ago.
-            let _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(mode) };
+            let _ = unsafe { bindings::cuThreadExchangeStreamCaptureMode(mode) };
         }
         if let Some(previous) = self.previous {
             // SAFETY: it was current on this thread a moment ago.
-            let _ = unsafe { sys::cuCtxSetCurrent(previous) };
+            let _ = unsafe { bindings::cuCtxSetCurrent(previous) };
         }
     }
 }

@@ -1,12 +1,9 @@
 //! Finds the CUDA driver, and turns its result codes into errors.
-//!
-//! Calls go through cudarc's raw bindings, which panic if the library or a symbol is missing. So none is made before
-//! [`Driver::get`] has found a driver that is new enough to have them all.
 
+use super::bindings::{self, NO_DEVICE, NOT_FOUND, STUB_LIBRARY, SUCCESS};
 use crate::error::{Error, Result, error};
-use cudarc::driver::sys::{self, CUresult};
 use libloading::Library;
-use std::ffi::{CStr, c_int, c_uint};
+use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 use std::{fmt, ptr};
 
@@ -15,10 +12,10 @@ const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 /// The oldest major version of CUDA that works, for the driver and for NVRTC.
 pub(super) const OLDEST_MAJOR: c_int = 12;
 
-/// Makes a driver call and checks its result. Needs an `unsafe` block.
+/// Makes a driver call, which has a row in [`bindings`], and checks its result. Needs an `unsafe` block.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::cuda::driver::check(stringify!($name), cudarc::driver::sys::$name($($argument),*))
+        $crate::cuda::driver::check(stringify!($name), $crate::cuda::bindings::$name($($argument),*))
     };
 }
 
@@ -58,42 +55,38 @@ impl Driver {
 
     fn start() -> Result<Self> {
         let version = probe()?;
-        // SAFETY: the driver is present, and the pointer is to a local.
-        let gpus = unsafe { call!(cuInit(0)).and_then(|()| query!(cuDeviceGetCount())) }?;
+        // SAFETY: the pointer is to a local.
+        let gpus = unsafe { query!(cuDeviceGetCount()) }?;
         if gpus > 0 { Ok(Self { version, gpus: gpus as usize }) } else { Err(no_gpu()) }
     }
 }
 
-/// Checks for a driver, a GPU and a recent version, without cudarc.
+/// Opens and starts the driver, and checks its version.
 fn probe() -> Result<Version> {
     let no_driver = |why: &dyn fmt::Display| {
         error!(NoGpu, "no NVIDIA driver was found ({why}); install version 525 or newer, or use the CPU")
     };
     // SAFETY: the driver's initialisers are safe to run.
     let library = unsafe { Library::new(LIBRARY) }.map_err(|failure| no_driver(&explain_loading(&failure)))?;
-    // The driver starts threads, so it is never unloaded.
-    let library = Box::leak(Box::new(library));
     let mut number = 0;
-    // SAFETY: these are the signatures in cuda.h, and the pointer is to a local.
+    // SAFETY: only NVIDIA's driver uses its functions' names, and the pointer is to a local.
     let (started, asked) = unsafe {
-        let init = library.get::<unsafe extern "C" fn(c_uint) -> c_int>("cuInit");
-        let version = library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>("cuDriverGetVersion");
-        let (Ok(init), Ok(version)) = (init, version) else {
-            return Err(no_driver(&format_args!("{LIBRARY} is some other library")));
-        };
-        (init(0), version(&mut number))
+        bindings::bind(library);
+        (bindings::cuInit(0), bindings::cuDriverGetVersion(&mut number))
     };
     let version = Version { major: number / 1000, minor: number % 1000 / 10 };
-    if started == CUresult::CUDA_ERROR_STUB_LIBRARY as c_int {
+    if started == NOT_FOUND || asked == NOT_FOUND {
+        Err(no_driver(&format_args!("{LIBRARY} is some other library")))
+    } else if started == STUB_LIBRARY {
         Err(no_driver(&format_args!("{LIBRARY} is the toolkit's stub")))
-    } else if started == CUresult::CUDA_ERROR_NO_DEVICE as c_int {
+    } else if started == NO_DEVICE {
         Err(no_gpu())
-    } else if started != 0 || asked != 0 {
-        let (name, code) = if started != 0 { ("cuInit", started) } else { ("cuDriverGetVersion", asked) };
+    } else if started != SUCCESS || asked != SUCCESS {
+        let (name, code) = if started != SUCCESS { ("cuInit", started) } else { ("cuDriverGetVersion", asked) };
+        let advice = advice(code).unwrap_or("check that `nvidia-smi` works, restart if the driver was just updated");
         Err(error!(
             Installation,
-            "the NVIDIA driver did not start ({name} gave CUDA error {code}); check that `nvidia-smi` works, \
-             restart if the driver was just updated, or set GPU_FUSE_DEVICE=cpu"
+            "the NVIDIA driver did not start ({name} gave CUDA error {code}); {advice}, or set GPU_FUSE_DEVICE=cpu"
         ))
     } else if version.major < OLDEST_MAJOR {
         Err(error!(
@@ -115,27 +108,46 @@ pub(super) fn explain_loading(failure: &libloading::Error) -> String {
 }
 
 #[inline]
-pub(super) fn check(name: &str, code: CUresult) -> Result<()> {
-    if code == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(name, code)) }
+pub(super) fn check(name: &str, code: c_int) -> Result<()> {
+    if code == SUCCESS { Ok(()) } else { Err(failure(name, code)) }
 }
 
 #[cold]
-fn failure(name: &str, code: CUresult) -> Error {
+pub(super) fn failure(name: &str, code: c_int) -> Error {
     let mut text = ptr::null();
     // SAFETY: the driver gives a static C string, or null for a code that it does not know.
     let text = unsafe {
-        let _ = sys::cuGetErrorString(code, &mut text);
+        bindings::cuGetErrorString(code, &mut text);
         if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
     };
-    let number = code as u32;
-    let cause = format!("{name} failed with CUDA error {number}: {}", text.to_string_lossy());
-    match number {
-        2 => error!(OutOfMemory, "{cause}; drop arrays, or stop other programs that use the GPU"),
-        34 => error!(Installation, "{cause}; take the toolkit's `stubs` directory off the library path"),
-        46 => error!(Driver, "{cause}; another process may hold the GPU in exclusive mode"),
-        222 => error!(Installation, "{cause}; update the driver, or name an older NVRTC in GPU_FUSE_NVRTC"),
-        700 | 702 | 710 | 714..=719 => error!(Driver, "{cause}; the GPU cannot be used until the process restarts"),
-        900..=908 => error!(Driver, "{cause}; make this call outside the capture of any CUDA graph"),
-        _ => error!(Driver, "{cause}"),
+    let advice = advice(code).map_or(String::new(), |advice| format!("; {advice}"));
+    let message = format!("{name} failed with CUDA error {code}: {}{advice}", text.to_string_lossy());
+    match code {
+        2 => Error::OutOfMemory { message },
+        34 | 222 => Error::Installation { message },
+        _ => Error::Driver { message },
     }
+}
+
+/// What a user can do about an error.
+fn advice(code: c_int) -> Option<&'static str> {
+    Some(match code {
+        2 => "drop arrays, or stop other programs that use the GPU",
+        3 => {
+            "a process cannot use CUDA if it was forked after its parent did, so spawn it instead; if it was not \
+              forked, check that `nvidia-smi` works"
+        }
+        34 => "take the toolkit's `stubs` directory off the library path",
+        46 => "another process may hold the GPU in exclusive mode",
+        214 => "the GPU's memory is faulty, so see `nvidia-smi -q -d ECC` and have the GPU reset or replaced",
+        222 => "update the driver, or name an older NVRTC in GPU_FUSE_NVRTC",
+        700 | 702 | 710 | 714..=719 => "the GPU cannot be used until the process restarts",
+        709 => {
+            "another library has reset the GPU's context, as `cudaDeviceReset` does, so remove that call and \
+                restart the process"
+        }
+        802 => "a host with NVSwitch needs the `nvidia-fabricmanager` service, of the driver's version, so start it",
+        900..=908 => "make this call outside the capture of any CUDA graph",
+        _ => return None,
+    })
 }

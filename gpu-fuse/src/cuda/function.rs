@@ -1,11 +1,12 @@
 //! Loads kernels and launches them.
 
 use super::Stream;
+use super::bindings::{self, COOPERATIVE_LAUNCH_TOO_LARGE, NOT_SUPPORTED};
 use super::cache::Cache;
 use super::driver::{call, check, query};
 use crate::error::{Result, error};
 use crate::stats::count;
-use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use std::ffi::{CStr, CString, c_int};
 use std::ptr;
 
@@ -91,9 +92,9 @@ impl Stream {
         if cooperative {
             // SAFETY: the caller's promise. The driver copies the parameter before it returns.
             match unsafe {
-                sys::cuLaunchCooperativeKernel(kernel, blocks, 1, 1, threads, 1, 1, shared, stream, parameters)
+                bindings::cuLaunchCooperativeKernel(kernel, blocks, 1, 1, threads, 1, 1, shared, stream, parameters)
             } {
-                CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE | CUresult::CUDA_ERROR_NOT_SUPPORTED => {
+                COOPERATIVE_LAUNCH_TOO_LARGE | NOT_SUPPORTED => {
                     return Ok(false);
                 }
                 code => check("cuLaunchCooperativeKernel", code)?,

@@ -4,10 +4,11 @@
 //! is used again once an event shows that the work queued before then is done.
 
 use super::Stream;
+use super::bindings::{self, SUCCESS};
 use super::driver::{call, query};
 use crate::error::{Fault, Result, error};
 use crate::lock::lock;
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys;
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -142,11 +143,10 @@ impl Stream {
     fn take_spare(&self) -> Option<Mailbox> {
         let mut spares = lock(&self.context.spare_mailboxes);
         // SAFETY: a spare owns its event.
-        let ready =
-            spares.iter().position(|spare| unsafe { sys::cuEventQuery(spare.idle) } == CUresult::CUDA_SUCCESS)?;
+        let ready = spares.iter().position(|spare| unsafe { bindings::cuEventQuery(spare.idle) } == SUCCESS)?;
         let Spare { mailbox, idle } = spares.swap_remove(ready);
         // SAFETY: as above.
-        let _ = unsafe { sys::cuEventDestroy_v2(idle) };
+        let _ = unsafe { bindings::cuEventDestroy_v2(idle) };
         Some(mailbox)
     }
 }

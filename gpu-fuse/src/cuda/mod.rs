@@ -1,5 +1,6 @@
 //! The CUDA back end.
 
+mod bindings;
 mod cache;
 mod context;
 mod diagnose;

@@ -4,6 +4,7 @@
 //! it are done.
 
 use super::Stream;
+use super::bindings::{self, SUCCESS};
 use super::driver::{call, query};
 use crate::error::Result;
 use crate::lock::lock;
@@ -52,7 +53,7 @@ impl Stream {
         let mut spares = lock(&self.context.spare_chunks);
         spares.extend(full);
         // SAFETY: a chunk owns its event.
-        match spares.iter().position(|chunk| unsafe { sys::cuEventQuery(chunk.read) }.result().is_ok()) {
+        match spares.iter().position(|chunk| unsafe { bindings::cuEventQuery(chunk.read) } == SUCCESS) {
             Some(idle) => Some(Chunk { used: 0, ..spares.remove(idle) }),
             None if spares.len() < MOST_SPARES => allocate().ok(),
             None => None,

@@ -1,5 +1,6 @@
 //! A CUDA stream: what a [`Device`](crate::Device) is on a GPU.
 
+use super::bindings;
 use super::context::{Context, Current, Limits};
 use super::driver::{call, query};
 use super::mailbox::Mailboxes;
@@ -9,7 +10,7 @@ use super::staging::Chunk;
 use crate::error::{Result, error};
 use crate::lock::lock;
 use crate::stats::{Counters, count};
-use cudarc::driver::sys;
+use cudarc::driver::sys::{self, CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -150,8 +151,9 @@ impl Stream {
         if let Some(stream) = self.cudarc.get() {
             return Ok(stream);
         }
+        // cudarc finds the driver for itself, and may have found a stub, which cannot even describe its errors.
         let context = cudarc::driver::CudaContext::new(self.ordinal())
-            .map_err(|failure| error!(Driver, "cudarc cannot use {self}: {failure}"))?;
+            .map_err(|refusal| super::driver::failure(&format!("cudarc's start on {self}"), refusal.0 as i32))?;
         // SAFETY: our own streams are never destroyed, and whoever lent this one keeps it alive.
         Ok(self.cudarc.get_or_init(|| unsafe { context.wrap_borrowed_stream(self.hand_out().cast()) }))
     }
@@ -176,14 +178,14 @@ impl Stream {
     /// Whether work is being recorded in a graph instead of run.
     #[inline]
     pub(super) fn is_capturing(&self) -> Result<bool> {
-        if !self.shared.load(Relaxed) {
-            return Ok(false);
-        }
-        let _current = self.enter_to_queue()?;
-        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        Ok(self.shared.load(Relaxed) && self.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE as u32)
+    }
+
+    /// A `CUstreamCaptureStatus`.
+    pub(super) fn capture_status(&self) -> Result<u32> {
+        let (_current, mut status) = (self.enter_to_queue()?, 0);
         // SAFETY: the stream is alive and its context is current.
-        unsafe { call!(cuStreamIsCapturing(self.handle, &mut status)) }?;
-        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+        unsafe { call!(cuStreamIsCapturing(self.handle, &mut status)) }.map(|()| status)
     }
 
     /// Fails during a capture, which the driver's own refusal would invalidate. `what` follows the word "cannot".
@@ -227,7 +229,7 @@ impl Drop for Stream {
             self.retire_all_mailboxes();
             if !self.borrowed {
                 // SAFETY: the stream is ours, and nothing refers to it any more.
-                let _ = unsafe { sys::cuStreamDestroy_v2(self.handle) };
+                let _ = unsafe { bindings::cuStreamDestroy_v2(self.handle) };
             }
         }
         self.orphan_deferred();

@@ -1,11 +1,11 @@
 //! Moves bytes between the host and a GPU, with no kernel.
 
 use super::Stream;
+use super::bindings::{self, SUCCESS};
 use super::driver::call;
 use super::mailbox::MAILBOX_WORDS;
 use crate::error::Result;
 use crate::stats::count;
-use cudarc::driver::sys::{self, CUresult};
 
 /// A mailbox without its fault word.
 const STAGING_BYTES: usize = (MAILBOX_WORDS - 1) * size_of::<u64>();
@@ -65,7 +65,7 @@ impl Stream {
         });
         // A copy into ordinary memory has usually waited already, but the driver does not promise it.
         // SAFETY: the stream is alive and its context is current.
-        if !staged && unsafe { sys::cuStreamQuery(self.handle) } == CUresult::CUDA_SUCCESS {
+        if !staged && unsafe { bindings::cuStreamQuery(self.handle) } == SUCCESS {
             count(&self.counters().syncs, 1);
         } else {
             self.synchronize()?;
