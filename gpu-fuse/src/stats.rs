@@ -31,7 +31,9 @@ macro_rules! stats {
 stats! {
     /// Kernels run.
     launches,
-    /// Times the host waited for the device.
+    /// Cooperative launches that the driver refused. After one, kernels with a grid barrier use fewer blocks.
+    refused_launches,
+    /// Times the host waited for the device. The driver may also block within a kernel's first call, unseen.
     syncs,
     /// Bytes moved from the device to the host.
     bytes_to_host,

@@ -2,7 +2,7 @@
 
 use crate::child::{Outcome, is_child, report};
 use crate::{LEN, ramp, run_grid_kernel, run_one_kernel, simulator, total};
-use gpu_fuse::{Device, Error, Matrix, Result, Vector, fuse};
+use gpu_fuse::{Device, Error, Result, Vector, fuse};
 use std::collections::BTreeSet;
 use std::{fs, ptr, thread};
 
@@ -117,26 +117,42 @@ fn a_broken_context_says_that_it_needs_a_restart() -> Outcome {
 
 #[test]
 #[ignore = "needs the simulated driver"]
-fn a_refused_cooperative_launch_is_made_with_fewer_blocks() -> Outcome {
-    #[fuse]
-    fn centre_rows(x: &Matrix<f32>) -> Matrix<f32> {
-        x - x.mean_keepdim(1)
-    }
+fn no_call_fails_in_normal_running() -> Outcome {
     if is_child() {
+        use_everything()?;
         let device = Device::cuda(0)?;
-        run_grid_kernel(&device)?;
-        // These rows would be split across blocks.
-        let values = ramp(16 * LEN);
-        let y = centre_rows(&Matrix::from_shape(&device, [2, 8 * LEN], &values)?)?;
-        assert!(y.to_vec()?.into_iter().eq(values.iter().map(|x| x - 1.5)));
-        assert_eq!(device.stats().launches, 2);
+        // The small uploads fill several chunks of staging memory.
+        for len in [LEN; 20].into_iter().chain([20 * LEN]) {
+            Vector::from_slice(&device, &ramp(len))?;
+        }
+        device.cudarc_stream()?;
         return Ok(());
     }
-    for (refusals, cooperative) in [("1:720", 2), ("2:720", 2), ("*:720", 0), ("*:801", 0)] {
-        let run =
-            simulator::run(&[("CUDASIM_FAIL", &format!("cuLaunchCooperativeKernel:{refusals}")), ("CUDASIM_SMS", "4")]);
-        assert!(run.events("injected").count() > 0);
-        assert_eq!(run.events("launch").filter(|launch| launch["cooperative"] == true).count(), cooperative);
+    for settings in [("CUDASIM_BUSY", "0"), ("CUDASIM_BUSY", "1"), ("CUDASIM_LATE_SOURCE", "2")] {
+        let run = simulator::run(&[settings]);
+        // compute-sanitizer reports every result but success and a query's "not ready".
+        let (not_ready, failures): (Vec<_>, Vec<_>) = run.events("error").partition(|error| error["code"] == 600);
+        assert!(failures.is_empty(), "{failures:?}");
+        assert_eq!(not_ready.is_empty(), settings != ("CUDASIM_BUSY", "1"));
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the simulated driver"]
+fn errors_come_with_advice() -> Outcome {
+    if is_child() {
+        report(Device::cuda(0).unwrap_err());
+        return Ok(());
+    }
+    for call in ["cuInit", "cuStreamCreate"] {
+        // No driver has the last code yet.
+        for (code, advice) in [(3, "forked"), (214, "ECC"), (709, "cudaDeviceReset"), (802, "fabric"), (12345, "")] {
+            let message = simulator::run(&[("CUDASIM_FAIL", &format!("{call}:1:{code}"))]).findings;
+            let (cause, cure) = message.split_once(';').unwrap_or((&message, ""));
+            assert!(cause.contains(call) && cause.contains(&format!("error {code}")), "{message}");
+            assert!(cure.contains(advice), "{message}");
+        }
     }
     Ok(())
 }

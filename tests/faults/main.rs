@@ -7,6 +7,7 @@ mod child;
 #[path = "../common/mod.rs"]
 mod common;
 mod compiler;
+mod cooperative;
 mod driver;
 mod installation;
 mod memory;

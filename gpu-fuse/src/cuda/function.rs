@@ -9,6 +9,7 @@ use crate::stats::count;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use std::ffi::{CStr, CString, c_int};
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A loaded kernel, valid on every stream of its GPU for as long as the process lives.
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +75,8 @@ impl Stream {
         prepare().inspect_err(|_| drop(unsafe { call!(cuModuleUnload(module)) }))
     }
 
-    /// Queues a kernel. Returns `false`, having done nothing, if a cooperative launch is refused.
+    /// Queues a kernel. Returns `false`, having done nothing, if a cooperative launch must shrink to
+    /// [`Stream::largest_grid`].
     ///
     /// # Safety
     ///
@@ -83,7 +85,7 @@ impl Stream {
     #[inline]
     pub(crate) unsafe fn launch(&self, function: Function, shape: LaunchShape, words: &[u64]) -> Result<bool> {
         let LaunchShape { blocks, threads, shared, cooperative } = shape;
-        if cooperative && !self.limits().cooperative {
+        if cooperative && u64::from(blocks) > self.largest_grid() {
             return Ok(false);
         }
         let _current = self.enter_to_queue()?;
@@ -94,9 +96,10 @@ impl Stream {
             match unsafe {
                 bindings::cuLaunchCooperativeKernel(kernel, blocks, 1, 1, threads, 1, 1, shared, stream, parameters)
             } {
-                COOPERATIVE_LAUNCH_TOO_LARGE | NOT_SUPPORTED => {
-                    return Ok(false);
-                }
+                // Fewer multiprocessors may be used than the device has, as under MPS.
+                COOPERATIVE_LAUNCH_TOO_LARGE => return self.note_refusal(blocks / 2).map(|()| false),
+                // No cooperative launch would do, but one block needs none.
+                NOT_SUPPORTED => return self.note_refusal(1).map(|()| false),
                 code => check("cuLaunchCooperativeKernel", code)?,
             }
         } else {
@@ -106,5 +109,26 @@ impl Stream {
         }
         count(&self.counters().launches, 1);
         Ok(true)
+    }
+
+    /// The most blocks that a kernel with a grid barrier may have on this stream.
+    #[inline]
+    pub(crate) fn largest_grid(&self) -> u64 {
+        self.largest_grid.load(Relaxed).into()
+    }
+
+    /// Keeps later cooperative launches to `most` blocks, so that they are not refused again.
+    #[cold]
+    fn note_refusal(&self, most: u32) -> Result<()> {
+        count(&self.counters().refused_launches, 1);
+        self.largest_grid.fetch_min(most.max(1), Relaxed);
+        if self.capture_status()? == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_INVALIDATED as u32 {
+            return Err(error!(
+                Driver,
+                "the driver refused a cooperative launch on {self}, which has invalidated the capture of a CUDA \
+                 graph; run the call once on this stream, and then capture it again"
+            ));
+        }
+        Ok(())
     }
 }

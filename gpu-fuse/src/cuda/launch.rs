@@ -142,8 +142,8 @@ pub(crate) unsafe fn launch(
     }
     // SAFETY: the caller's promise. The scratch is ours until the launch is queued, and fewer blocks need no more.
     while !unsafe { stream.launch(function, shape, frame.words) }? {
-        // Fewer multiprocessors are free than the device has. One block needs no cooperation, so this ends.
-        (shape, _) = Geometry { variant, key, function, limits, tuning }.shape(frame, u64::from(shape.blocks / 2));
+        // Each refusal lowers the limit. One block needs no cooperation, so this ends.
+        (shape, _) = Geometry { variant, key, function, limits, tuning }.shape(frame, stream.largest_grid());
     }
     Ok(Launched { variant, shape, mailbox, scratch: bytes })
 }

@@ -13,7 +13,7 @@ use crate::stats::{Counters, count};
 use cudarc::driver::sys::{self, CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE};
 use std::ffi::c_void;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, ThreadId};
 
@@ -33,6 +33,8 @@ pub(crate) struct Stream {
     thread: Option<ThreadId>,
     /// Whether other code has the handle, and so could be capturing a graph.
     shared: AtomicBool,
+    /// The most blocks that a cooperative launch may ask for. Each refusal lowers it.
+    pub(super) largest_grid: AtomicU32,
     counters: Counters,
     pub(super) deferred: Deferred,
     pub(super) scratch: Mutex<ScratchSpace>,
@@ -100,6 +102,7 @@ impl Stream {
             borrowed,
             thread,
             shared: AtomicBool::new(borrowed),
+            largest_grid: AtomicU32::new(if context.gpu.limits.cooperative { u32::MAX } else { 1 }),
             counters: Counters::new(),
             deferred: Deferred::default(),
             scratch: Mutex::default(),
