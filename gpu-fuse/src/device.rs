@@ -89,6 +89,32 @@ impl Device {
         self.stream().map_or(Ok(()), Stream::wait)
     }
 
+    /// Gives back the memory that is kept only for speed, so that other libraries and processes can have it.
+    ///
+    /// On a GPU, this waits for every device on that GPU, and returns their scratch and the pool's free memory to the
+    /// driver. It leaves alone a stream that is being captured, and scratch that a CUDA graph uses. On the CPU, it
+    /// empties the pool of large blocks. Arrays stay as they are, and later calls allocate what they need again.
+    ///
+    /// ```
+    /// use gpu_fuse::{Device, Vector};
+    ///
+    /// let device = Device::auto()?;
+    /// drop(Vector::<f32>::zeros(&device, [1 << 20])?); // kept for the next array
+    /// device.trim()?; // given back
+    /// # Ok::<(), gpu_fuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`synchronize`](Self::synchronize).
+    pub fn trim(&self) -> Result<()> {
+        match self.stream() {
+            Some(stream) => stream.trim()?,
+            None => crate::cpu::memory::trim(),
+        }
+        Ok(())
+    }
+
     /// What this device has done so far.
     pub fn stats(&self) -> Stats {
         self.counters().read()

@@ -126,7 +126,7 @@ fn no_call_fails_in_normal_running() -> Outcome {
             Vector::from_slice(&device, &ramp(len))?;
         }
         device.cudarc_stream()?;
-        return Ok(());
+        return Ok(device.trim()?);
     }
     for settings in [("CUDASIM_BUSY", "0"), ("CUDASIM_BUSY", "1"), ("CUDASIM_LATE_SOURCE", "2")] {
         let run = simulator::run(&[settings]);

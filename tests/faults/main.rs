@@ -13,6 +13,7 @@ mod installation;
 mod memory;
 mod simulator;
 mod threads;
+mod trimming;
 mod uploads;
 
 use gpu_fuse::{Device, Result, Vector, fuse};
@@ -51,4 +52,8 @@ fn run_grid_kernel(device: &Device) -> Result<()> {
     let (values, expected): (_, Vec<_>) = (ramp(LEN), ramp(LEN).iter().map(|x| x - 1.5).collect());
     assert_eq!(centre(&Vector::from_slice(device, &values)?)?.to_vec()?, expected);
     Ok(())
+}
+
+fn resident_pages() -> child::Outcome<usize> {
+    Ok(std::fs::read_to_string("/proc/self/statm")?.split(' ').nth(1).ok_or("no second field")?.parse()?)
 }

@@ -1,11 +1,11 @@
 //! Memory that runs out, overflows, leaks or is dropped early.
 
 use crate::child::{self, Outcome, is_child};
-use crate::{LEN, centre, common, double, ramp, run_grid_kernel, simulator, total};
+use crate::{LEN, centre, common, double, ramp, resident_pages, run_grid_kernel, simulator, total};
 use gpu_fuse::{Array, Device, Error, Matrix, Result, Scalar, Vector, fuse};
 
-const MEBIBYTE: usize = 1 << 20;
-const WITH_AND_WITHOUT_POOLS: [(&str, &str); 2] = [("CUDASIM_FAIL", ""), ("CUDASIM_FAIL", "cuMemPoolCreate:*:801")];
+pub const MEBIBYTE: usize = 1 << 20;
+pub const WITH_AND_WITHOUT_POOLS: [(&str, &str); 2] = [("CUDASIM_FAIL", ""), ("CUDASIM_FAIL", "cuMemPoolCreate:*:801")];
 
 #[test]
 #[ignore = "needs the simulated driver"]
@@ -70,9 +70,6 @@ fn arrays_and_devices_are_dropped_in_flight() -> Outcome {
 
 /// Makes, uses and drops arrays 10^5 times. Neither the process nor `used` may grow after the first rounds.
 fn assert_flat(device: &Device, used: impl Fn() -> usize) -> Outcome {
-    let resident_pages = || -> Outcome<usize> {
-        Ok(std::fs::read_to_string("/proc/self/statm")?.split(' ').nth(1).ok_or("no second field")?.parse()?)
-    };
     let values = ramp(64);
     let rounds = |count| {
         (0..count).try_for_each(|round: usize| {

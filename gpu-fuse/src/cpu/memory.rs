@@ -100,6 +100,12 @@ impl Drop for Scratch {
     }
 }
 
+/// Frees the pool's blocks and the calling thread's scratch.
+pub(crate) fn trim() {
+    _ = SPARE.try_with(Cell::take);
+    lock(&POOL).clear();
+}
+
 #[cold]
 pub(crate) fn out_of_memory(bytes: usize) -> Error {
     error!(OutOfMemory, "the host cannot allocate {bytes} bytes; drop arrays or use smaller ones")

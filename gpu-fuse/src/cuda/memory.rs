@@ -58,14 +58,31 @@ impl Stream {
         }
     }
 
+    /// Empties the GPU's pool and its streams' scratch, and reports the calling thread's pending fault.
+    pub(crate) fn trim(&self) -> Result<()> {
+        self.forbid_capture("trim the memory")?;
+        let _current = self.enter()?;
+        self.give_memory_back()?;
+        self.take_fault()
+    }
+
     /// Returns to the driver whatever is being kept only for speed.
     #[cold]
     fn give_memory_back(&self) -> Result<()> {
-        for other in self.others().iter().filter(|other| other.is_capturing() == Ok(false)) {
-            // Its own next call will meet any failure.
-            let _ = other.empty();
+        let others = self.others();
+        let mut may_be_capturing = others.is_none();
+        for other in others.iter().flatten() {
+            if other.is_capturing() == Ok(false) {
+                // Its own next call will meet any failure.
+                let _ = other.empty();
+            } else {
+                may_be_capturing = true;
+            }
         }
-        self.adopt_orphans()?;
+        // That waits for the whole context, which would invalidate a capture on any of its streams.
+        if !may_be_capturing {
+            self.adopt_orphans()?;
+        }
         self.empty()?;
         // SAFETY: the pool is alive.
         self.context.pool.map_or(Ok(()), |pool| unsafe { call!(cuMemPoolTrimTo(pool, 0)) })
@@ -73,9 +90,8 @@ impl Stream {
 
     fn empty(&self) -> Result<()> {
         self.release_scratch();
-        self.free_deferred()?;
         // The pool can give up only what the host has seen freed.
-        self.synchronize()
+        self.free_deferred_and_wait()
     }
 
     /// For a stream that will launch nothing more.
@@ -86,6 +102,7 @@ impl Stream {
     fn adopt_orphans(&self) -> Result<()> {
         let mut orphans = lock(&self.context.orphans);
         if !orphans.is_empty() {
+            count(&self.counters().syncs, 1);
             // SAFETY: the caller has made the context current. Their streams are gone, so this waits for all.
             unsafe { call!(cuCtxSynchronize()) }?;
             // SAFETY: no work uses them any more, so any stream may free them.
@@ -112,24 +129,28 @@ impl Stream {
         }
     }
 
-    /// Call it only outside a capture.
-    pub(super) fn free_deferred(&self) -> Result<()> {
+    /// Waits just once. Call it only outside a capture.
+    pub(super) fn free_deferred_and_wait(&self) -> Result<()> {
+        if self.free_deferred()? { Ok(()) } else { self.synchronize() }
+    }
+
+    /// Returns whether it had to wait for the stream. Call it only outside a capture.
+    pub(super) fn free_deferred(&self) -> Result<bool> {
         if !self.deferred.any.load(Relaxed) {
-            return Ok(());
+            return Ok(false);
         }
         let _current = self.enter()?;
         let mut blocks = lock(&self.deferred.blocks);
+        let waits = self.context.pool.is_none() && !blocks.is_empty();
+        if waits {
+            self.synchronize()?;
+        }
         while let Some(&(address, _)) = blocks.last() {
-            // SAFETY: the block was given up, and both calls let the work that uses it finish first.
-            unsafe {
-                match self.context.pool {
-                    Some(_) => call!(cuMemFreeAsync(address, self.handle)),
-                    None => call!(cuStreamSynchronize(self.handle)).and_then(|()| call!(cuMemFree_v2(address))),
-                }
-            }?;
+            // SAFETY: the block was given up, and the work that uses it has finished or comes first in the stream.
+            unsafe { if waits { call!(cuMemFree_v2(address)) } else { call!(cuMemFreeAsync(address, self.handle)) } }?;
             blocks.pop();
         }
         self.deferred.any.store(false, Relaxed);
-        Ok(())
+        Ok(waits)
     }
 }

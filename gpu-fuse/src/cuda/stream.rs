@@ -33,6 +33,8 @@ pub(crate) struct Stream {
     thread: Option<ThreadId>,
     /// Whether other code has the handle, and so could be capturing a graph.
     shared: AtomicBool,
+    /// Whether it is in [`STREAMS`]. Until then, the thread that is making it holds that lock.
+    listed: bool,
     /// The most blocks that a cooperative launch may ask for. Each refusal lowers it.
     pub(super) largest_grid: AtomicU32,
     counters: Counters,
@@ -102,6 +104,7 @@ impl Stream {
             borrowed,
             thread,
             shared: AtomicBool::new(borrowed),
+            listed: false,
             largest_grid: AtomicU32::new(if context.gpu.limits.cooperative { u32::MAX } else { 1 }),
             counters: Counters::new(),
             deferred: Deferred::default(),
@@ -113,18 +116,20 @@ impl Stream {
         }
     }
 
-    fn set_up(self, streams: &mut Vec<Weak<Self>>) -> Result<Arc<Self>> {
+    fn set_up(mut self, streams: &mut Vec<Weak<Self>>) -> Result<Arc<Self>> {
         self.create_barrier()?;
+        self.listed = true;
         let stream = Arc::new(self);
         streams.retain(|known| known.strong_count() > 0);
         streams.push(Arc::downgrade(&stream));
         Ok(stream)
     }
 
-    /// The GPU's other streams; or none, if one is being made, perhaps by the caller.
-    pub(super) fn others(&self) -> Vec<Arc<Self>> {
-        let all = STREAMS.try_lock().map_or(Vec::new(), |streams| streams.iter().filter_map(Weak::upgrade).collect());
-        all.into_iter().filter(|other| other.ordinal() == self.ordinal() && !std::ptr::eq(&**other, self)).collect()
+    /// The GPU's other streams, which cannot be told while this one is being made.
+    pub(super) fn others(&self) -> Option<Vec<Arc<Self>>> {
+        let mut all: Vec<_> = self.listed.then(|| lock(&STREAMS).iter().filter_map(Weak::upgrade).collect())?;
+        all.retain(|other| other.ordinal() == self.ordinal() && !std::ptr::eq(&**other, self));
+        Some(all)
     }
 
     #[inline]
@@ -207,8 +212,7 @@ impl Stream {
     /// Waits for the stream, and reports the calling thread's pending fault.
     pub(crate) fn wait(&self) -> Result<()> {
         self.forbid_capture("wait for the device")?;
-        self.synchronize()?;
-        self.free_deferred()?;
+        self.free_deferred_and_wait()?;
         self.take_fault()
     }
 
