@@ -54,7 +54,7 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
 
     /// Writes one element, which is named as for [`get`](Self::get).
     ///
-    /// On a GPU this waits only if some megabytes of earlier copies are still queued.
+    /// On a GPU this waits only if some megabytes of earlier copies are still queued, or no memory can be pinned.
     pub fn set(&mut self, index: impl Position<R>, value: T) -> Result<()> {
         let element = self.locate(index.indices())?;
         // SAFETY: the element is in bounds, and borrowed mutably.
@@ -82,6 +82,8 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
     }
 
     /// A dense copy on `device`. From one GPU or stream to another, it passes through the host.
+    ///
+    /// A copy that leaves a GPU waits for it, and so does one of more than 64 KiB that reaches a GPU.
     pub fn to_device(&self, device: &Device) -> Result<Array<T, R>> {
         if !device.is_cuda() {
             // SAFETY: the new array is on the host, and `read_into` writes all of it.
