@@ -52,7 +52,9 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         Ok(value)
     }
 
-    /// Writes one element, which is named as for [`get`](Self::get), without waiting.
+    /// Writes one element, which is named as for [`get`](Self::get).
+    ///
+    /// On a GPU this waits only if some megabytes of earlier copies are still queued, or no memory can be pinned.
     pub fn set(&mut self, index: impl Position<R>, value: T) -> Result<()> {
         let element = self.locate(index.indices())?;
         // SAFETY: the element is in bounds, and borrowed mutably.
@@ -80,6 +82,8 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
     }
 
     /// A dense copy on `device`. From one GPU or stream to another, it passes through the host.
+    ///
+    /// A copy that leaves a GPU waits for it, and so does one of more than 64 KiB that reaches a GPU.
     pub fn to_device(&self, device: &Device) -> Result<Array<T, R>> {
         if !device.is_cuda() {
             // SAFETY: the new array is on the host, and `read_into` writes all of it.
@@ -97,7 +101,7 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         }
     }
 
-    /// Overwrites the elements with `data`, in row-major order.
+    /// Overwrites the elements with `data`, in row-major order. On a GPU, a copy of more than 64 KiB waits.
     ///
     /// # Errors
     ///

@@ -1,13 +1,15 @@
 //! What all the streams of one GPU share: its primary context, limits, memory pool and compiler.
 
+use super::bindings;
 use super::driver::{Driver, call, query};
 use super::mailbox::Spare;
 use super::nvrtc::Nvrtc;
+use super::staging::Chunk;
 use super::{profile, tuning};
 use crate::error::{Result, error};
 use crate::lock::lock;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_uint};
 use std::sync::Mutex;
 
 /// What a GPU allows a launch.
@@ -76,6 +78,8 @@ pub(super) struct Context {
     /// Ours rather than the default one, whose settings other libraries share.
     pub(super) pool: Option<sys::CUmemoryPool>,
     pub(super) spare_mailboxes: Mutex<Vec<Spare>>,
+    /// Staging memory that no stream is filling, oldest first.
+    pub(super) spare_chunks: Mutex<Vec<Chunk>>,
     /// The blocks, with their sizes, of streams that were dropped where they could not free them.
     pub(super) orphans: Mutex<Vec<(u64, usize)>>,
 }
@@ -118,6 +122,7 @@ impl Context {
             handle,
             pool: None,
             spare_mailboxes: Mutex::default(),
+            spare_chunks: Mutex::default(),
             orphans: Mutex::default(),
         };
         if context.gpu.has_pools {
@@ -164,13 +169,13 @@ impl Context {
 /// Gives the thread back the context and the capture mode that another library had set.
 pub(super) struct Current {
     previous: Option<sys::CUcontext>,
-    mode: Option<sys::CUstreamCaptureMode>,
+    mode: Option<c_uint>,
 }
 
 impl Current {
     /// Lets the thread allocate, free and wait while another stream is captured, which would else be invalidated.
     pub(super) fn relaxed(mut self) -> Self {
-        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as c_uint;
         // SAFETY: the driver has started. If it refuses, only a capture can suffer.
         self.mode = unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }.ok().map(|()| mode);
         self
@@ -182,11 +187,11 @@ impl Drop for Current {
     fn drop(&mut self) {
         if let Some(mode) = &mut self.mode {
             // SAFETY: the driver gave this mode a moment ago.
-            let _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(mode) };
+            let _ = unsafe { bindings::cuThreadExchangeStreamCaptureMode(mode) };
         }
         if let Some(previous) = self.previous {
             // SAFETY: it was current on this thread a moment ago.
-            let _ = unsafe { sys::cuCtxSetCurrent(previous) };
+            let _ = unsafe { bindings::cuCtxSetCurrent(previous) };
         }
     }
 }

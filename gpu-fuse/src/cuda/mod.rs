@@ -1,5 +1,6 @@
 //! The CUDA back end.
 
+mod bindings;
 mod cache;
 mod context;
 mod diagnose;
@@ -14,6 +15,7 @@ mod probe;
 mod profile;
 mod scratch;
 mod search;
+mod staging;
 mod stream;
 mod transfer;
 mod tuning;

@@ -87,7 +87,10 @@ impl<'a> Probe<'a> {
         // SAFETY: the stream is alive and its context is current. The capture ends even if the calls fail. The driver
         // keeps what a graph's queued launches need when it is destroyed, and the caller vouches for their arrays.
         unsafe {
-            call!(cuStreamBeginCapture_v2(stream, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))?;
+            call!(cuStreamBeginCapture_v2(
+                stream,
+                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL as u32
+            ))?;
             let (captured, mut graph) = (calls(), ptr::null_mut());
             call!(cuStreamEndCapture(stream, &mut graph))?;
             let executable = captured.and_then(|()| query!(cuGraphInstantiateWithFlags(graph, 0)));

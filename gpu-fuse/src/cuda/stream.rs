@@ -1,17 +1,19 @@
 //! A CUDA stream: what a [`Device`](crate::Device) is on a GPU.
 
+use super::bindings;
 use super::context::{Context, Current, Limits};
 use super::driver::{call, query};
 use super::mailbox::Mailboxes;
 use super::memory::Deferred;
 use super::scratch::ScratchSpace;
+use super::staging::Chunk;
 use crate::error::{Result, error};
 use crate::lock::lock;
 use crate::stats::{Counters, count};
-use cudarc::driver::sys;
+use cudarc::driver::sys::{self, CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE};
 use std::ffi::c_void;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, ThreadId};
 
@@ -31,10 +33,16 @@ pub(crate) struct Stream {
     thread: Option<ThreadId>,
     /// Whether other code has the handle, and so could be capturing a graph.
     shared: AtomicBool,
+    /// Whether it is in [`STREAMS`]. Until then, the thread that is making it holds that lock.
+    listed: bool,
+    /// The most blocks that a cooperative launch may ask for. Each refusal lowers it.
+    pub(super) largest_grid: AtomicU32,
     counters: Counters,
     pub(super) deferred: Deferred,
     pub(super) scratch: Mutex<ScratchSpace>,
     pub(super) mailboxes: Mailboxes,
+    /// The staging memory that uploads are filling.
+    pub(super) chunk: Mutex<Option<Chunk>>,
     /// The same stream as cudarc knows it, which keeps it alive if cudarc made it.
     #[cfg(feature = "cudarc-0_19")]
     pub(crate) cudarc: std::sync::OnceLock<Arc<cudarc::driver::CudaStream>>,
@@ -96,27 +104,32 @@ impl Stream {
             borrowed,
             thread,
             shared: AtomicBool::new(borrowed),
+            listed: false,
+            largest_grid: AtomicU32::new(if context.gpu.limits.cooperative { u32::MAX } else { 1 }),
             counters: Counters::new(),
             deferred: Deferred::default(),
             scratch: Mutex::default(),
             mailboxes: Mailboxes::new(),
+            chunk: Mutex::default(),
             #[cfg(feature = "cudarc-0_19")]
             cudarc: Default::default(),
         }
     }
 
-    fn set_up(self, streams: &mut Vec<Weak<Self>>) -> Result<Arc<Self>> {
+    fn set_up(mut self, streams: &mut Vec<Weak<Self>>) -> Result<Arc<Self>> {
         self.create_barrier()?;
+        self.listed = true;
         let stream = Arc::new(self);
         streams.retain(|known| known.strong_count() > 0);
         streams.push(Arc::downgrade(&stream));
         Ok(stream)
     }
 
-    /// The GPU's other streams; or none, if one is being made, perhaps by the caller.
-    pub(super) fn others(&self) -> Vec<Arc<Self>> {
-        let all = STREAMS.try_lock().map_or(Vec::new(), |streams| streams.iter().filter_map(Weak::upgrade).collect());
-        all.into_iter().filter(|other| other.ordinal() == self.ordinal() && !std::ptr::eq(&**other, self)).collect()
+    /// The GPU's other streams, which cannot be told while this one is being made.
+    pub(super) fn others(&self) -> Option<Vec<Arc<Self>>> {
+        let mut all: Vec<_> = self.listed.then(|| lock(&STREAMS).iter().filter_map(Weak::upgrade).collect())?;
+        all.retain(|other| other.ordinal() == self.ordinal() && !std::ptr::eq(&**other, self));
+        Some(all)
     }
 
     #[inline]
@@ -146,8 +159,9 @@ impl Stream {
         if let Some(stream) = self.cudarc.get() {
             return Ok(stream);
         }
+        // cudarc finds the driver for itself, and may have found a stub, which cannot even describe its errors.
         let context = cudarc::driver::CudaContext::new(self.ordinal())
-            .map_err(|failure| error!(Driver, "cudarc cannot use {self}: {failure}"))?;
+            .map_err(|refusal| super::driver::failure(&format!("cudarc's start on {self}"), refusal.0 as i32))?;
         // SAFETY: our own streams are never destroyed, and whoever lent this one keeps it alive.
         Ok(self.cudarc.get_or_init(|| unsafe { context.wrap_borrowed_stream(self.hand_out().cast()) }))
     }
@@ -172,14 +186,14 @@ impl Stream {
     /// Whether work is being recorded in a graph instead of run.
     #[inline]
     pub(super) fn is_capturing(&self) -> Result<bool> {
-        if !self.shared.load(Relaxed) {
-            return Ok(false);
-        }
-        let _current = self.enter_to_queue()?;
-        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        Ok(self.shared.load(Relaxed) && self.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE as u32)
+    }
+
+    /// A `CUstreamCaptureStatus`.
+    pub(super) fn capture_status(&self) -> Result<u32> {
+        let (_current, mut status) = (self.enter_to_queue()?, 0);
         // SAFETY: the stream is alive and its context is current.
-        unsafe { call!(cuStreamIsCapturing(self.handle, &mut status)) }?;
-        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+        unsafe { call!(cuStreamIsCapturing(self.handle, &mut status)) }.map(|()| status)
     }
 
     /// Fails during a capture, which the driver's own refusal would invalidate. `what` follows the word "cannot".
@@ -198,8 +212,7 @@ impl Stream {
     /// Waits for the stream, and reports the calling thread's pending fault.
     pub(crate) fn wait(&self) -> Result<()> {
         self.forbid_capture("wait for the device")?;
-        self.synchronize()?;
-        self.free_deferred()?;
+        self.free_deferred_and_wait()?;
         self.take_fault()
     }
 
@@ -216,13 +229,14 @@ impl Drop for Stream {
     fn drop(&mut self) {
         self.release_scratch();
         self.release_barrier();
+        self.release_chunk();
         // A mailbox that cannot be given back in order is leaked, since a kernel may still be using it.
         if let (Ok(_current), Ok(false)) = (self.enter(), self.is_capturing()) {
             let _ = self.free_deferred();
             self.retire_all_mailboxes();
             if !self.borrowed {
                 // SAFETY: the stream is ours, and nothing refers to it any more.
-                let _ = unsafe { sys::cuStreamDestroy_v2(self.handle) };
+                let _ = unsafe { bindings::cuStreamDestroy_v2(self.handle) };
             }
         }
         self.orphan_deferred();
