@@ -27,7 +27,7 @@ pub fn tables(program: &Program, plan: &Plan, layout: &Layout, source: &str) -> 
         )
     }));
 
-    let (mut combines, mut barriers, mut folds) = (0, 0, 0);
+    let (mut combines, mut barriers, mut folds, mut has_loop) = (0, 0, 0, false);
     Stmt::walk(&plan.body, None, &mut |stmt, _| match stmt {
         Stmt::Combine(own) => (combines, folds) = (combines + 1, folds.max(own.len())),
         Stmt::Sweep(sweep) => {
@@ -35,6 +35,7 @@ pub fn tables(program: &Program, plan: &Plan, layout: &Layout, source: &str) -> 
             barriers += usize::from(plan.classes[sweep.class].role == Role::Values);
         }
         Stmt::Barrier => barriers += 1,
+        Stmt::Loop { .. } => has_loop = true,
         _ => {}
     });
     let finishes = plan.body.iter().any(|stmt| matches!(stmt, Stmt::Combine(_)) && plan.finishes(stmt));
@@ -42,7 +43,7 @@ pub fn tables(program: &Program, plan: &Plan, layout: &Layout, source: &str) -> 
     let text = format!(
         "static __PLAN: __fuse::Plan = {{ use __fuse::*; Plan {{ name: {:?}, params: &{:?}, description: {:?}, entry: {:?}, \
          source: {source:?}, classes: &[{classes}], sites: &[{sites}], scratch: &[{scratch}], results: &[{}], arguments: {}, \
-         combines: {combines}, barriers: {barriers}, folds: {folds}, finishes: {finishes}, can_fault: {}, kernels: Kernels::new() }} }};",
+         combines: {combines}, barriers: {barriers}, folds: {folds}, finishes: {finishes}, has_loop: {has_loop}, can_fault: {}, kernels: Kernels::new() }} }};",
         program.name,
         program.params,
         describe(plan),
@@ -87,8 +88,9 @@ impl Tables<'_> {
                 format!("Use {{ site: {index}, strides: {} }}", site.word + 1 + site.slots[depth])
             }));
 
-        let (mut cost, mut sweeps) = (0, 0);
+        let (mut cost, mut sweeps, mut kept) = (0, 0, self.layout.shared[index].kept.clone());
         Stmt::walk(&plan.body, None, &mut |stmt, own| match stmt {
+            Stmt::Sweep(sums) if own == Some(index) && class.role == Role::Prefix => kept.extend(&sums.folds),
             Stmt::Sweep(sweep) => sweeps += usize::from(sweep.class == index),
             _ if own == Some(index) => cost += self::cost(plan, stmt),
             _ => {}
@@ -97,12 +99,13 @@ impl Tables<'_> {
         let is_replicable =
             plan.may_replicate && { first_combine }.any(|stmt| matches!(stmt, Stmt::Sweep(it) if it.class == index));
         format!(
-            "Class {{ role: Role::{:?}, parent: {:?}, extents: {}, word: {}, uses: &[{uses}], cost: {}, is_replicable: {is_replicable} }}",
+            "Class {{ role: Role::{:?}, parent: {:?}, extents: {}, word: {}, uses: &[{uses}], cost: {}, kept: &[{}], is_replicable: {is_replicable} }}",
             class.role,
             class.parent,
             self.values(&plan.code.spaces[class.space]),
             self.layout.classes[index],
             cost.div_ceil(4 * sweeps.max(1)).max(1),
+            list(kept.iter().map(|&id| size(plan.code.graph[id].ty, true))),
         )
     }
 
@@ -135,11 +138,12 @@ impl Tables<'_> {
             memory => size(buffer.ty, matches!(memory, Memory::Scratch { .. })),
         };
         format!(
-            "Site {{ memory: Memory::{memory}, size: {size}, class: {:?}, word: {}, strides: {}, dims: &[{dims}], is_batched: {}, holding: Holding::{} }}",
+            "Site {{ memory: Memory::{memory}, size: {size}, class: {:?}, word: {}, strides: {}, dims: &[{dims}], is_batched: {}, reads: {}, holding: Holding::{} }}",
             site.class,
             site.word,
             site.strides().max(1),
             site.is_batched && buffer.memory != Memory::Positions,
+            site.reads,
             site.holding.map_or("None", |holding| if holding == crate::plan::Holding::Table { "Table" } else { "Own" }),
         )
     }

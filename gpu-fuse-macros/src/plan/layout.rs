@@ -2,6 +2,7 @@
 //!
 //! The runtime's `frame.rs` fills the words in, and both back ends read them.
 
+use super::passes::{Shared, shared};
 use super::{By, Memory, Plan, Role, Stmt};
 use crate::graph::{Id, Op};
 use std::collections::BTreeSet;
@@ -17,6 +18,8 @@ pub struct Layout {
     /// Where each class's words begin.
     pub classes: Vec<usize>,
     pub sites: Vec<Site>,
+    /// For each class, what its passes over a row share.
+    pub shared: Vec<Shared>,
     /// The host values that the kernel reads, in the last words.
     pub arguments: Vec<Id>,
     pub words: usize,
@@ -36,7 +39,7 @@ pub struct Site {
     /// Every use is unconditional, and has no computed index.
     is_plain: bool,
     writes: bool,
-    reads: bool,
+    pub reads: bool,
     /// How many sweeps use it. One in a loop counts twice.
     sweeps: usize,
 }
@@ -81,7 +84,13 @@ pub fn layout(plan: &Plan) -> Layout {
     let (graph, mut arguments) = (&plan.code.graph, BTreeSet::new());
     Stmt::walk(&plan.body, None, &mut |stmt, _| arguments.extend(stmt.operands(graph)));
     arguments.retain(|&id| graph.on_host(id) && !matches!(graph[id].op, Op::Literal(_) | Op::Unit));
-    Layout { classes, sites, words: words + arguments.len(), arguments: arguments.into_iter().collect() }
+    Layout {
+        classes,
+        sites,
+        shared: shared(plan),
+        words: words + arguments.len(),
+        arguments: arguments.into_iter().collect(),
+    }
 }
 
 impl Site {
@@ -129,7 +138,7 @@ fn find_sites(plan: &Plan, body: &[Stmt], weight: usize, sites: &mut Vec<Site>) 
                         sites.len() - 1
                     });
                     let (site, path, args) = (&mut sites[index], plan.path(class), &plan.code.graph[id].args);
-                    let lanes = path.iter().position(|&class| plan.classes[class].role.is_batched());
+                    let lanes = path.iter().rposition(|&class| plan.classes[class].role.is_batched());
                     site.is_batched |=
                         lanes.is_some_and(|depth| args.iter().all(|&arg| !plan.code.indices(arg).has_depth(depth)));
                     site.is_plain &= args.is_empty();

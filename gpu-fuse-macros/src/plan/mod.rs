@@ -14,6 +14,7 @@ mod layout;
 mod lower;
 mod memory;
 mod nest;
+mod passes;
 mod rows;
 mod schedule;
 mod spill;
@@ -142,7 +143,7 @@ pub enum Role {
 impl Role {
     /// Whether a GPU's thread takes several of the sweep's elements at once.
     pub fn is_batched(self) -> bool {
-        matches!(self, Role::Flat | Role::Inner | Role::Values)
+        matches!(self, Role::Flat | Role::Inner | Role::Prefix | Role::Values)
     }
 }
 

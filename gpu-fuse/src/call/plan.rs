@@ -30,6 +30,7 @@ pub struct Plan {
     pub folds: usize,
     /// Only scalars follow the last combine.
     pub finishes: bool,
+    pub has_loop: bool,
     pub can_fault: bool,
     pub kernels: Kernels,
 }
@@ -47,6 +48,8 @@ pub struct Class {
     pub uses: &'static [Use],
     /// Roughly what an element costs a CPU, in loads.
     pub cost: usize,
+    /// What a GPU keeps on chip for each element, besides what it loads: a scan's sum, or what passes share.
+    pub kept: &'static [Size],
     /// Each block may do the whole sweep by itself, and spare the grid a barrier.
     pub is_replicable: bool,
 }
@@ -88,6 +91,7 @@ pub struct Site {
     pub dims: &'static [Dim],
     /// A GPU's thread moves its whole batch of elements through it at once.
     pub is_batched: bool,
+    pub reads: bool,
     pub holding: Holding,
 }
 

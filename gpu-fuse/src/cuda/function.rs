@@ -18,6 +18,9 @@ pub(crate) struct Function {
     pub(crate) static_shared: u32,
     /// How many blocks fit on one multiprocessor, with no dynamic shared memory.
     pub(crate) blocks_per_sm: u32,
+    /// What a thread has: registers, and bytes of local memory.
+    pub(crate) registers: u32,
+    pub(crate) local: u32,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -65,11 +68,14 @@ impl Stream {
         // SAFETY: the module is loaded.
         let prepare = || unsafe {
             let handle = query!(cuModuleGetFunction(module, entry.as_ptr()))?;
-            let static_shared = query!(cuFuncGetAttribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle))?;
-            let dynamic = self.limits().shared_per_block as c_int - static_shared;
+            let attribute = |which| query!(cuFuncGetAttribute(which, handle)).map(|value| value as u32);
+            let static_shared = attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            let registers = attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?;
+            let local = attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?;
+            let dynamic = (self.limits().shared_per_block - static_shared) as c_int;
             call!(cuFuncSetAttribute(handle, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic))?;
             let blocks = query!(cuOccupancyMaxActiveBlocksPerMultiprocessor(handle, threads as c_int, 0))?;
-            Ok(Function { handle, static_shared: static_shared as u32, blocks_per_sm: blocks as u32 })
+            Ok(Function { handle, static_shared, blocks_per_sm: blocks as u32, registers, local })
         };
         // SAFETY: nothing refers to the module.
         prepare().inspect_err(|_| drop(unsafe { call!(cuModuleUnload(module)) }))

@@ -1,14 +1,16 @@
 //! Shapes the launch of a chosen version: how many blocks, how each sweep is dealt out to them, and what stays in
 //! shared memory. These are arguments, so they cost no compilation.
 
+use super::rows;
+use super::style::Style;
 use super::tuning::Tuning;
-use super::variant::{Style, Tier, Variant, team};
+use super::variant::{Tier, Variant};
 use super::{Function, LaunchShape, Limits};
 use crate::call::Frame;
 use crate::call::plan::{Class, Holding, Role, Site};
 
 /// The bytes of a reduction's state, and of what a warp passes on to the next. As in the header.
-const SLOT_BYTES: u64 = 40;
+const SLOT_BYTES: u64 = 32;
 const CARRY_BYTES: u64 = 16;
 /// More would only start and end sooner, and might overflow a narrow index.
 const MAX_BLOCKS: u64 = 1 << 17;
@@ -55,17 +57,20 @@ impl Geometry<'_> {
             };
             blocks = fitting.find(fits).unwrap_or(blocks);
         }
-        let teams = self.deal(frame, blocks);
+        let split_teams = self.deal(frame, blocks);
         let shared = if holds { self.give_rooms(frame, self.budget(blocks)) } else { 0 };
 
         let slots = match tier {
             Tier::Finish | Tier::Grid => {
-                (frame.plan.folds as u64 * teams * SLOT_BYTES).max((threads / 32 + 1) * CARRY_BYTES) * blocks
+                (frame.plan.folds as u64 * split_teams.unwrap_or(1) * SLOT_BYTES).max((threads / 32 + 1) * CARRY_BYTES)
+                    * blocks
             }
             _ => 0,
         };
         frame.words[HALF_WORD] = slots;
-        let cooperative = tier == Tier::Grid && blocks > 1;
+        let waits =
+            frame.plan.combines > usize::from(is_replicated) || frame.plan.barriers > 0 || split_teams.is_some();
+        let cooperative = tier == Tier::Grid && blocks > 1 && waits;
         (
             LaunchShape { blocks: blocks as u32, threads: threads as u32, shared: shared as u32, cooperative },
             2 * slots as usize,
@@ -81,18 +86,17 @@ impl Geometry<'_> {
             // A small array is spread over the chip before any thread takes a whole batch.
             Role::Flat => shares(count, threads * style.batch())
                 .max(shares(count, threads * u64::from(style.vector)).min(self.limits.sms.into())),
-            Role::Rows => {
-                let (lanes, batches) = team(frame, self.key, index, threads);
-                shares(count, threads / lanes).saturating_mul(if style.is_split {
-                    shares(batches, 2 * lanes)
-                } else {
-                    1
-                })
-            }
-            Role::Segments | Role::Prefix => shares(count, threads),
-            Role::Values => shares(count, threads * style.batch()),
+            Role::Rows => shares(count, threads / style.lanes()).saturating_mul(self.most_parts(frame, index)),
+            Role::Segments => shares(count, threads),
+            Role::Prefix | Role::Values => shares(count, threads * style.batch()),
             Role::Inner | Role::Serial => 1,
         }
+    }
+
+    /// The most blocks that a row of the class `index` has work for.
+    fn most_parts(&self, frame: &Frame, index: usize) -> u64 {
+        let is_split = Style::read(self.key, &frame.plan.classes[index]).is_split;
+        if is_split { rows::trips(frame, self.key, index).max(1) } else { 1 }
     }
 
     fn tiles(&self, frame: &Frame, class: &Class) -> u64 {
@@ -105,9 +109,9 @@ impl Geometry<'_> {
         }
     }
 
-    /// Fills in each class's trips, team and reciprocals. Returns the most teams in a block that need slots.
-    fn deal(&self, frame: &mut Frame, blocks: u64) -> u64 {
-        let (threads, mut most_teams) = (self.variant.threads, 1);
+    /// Fills in each class's trips, parts and reciprocals. If it splits rows, it returns the most teams in a block.
+    fn deal(&self, frame: &mut Frame, blocks: u64) -> Option<u64> {
+        let (threads, mut split_teams) = (self.variant.threads, None);
         for (index, class) in frame.plan.classes.iter().enumerate() {
             let (count, style, word) = (frame.count(class), Style::read(self.key, class), class.word as usize);
             let blocks = if class.is_replicable && self.variant.is_replicated { 1 } else { blocks };
@@ -115,20 +119,19 @@ impl Geometry<'_> {
                 (Role::Flat, _) if style.is_tiled => self.tiles(frame, class).div_ceil(blocks),
                 (Role::Flat, _) => shares(count, threads * style.batch()).div_ceil(blocks),
                 (Role::Rows, _) => {
-                    let (lanes, batches) = team(frame, self.key, index, threads);
-                    let (teams, groups) = (threads / lanes, shares(count, threads / lanes).max(1));
-                    let parts = if style.is_split && teams <= 32 {
-                        (blocks / groups).min(shares(batches, lanes)).max(1)
-                    } else {
-                        1
-                    };
-                    frame.words[word + 2] = ((lanes - 1) * if style.is_across { teams } else { 1 }) | parts << 32;
-                    most_teams = most_teams.max(if parts > 1 { teams } else { 1 });
+                    let teams = threads / style.lanes();
+                    let groups = shares(count, teams).max(1);
+                    let parts = (blocks / groups).clamp(1, self.most_parts(frame, index));
+                    frame.words[word + 2] = parts;
+                    split_teams = split_teams.max((parts > 1).then_some(teams));
                     groups.div_ceil(blocks / parts)
                 }
-                (Role::Inner, Some(rows)) => {
-                    let team = frame.words[frame.plan.classes[rows].word as usize + 2];
-                    shares(count, style.batch() << (team as u32).count_ones()).div_ceil(team >> 32)
+                (Role::Inner, Some(parent)) => {
+                    let (rows, peel) = (&frame.plan.classes[parent], rows::misalignment(frame, index, style));
+                    let lanes = Style::read(self.key, rows).lanes() * frame.words[rows.word as usize + 2];
+                    frame.words[word + 2] = peel.map_or(0, |[first, step]| first | step << 32);
+                    // The last batch, whole or not, is the thread's rest.
+                    (count / u64::from(style.vector)).div_ceil(lanes).saturating_sub(1) / u64::from(style.unroll)
                 }
                 _ => 0,
             };
@@ -137,7 +140,7 @@ impl Geometry<'_> {
                 frame.words[extent + class.extents.len()] = u64::MAX / frame.words[extent].max(2) + 1;
             }
         }
-        most_teams
+        split_teams
     }
 
     /// The dynamic shared memory that each of `blocks` blocks can have.
@@ -156,9 +159,9 @@ impl Geometry<'_> {
         let (steps, step) = match site.holding {
             Holding::None => (0, 1),
             Holding::Table => (1, frame.count(class).saturating_mul(size).clamp(1, 1 << 32).next_multiple_of(16)),
-            // The first trip stays in registers.
+            // Registers have a flat sweep's first trip. Of a row they have the rest, which is not among its trips.
             Holding::Own => (
-                frame.words[class.word as usize + 1].clamp(1, 1 << 32) - 1,
+                frame.words[class.word as usize + 1].min(1 << 31).saturating_sub((class.role == Role::Flat).into()),
                 self.variant.threads * Style::read(self.key, class).batch() * size,
             ),
         };

@@ -2,6 +2,7 @@
 
 use super::geometry::Geometry;
 use super::mailbox::Mailbox;
+use super::source::source;
 use super::tuning::Tuning;
 use super::variant::Variant;
 use super::{Function, LaunchShape, Limits, Stream};
@@ -42,6 +43,7 @@ struct Loaded {
     ordinal: usize,
     types: Box<[Type]>,
     key: Box<[u8]>,
+    variant: Variant,
     function: Function,
     next: Link,
 }
@@ -55,14 +57,14 @@ impl Kernels {
 
     /// The version, or else the end of the list.
     #[inline]
-    fn find(&self, ordinal: usize, types: &[Type], key: &[u8]) -> Result<Function, &Link> {
+    fn find(&self, ordinal: usize, types: &[Type], key: &[u8]) -> Result<&Loaded, &Link> {
         let mut link = &self.first;
         while let Some(loaded) = link.get() {
             if *loaded.key == *key
                 && loaded.ordinal == ordinal
                 && loaded.types.iter().zip(types).all(|(a, b)| a.tag == b.tag)
             {
-                return Ok(loaded.function);
+                return Ok(loaded);
             }
             link = &loaded.next;
         }
@@ -70,22 +72,21 @@ impl Kernels {
     }
 
     #[cold]
-    fn load(&self, stream: &Stream, frame: &Frame, variant: Variant, key: &[u8]) -> Result<Function> {
+    fn load(&self, stream: &Stream, frame: &Frame, variant: Variant, key: &[u8]) -> Result<&Loaded> {
         // Threads that want the same version wait for one compilation.
         let (_loading, ordinal) = (lock(&self.loading), stream.ordinal());
         self.find(ordinal, frame.types, key).or_else(|end| {
-            let function = stream.load(&variant.source(frame, key), frame.plan.entry, variant.threads as u32)?;
-            Ok(end
-                .get_or_init(|| {
-                    Box::new(Loaded {
-                        ordinal,
-                        types: frame.types.into(),
-                        key: key.into(),
-                        function,
-                        next: OnceLock::new(),
-                    })
-                })
-                .function)
+            let load = |variant: Variant| {
+                let function = stream.load(&source(frame, key, variant), frame.plan.entry, variant.threads as u32)?;
+                Ok((variant, function))
+            };
+            let (variant, function) = match load(variant)? {
+                // Only the compiler can tell whether a kernel has registers enough. Spills cost more than fewer blocks.
+                (_, function) if variant.makes_spill(function) => load(Variant { least_blocks: 1, ..variant })?,
+                loaded => loaded,
+            };
+            let (types, key, next) = (frame.types.into(), key.into(), OnceLock::new());
+            Ok(&**end.get_or_init(|| Box::new(Loaded { ordinal, types, key, variant, function, next })))
         })
     }
 }
@@ -122,7 +123,8 @@ pub(crate) unsafe fn launch(
             None => {
                 let (intermediates, variant) = (fill(frame)?, Variant::choose(frame, key, limits, tuning));
                 let found = plan.kernels.find(ordinal, frame.types, key);
-                let function = found.or_else(|_| plan.kernels.load(stream, frame, variant, key))?;
+                let &Loaded { variant, function, .. } =
+                    found.or_else(|_| plan.kernels.load(stream, frame, variant, key))?;
                 let (shape, slots) = Geometry { variant, key, function, limits, tuning }.shape(frame, u64::MAX);
                 let setup = Setup { variant, function, shape, intermediates, slots };
                 plan.kernels.recent.remember(frame, key, operands, tuned, setup);
@@ -171,7 +173,7 @@ impl Launched {
             "{:?} tier, a grid of {blocks} × {threads} threads, {shared} bytes held in each block",
             self.variant.tier
         );
-        (place, self.variant.source(frame, key))
+        (place, source(frame, key, self.variant))
     }
 }
 
@@ -186,5 +188,5 @@ pub(crate) fn preview(frame: &Frame, key: &mut [u8]) -> (String, String) {
         watchdog: false,
     };
     let variant = Variant::choose(frame, key, &limits, &Tuning::DEFAULT);
-    (format!("{:?}", variant.tier), variant.source(frame, key))
+    (format!("{:?}", variant.tier), source(frame, key, variant))
 }

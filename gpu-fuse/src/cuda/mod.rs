@@ -1,5 +1,6 @@
 //! The CUDA back end.
 
+mod batch;
 mod bindings;
 mod cache;
 mod context;
@@ -13,10 +14,13 @@ mod memory;
 mod nvrtc;
 mod probe;
 mod profile;
+mod rows;
 mod scratch;
 mod search;
+mod source;
 mod staging;
 mod stream;
+mod style;
 mod transfer;
 mod tuning;
 mod variant;

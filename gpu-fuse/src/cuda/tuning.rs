@@ -60,10 +60,12 @@ tuning! {
     /// The most accesses that it has in flight to one array: of 16 bytes, and of single elements.
     vector_unroll = 4, 1..=8;
     scalar_unroll = 8, 1..=16;
+    /// The most elements of a row that a thread has in registers.
+    row_elements = 32, 1..=64;
     /// Rows this short get small batches.
     short_row = 32, 1..=1024;
     /// Few rows are split across blocks once a team would need this many trips for one.
-    split_trips = 8, 1..=1024;
+    split_trips = 4, 1..=1024;
     /// Shared memory holds an array only if this many times its room would hold all; else it is better as cache.
     holding_ratio = 8, 1..=1024;
 }
@@ -84,6 +86,11 @@ const RELEASED: [&str; 11] = [
 ];
 
 impl Tuning {
+    /// The most accesses of `vector` elements in flight to one array.
+    pub(super) fn unroll(&self, vector: u64) -> u64 {
+        if vector > 1 { self.vector_unroll } else { self.scalar_unroll }
+    }
+
     /// The defaults, changed by settings of the table's numbers and of nothing else.
     pub(super) fn of_tunables(settings: &str) -> Option<Tuning> {
         let mut tuning = Tuning::DEFAULT;

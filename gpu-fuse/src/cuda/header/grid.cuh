@@ -1,8 +1,8 @@
 // ---- Teams of threads, barriers, and how partial results meet. ----
 
 constexpr u32 WARPS = BLOCK / 32;
-// Room for any reduction's state.
-constexpr u32 SLOT = 40;
+// Room for any reduction's partial state.
+constexpr u32 SLOT = 32;
 
 // The words that every kernel is passed.
 struct Common {
@@ -14,43 +14,34 @@ struct Common {
   u64 name;
 };
 
-// The threads that share a sweep: those that differ only in the bits `mask` of their index, in `parts` blocks.
-template <bool SPANS_BLOCKS> struct Team {
-  u32 mask, part, parts;
+// The threads that share a sweep: those that differ only in the bits `MASK` of their index, in `parts` blocks.
+// The mask's bits are consecutive. Below them, or else above them, stands which of the block's teams this is.
+template <u32 MASK_, bool SPANS_BLOCKS_> struct Team {
+  static constexpr bool SPANS_BLOCKS = SPANS_BLOCKS_;
+  static constexpr u32 MASK = MASK_, STEP = MASK == 0 ? 1 : MASK & -MASK;
+  // Its threads in one block, those of them in one warp, and the teams in a block.
+  static constexpr u32 LANES = MASK / STEP + 1, IN_WARP = (MASK & 31) / STEP + 1, TEAMS = BLOCK / LANES;
+  // The block has a partial state for each warp of each team.
+  static constexpr u32 STATES = BLOCK / IN_WARP;
+  u32 part = 0, parts = 1;
 
-  // The mask's bits are consecutive. Below them, or else above them, stands which of the block's teams this is.
-  DEVICE u32 shift() const { return mask == 0 ? 0 : __ffs(mask) - 1; }
-  DEVICE u32 lanes() const { return (mask >> shift()) + 1; }
-  DEVICE u32 lane() const { return (threadIdx.x & mask) >> shift(); }
-  DEVICE u32 teams() const { return BLOCK >> __popc(mask); }
-  DEVICE u32 which() const { return shift() == 0 ? threadIdx.x >> __popc(mask) : threadIdx.x & ~mask; }
+  static DEVICE u32 lane() { return (threadIdx.x & MASK) / STEP; }
+  static DEVICE u32 which() { return STEP == 1 ? threadIdx.x / LANES : threadIdx.x & ~MASK; }
 };
 
-// Merges over the lanes that differ in `mask`, and leaves the lanes that differ in `audience` the very same bits.
-template <class R> DEVICE void merge_in_warp(R& reducer, u32 mask, u32 audience) {
-  ROLLED for (u32 bit = mask & -mask; mask & bit; bit <<= 1) reducer.merge(shuffle(reducer, lane_in_warp() ^ bit));
-  if (audience != 0) reducer = shuffle(reducer, lane_in_warp() & ~audience);
+template <u32 MASK, class R> DEVICE void merge_in_warp(R& state) {
+  if constexpr (MASK != 0) state.template merge_lanes<MASK>();
 }
 
-// Merges over a team's threads in this block, in a fixed order. All threads of the block must call this.
-template <class R> DEVICE void merge_in_block(R& reducer, u32 mask) {
-  static_assert(sizeof(R) <= SLOT, "every state fits a slot");
-  const u32 within = mask & 31, between = mask >> 5;
-  merge_in_warp(reducer, within, between == 0 ? within : 0);
-  if (between == 0) return;
-
-  // A warp has `teams` teams, and each team has `warps` warps that stand `step` apart.
-  const u32 teams = 32 >> __popc(within), team = lane_in_warp() & (teams - 1), warp = threadIdx.x / 32;
-  const u32 step = between & -between, warps = 1 << __popc(between);
-  R* states = reinterpret_cast<R*>(staging<SLOT * (ANY_ACROSS ? BLOCK : WARPS)>());
-  __syncthreads();
-  if ((threadIdx.x & within) == 0) states[warp * teams + team] = reducer;
-  __syncthreads();
-  reducer = R();
-  ROLLED for (u32 k = lane_in_warp() >> (5 - __popc(within)); k < warps; k += 1 << __popc(within)) {
-    reducer.merge(states[((warp & ~between) + k * step) * teams + team]);
+// Merges every `STRIDE`th of `count` states, from the thread's own on. It loads `AHEAD` before it uses one.
+template <u32 STRIDE, int AHEAD, class R> DEVICE R merge_strided(const R* states, u32 count) {
+  R total;
+  ROLLED for (u32 first = threadIdx.x; first < count; first += AHEAD * STRIDE) {
+    R loaded[AHEAD];
+    EACH(k, AHEAD) if (k == 0 || first + k * STRIDE < count) loaded[k] = states[first + k * STRIDE];
+    total.merge(tree<Merging, AHEAD>(loaded));
   }
-  merge_in_warp(reducer, within & (warps * teams - 1), within);
+  return total;
 }
 
 struct Grid {
@@ -63,59 +54,86 @@ struct Grid {
 
   // All threads; or, if `ALONE`, those of this block, as if there were no other.
   template <bool ALONE> DEVICE auto team() const {
-    if constexpr (ALONE || ONE_BLOCK) return Team<false>{BLOCK - 1, 0, 1};
-    else return Team<true>{BLOCK - 1, blockIdx.x, gridDim.x};
+    if constexpr (ALONE || ONE_BLOCK) return Team<BLOCK - 1, false>();
+    else return Team<BLOCK - 1, true>{blockIdx.x, gridDim.x};
   }
-
-  // The arrivals add up to 2^31, so the word's top bit flips at the last, and the rest never needs resetting.
-  DEVICE u32 share() const { return blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1; }
 
   DEVICE void barrier() const {
     __syncthreads();
     if constexpr (!ONE_BLOCK) {
-      if (threadIdx.x == 0) {
-        const u32 old = add_and_order(common.barrier, share());
-        while (((load_acquire(common.barrier) ^ old) >> 31) == 0) {}
-      }
+      if (threadIdx.x == 0) wait_for_blocks();
       __syncthreads();
     }
   }
 
-  template <bool SPANS_BLOCKS> DEVICE void barrier(const Team<SPANS_BLOCKS>& team) const {
-    if (SPANS_BLOCKS && team.parts > 1) barrier();
+  template <class Team> DEVICE void barrier(const Team& team) const {
+    if (Team::SPANS_BLOCKS && team.parts > 1) barrier();
     else __syncthreads();
   }
 
   // The half of the slots that is to be written before the next barrier, and read after it.
   DEVICE u8* take_slots() {
+    constexpr u32 HALF = (WARPS + 1) * 16;
     phase = !phase;
-    if constexpr (ONE_BLOCK) return staging<2 * (WARPS + 1) * 16>() + phase * (WARPS + 1) * 16;
+    if constexpr (ONE_BLOCK) return shared_bytes<Use::Slots, 2 * HALF>() + phase * HALF;
     else return common.slots + phase * common.half;
   }
 
-  // Leaves every thread of the team the same bits, which is what lets a loop's exit depend on them.
-  template <bool SPANS_BLOCKS, class... R> DEVICE void combine(const Team<SPANS_BLOCKS>& team, R&... reducers) {
-    (merge_in_block(reducers, team.mask), ...);
-    if constexpr (SPANS_BLOCKS) {
-      if (team.parts == 1) return;
-      u8* slots = publish(team, reducers...);
-      barrier();
-      collect(team, slots, reducers...);
+  // Merges partial states over a team, in a fixed order. All threads of the block must call this. It leaves every
+  // thread of the team the same bits, which is what lets a loop's exit depend on them.
+  //
+  // Between two block barriers, the first warp does all that is not within a warp: it merges the warps' states,
+  // publishes the block's, waits for the other blocks, and merges theirs.
+  template <class Team, class... R> DEVICE void combine(const Team& team, R&... states) {
+    static_assert(((sizeof(R) <= SLOT) && ...), "every state fits a slot");
+    auto all = join(states...);
+    using All = decltype(all);
+    if constexpr (Team::MASK < 32) {
+      static_assert(!Team::SPANS_BLOCKS, "only a team of several warps spans blocks");
+      merge_in_warp<Team::MASK>(all);
+      // Lanes may differ in the sign of a zero.
+      if constexpr (Team::MASK != 0) all = shuffle(all, lane_in_warp() & ~Team::MASK);
+    } else if constexpr (!FITS<Team, All>) {
+      return (combine(team, states), ...);
+    } else {
+      All* results = reinterpret_cast<All*>(shared_memory<Use::Results, Team::TEAMS * sizeof(All)>());
+      All* slots = Team::SPANS_BLOCKS && team.parts > 1 ? reinterpret_cast<All*>(take_slots()) : nullptr;
+      if (gather<Team>(all)) {
+        if constexpr (Team::SPANS_BLOCKS) {
+          if (team.parts > 1) {
+            publish<Team>(slots, all);
+            if (threadIdx.x == 0) wait_for_blocks();
+            all = collect(team, slots);
+          }
+        }
+        if (threadIdx.x < Team::TEAMS) results[threadIdx.x] = all;
+      }
+      __syncthreads();
+      all = results[Team::which()];
     }
+    separate(all, states...);
   }
 
-  // A last `combine`. In the Finish tier only the last block to arrive gets the results, and the others get false.
-  template <bool ALONE, class... R> DEVICE bool finish(R&... reducers) {
+  // A last `combine`. In the Finish tier only the last block's first warp gets the results, and the others get false.
+  template <bool ALONE, class... R> DEVICE bool finish(R&... states) {
     if constexpr (!FINISH || ALONE) {
-      combine(team<ALONE>(), reducers...);
+      combine(team<ALONE>(), states...);
     } else {
-      (merge_in_block(reducers, BLOCK - 1), ...);
-      u8* slots = publish(team<false>(), reducers...);
-      __syncthreads();
+      using Whole = Team<BLOCK - 1, true>;
+      auto all = join(states...);
+      if constexpr (FITS<Whole, decltype(all)>) {
+        gather<Whole>(all);
+      } else {
+        combine(team<true>(), states...);
+        all = join(states...);
+      }
+      if (threadIdx.x >= 32) return false;
+      auto* slots = reinterpret_cast<decltype(all)*>(take_slots());
+      publish<Whole>(slots, all);
       const u32 old = threadIdx.x == 0 ? add_and_order(common.barrier, share()) : 0;
       leader = threadIdx.x == 0 && ((old + share()) ^ old) >> 31;
-      if (!__syncthreads_or(leader)) return false;
-      collect(team<false>(), slots, reducers...);
+      if (!shuffle(leader, 0)) return false;
+      separate(collect(team<false>(), slots), states...);
     }
     return true;
   }
@@ -126,30 +144,46 @@ struct Grid {
   }
 
  private:
-  template <class R> static DEVICE R& slot(const Team<true>& team, u8* slots, u32 reducer, u32 block) {
-    return *reinterpret_cast<R*>(slots + ((reducer * team.teams() + team.which()) * gridDim.x + block) * SLOT);
+  // Whether a block's states can be staged at once. If not, each reduction goes by itself.
+  template <class Team, class R> static constexpr bool FITS = Team::STATES * sizeof(R) <= SLOT * BLOCK;
+
+  // The arrivals add up to 2^31, so the word's top bit flips at the last, and the rest never needs resetting.
+  DEVICE u32 share() const { return blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1; }
+
+  // One thread calls this for its block.
+  DEVICE void wait_for_blocks() const {
+    const u32 old = add_and_order(common.barrier, share());
+    while (((load_acquire(common.barrier) ^ old) >> 31) == 0) {}
   }
 
-  template <class... R> DEVICE u8* publish(const Team<true>& team, const R&... reducers) {
-    u8* slots = take_slots();
-    u32 index = 0;
-    if (team.lane() == 0) ((slot<R>(team, slots, index++, blockIdx.x) = reducers), ...);
-    return slots;
+  // Gives thread `t` the block's state for team `t`. Says whether the thread is in a warp that has such a state.
+  template <class Team, class R> static DEVICE bool gather(R& state) {
+    constexpr u32 STATES = Team::STATES, THREADS = Team::TEAMS < 32 ? 32 : Team::TEAMS;
+    R* states = staging<R, STATES>();
+    merge_in_warp<Team::MASK & 31>(state);
+    if (Team::lane() % Team::IN_WARP == 0) states[Team::lane() / Team::IN_WARP * Team::TEAMS + Team::which()] = state;
+    __syncthreads();
+    if (threadIdx.x >= THREADS) return false;
+    if constexpr (STATES <= 32) state = states[threadIdx.x % STATES];
+    else state = merge_strided<THREADS, STATES / THREADS < 4 ? STATES / THREADS : 4>(states, STATES);
+    merge_in_warp<(STATES - 1) & 31 & -Team::TEAMS>(state);
+    return true;
   }
 
-  template <class R> static DEVICE void collect_one(const Team<true>& team, u8* slots, u32 index, R& reducer) {
+  template <class Team, class R> static DEVICE void publish(R* slots, const R& state) {
+    static_assert(Team::TEAMS <= 32, "the first warp has every team's state");
+    if (threadIdx.x < Team::TEAMS) slots[blockIdx.x * Team::TEAMS + threadIdx.x] = state;
+    __syncwarp();
+  }
+
+  template <class Team, class R> static DEVICE R collect(const Team& team, const R* slots) {
+    // With more teams, each has fewer lanes to load for it. Larger states leave room for fewer loads.
+    constexpr int AHEAD = sizeof(R) > 32 ? 1 : sizeof(R) > 8 ? 2 : Team::TEAMS < 4 ? 4 : 16;
     // Blocks that make no whole team are left over, and have no row.
-    const u32 first = blockIdx.x - team.part, end = min(first + team.parts, gridDim.x);
-    reducer = R();
-    ROLLED for (u32 block = first + team.lane(); block < end; block += team.lanes()) {
-      reducer.merge(slot<R>(team, slots, index, block));
-    }
-    merge_in_block(reducer, team.mask);
-  }
-
-  template <class... R> static DEVICE void collect(const Team<true>& team, u8* slots, R&... reducers) {
-    u32 index = 0;
-    (collect_one(team, slots, index++, reducers), ...);
+    const u32 first = blockIdx.x - team.part, blocks = min(team.parts, gridDim.x - first);
+    __syncwarp();
+    R state = merge_strided<32, AHEAD>(slots + first * Team::TEAMS, blocks * Team::TEAMS);
+    merge_in_warp<31 & -Team::TEAMS>(state);
+    return state;
   }
 };
-

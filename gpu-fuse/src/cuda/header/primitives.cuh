@@ -13,8 +13,7 @@ struct f16 { u16 bits; };
 struct bf16 { u16 bits; };
 
 #define DEVICE __device__ __forceinline__
-// Where blocks wait for each other they are few, so none should spill to make room for more.
-#define BOUNDS __launch_bounds__(BLOCK, ONE_BLOCK || GRID)
+#define BOUNDS __launch_bounds__(BLOCK, LEAST_BLOCKS)
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < (count); ++k)
 
 // For loops whose unrolling would cost far more to compile than it saves.
@@ -68,6 +67,15 @@ DEVICE u8* rooms() {
 
 #define FOREVER while (forever())
 
+// `value`, hidden from the optimiser, which then leaves what is computed from it in the branch where it is written.
+template <class T> DEVICE T opaque(T value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == 4) asm("" : "+f"(value));
+  else asm("" : "+d"(value));
+#endif
+  return value;
+}
+
 DEVICE u16 f32_to_bf16(f32 value) {
 #if __CUDA_ARCH__ >= 800
   u16 bits;
@@ -79,8 +87,21 @@ DEVICE u16 f32_to_bf16(f32 value) {
 #endif
 }
 
-// One instruction each, where the general forms take three.
 #if __CUDA_ARCH__ >= 800
+// Two values rounded into the halves of a word, by one instruction.
+DEVICE u32 narrow_pair(f16, f32 low, f32 high) {
+  u32 word;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  return word;
+}
+
+DEVICE u32 narrow_pair(bf16, f32 low, f32 high) {
+  u32 word;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  return word;
+}
+
+// One instruction each, where the general forms take three.
 DEVICE f32 minimum(f32 x, f32 y) {
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
   return x;
@@ -92,28 +113,75 @@ DEVICE f32 maximum(f32 x, f32 y) {
 }
 #endif
 
+// Copies from global to shared memory. It may go on until `finish_copies`, and takes no register meanwhile.
+template <class P> DEVICE void start_copy(P* to, const P* from) {
+#if __CUDA_ARCH__ >= 800
+  const u32 target = __cvta_generic_to_shared(to);
+  const u64 source = __cvta_generic_to_global(from);
+  // Only the widest copies can bypass the L1 cache.
+  if constexpr (sizeof(P) == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(source) : "memory");
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(target), "l"(source), "n"(sizeof(P)) : "memory");
+#else
+  *to = *from;
+#endif
+}
+
+DEVICE void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// Whether `start_copy` takes a `P`, and returns before the load has ended.
+#if __CUDA_ARCH__ >= 800
+template <class P> constexpr bool COPIES_ASYNC = sizeof(P) >= 4;
+#else
+template <class P> constexpr bool COPIES_ASYNC = false;
+#endif
+
 DEVICE u32 lane_in_warp() { return threadIdx.x & 31; }
 
-// `value` as the lane `from` has it. The whole warp must call this.
-template <class T> DEVICE T shuffle(const T& value, u32 from) {
+template <class T, class Move> DEVICE T by_words(const T& value, const Move& move) {
   u32 words[(sizeof(T) + 3) / 4] = {};
   memcpy(words, &value, sizeof(T));
-  EACH(k, int(sizeof(words) / 4)) words[k] = __shfl_sync(~0u, words[k], from);
+  EACH(k, int(sizeof(words) / 4)) words[k] = move(words[k]);
   T result;
   memcpy(&result, words, sizeof(T));
   return result;
 }
 
-// Shared memory for passing values between threads. Uses of one size share it, so each begins with a barrier.
-template <u32 BYTES> DEVICE u8* staging() {
-  // The large ones all take one size, since together they could pass the limit on static shared memory.
-  constexpr u32 LARGE = 40 * BLOCK;
-  static_assert(BYTES <= LARGE, "nothing is larger");
-  if constexpr (BYTES > 17 * BLOCK && BYTES < LARGE) {
-    return staging<LARGE>();
-  } else {
-    __shared__ u64 words[BYTES / 8];
-    return reinterpret_cast<u8*>(words);
-  }
+// `value` as the lane `from` has it. The whole warp must call this.
+template <class T> DEVICE T shuffle(const T& value, u32 from) {
+  return by_words(value, [&](u32 word) { return __shfl_sync(~0u, word, from); });
 }
 
+// `value` as the lane that differs from this one in `BIT` has it. That lane's number takes no register.
+template <u32 BIT, class T> DEVICE T shuffle_across(const T& value) {
+#ifdef __CUDA_ARCH__
+  return by_words(value, [](u32 word) {
+    asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(word) : "r"(word), "n"(BIT));
+    return word;
+  });
+#else
+  return shuffle(value, lane_in_warp() ^ BIT);
+#endif
+}
+
+// Static shared memory. There is one array for each use and size.
+enum class Use { Staging, Results, Slots };
+template <Use USE, u32 BYTES> DEVICE u8* shared_bytes() {
+  __shared__ uint4 words[(BYTES + 15) / 16];
+  return reinterpret_cast<u8*>(words);
+}
+
+// Sizes are rounded up to a few, since all that a kernel asks for could otherwise pass the limit of 48 KB.
+template <Use USE, u32 BYTES, u32 SIZE = 128> DEVICE u8* shared_memory() {
+  static_assert(BYTES <= 33 * BLOCK, "nothing is larger");
+  if constexpr (BYTES <= SIZE) return shared_bytes<USE, SIZE>();
+  else return shared_memory<USE, BYTES, SIZE < BLOCK ? 2 * SIZE : SIZE < 4 * BLOCK ? 4 * BLOCK : SIZE < 17 * BLOCK ? 17 * BLOCK : 33 * BLOCK>();
+}
+
+// Room to pass `COUNT` values between threads. Its uses share it, so each ends with a block barrier.
+template <class T, u32 COUNT> DEVICE T* staging() {
+  return reinterpret_cast<T*>(shared_memory<Use::Staging, COUNT * sizeof(T)>());
+}

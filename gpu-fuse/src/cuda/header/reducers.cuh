@@ -1,4 +1,8 @@
-// ---- Reductions. A new one is the identity. `add` takes the live lanes of a batch, and `merge` another's state. ----
+// ---- Reductions. ----
+//
+// A new reducer is the identity, and `add` takes the live lanes of a batch. A thread may add any number of batches, so
+// its sums keep their own rounding errors. Threads meet in a tree, which needs no such care, so each first drops to its
+// `partial()` state. Those have `merge`, for another state, and `merge_lanes`, for the lanes that differ in a mask.
 
 // One value for every lane.
 template <class T> struct Splat {
@@ -25,46 +29,16 @@ template <class Rule, class T, int N, class X> DEVICE T fold(const bool (&live)[
   return tree<Rule, N>(values);
 }
 
+// Folds pairwise over the lanes of a warp that differ in `MASK`, neighbours first. The whole warp must call this.
+template <class Rule, u32 MASK, class T> DEVICE T butterfly(const T& value) {
+  if constexpr (MASK == 0) return value;
+  else return butterfly<Rule, MASK & (MASK - 1)>(Rule::of(value, shuffle_across<MASK & -MASK>(value)));
+}
+
 struct Addition {
   template <class T> static DEVICE T identity() { return T(0); }
   template <class T> static DEVICE T of(T a, T b) { return add(a, b); }
 };
-
-// A batch is summed pairwise, and the running total keeps its own rounding errors.
-template <class T> struct Sum {
-  T high = 0, low = 0;
-
-  DEVICE void take(T x) {
-    const T sum = gf::add(high, x);
-    if constexpr (IS_FLOAT<T>) {
-      const T taken = sum - high;
-      low += (high - (sum - taken)) + (x - taken);
-    }
-    high = sum;
-  }
-  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) { take(fold<Addition, T>(live, x)); }
-  DEVICE void scale(T factor) { high *= factor, low *= factor; }
-  DEVICE void merge(const Sum& other) {
-    take(other.high);
-    if constexpr (IS_FLOAT<T>) low += other.low;
-  }
-  DEVICE T result() const {
-    if constexpr (IS_FLOAT<T>) return is_finite(low) ? high + low : high;
-    else return high;
-  }
-};
-
-// A reduction whose state is one value.
-template <class T, class Rule> struct Plain {
-  T value = Rule::template identity<T>();
-
-  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
-    value = Rule::of(value, fold<Rule, T>(live, x));
-  }
-  DEVICE void merge(const Plain& other) { value = Rule::of(value, other.value); }
-  DEVICE T result() const { return value; }
-};
-
 struct Product {
   template <class T> static DEVICE T identity() { return T(1); }
   template <class T> static DEVICE T of(T a, T b) { return mul(a, b); }
@@ -79,9 +53,54 @@ struct Greatest {
   template <class T> static DEVICE T of(T a, T b) { return maximum(a, b); }
   template <class T> static DEVICE bool beats(T a, T b) { return a > b; }
 };
+// The rule for whole states.
+struct Merging {
+  template <class R> static DEVICE R of(R a, const R& b) {
+    a.merge(b);
+    return a;
+  }
+};
+
+// A reduction whose state is one value.
+template <class T, class Rule> struct Plain {
+  T value = Rule::template identity<T>();
+
+  DEVICE void take(T x) { value = Rule::of(value, x); }
+  DEVICE void scale(T factor) { value *= factor; }
+  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) { take(fold<Rule, T>(live, x)); }
+  DEVICE Plain partial() const { return *this; }
+  DEVICE void merge(const Plain& other) { take(other.value); }
+  template <u32 MASK> DEVICE void merge_lanes() { value = butterfly<Rule, MASK>(value); }
+  DEVICE T result() const { return value; }
+};
+template <class T> using PlainSum = Plain<T, Addition>;
 template <class T> using Prod = Plain<T, Product>;
 template <class T> using Min = Plain<T, Least>;
 template <class T> using Max = Plain<T, Greatest>;
+
+// What `a + b`, which is `sum`, lost to rounding. This is Knuth's two-sum.
+template <class T> DEVICE T rounding_error(T a, T b, T sum) {
+  const T taken = sum - a;
+  return (a - (sum - taken)) + (b - taken);
+}
+
+// A batch is summed pairwise, and the running total keeps its own rounding errors.
+template <class T> struct Sum {
+  T high = 0, low = 0;
+
+  DEVICE void take(T x) {
+    const T sum = gf::add(high, x);
+    if constexpr (IS_FLOAT<T>) low += rounding_error(high, x, sum);
+    high = sum;
+  }
+  DEVICE void scale(T factor) { high *= factor, low *= factor; }
+  template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) { take(fold<Addition, T>(live, x)); }
+  DEVICE PlainSum<T> partial() const { return {result()}; }
+  DEVICE T result() const {
+    if constexpr (IS_FLOAT<T>) return is_finite(low) ? high + low : high;
+    else return high;
+  }
+};
 
 // The first NaN, or else the first extreme. Positions decide ties, so the order of merging does not matter.
 template <class T, class Rule> struct Where {
@@ -95,16 +114,22 @@ template <class T, class Rule> struct Where {
   template <int N, class X, class P> DEVICE void add(const bool (&live)[N], const X& x, const P& at) {
     EACH(k, N) if (live[k]) offer(x[k], at[k]);
   }
+  DEVICE Where partial() const { return *this; }
   DEVICE void merge(const Where& other) { offer(other.value, other.position); }
+  template <u32 MASK> DEVICE void merge_lanes() {
+    const T best = butterfly<Rule, MASK>(value);
+    position = butterfly<Least, MASK>(value == best || value != value ? position : ~usize(0));
+    value = best;
+  }
   DEVICE usize result() const { return position == ~usize(0) ? 0 : position; }
 };
 template <class T> using ArgMin = Where<T, Least>;
 template <class T> using ArgMax = Where<T, Greatest>;
 
 // A sum of terms that are taken relative to the greatest level so far, so that none overflows.
-template <class T, class Rule> struct Scaled {
+template <class T, class Rule, class Total = Sum<T>> struct Scaled {
   T level = Rule::floor();
-  Sum<T> sum;
+  Total sum;
 
   DEVICE void raise(T to) {
     if (to != level) sum.scale(Rule::term(level, to));
@@ -117,6 +142,7 @@ template <class T, class Rule> struct Scaled {
     EACH(k, N) terms[k] = Rule::term(x[k], level);
     sum.add(live, terms);
   }
+  DEVICE Scaled<T, Rule, PlainSum<T>> partial() const { return {level, sum.partial()}; }
   DEVICE void merge(Scaled other) {
     // One of the two is at the new level already, so one term is computed.
     const bool is_higher = other.level > level || other.level != other.level;
@@ -124,6 +150,10 @@ template <class T, class Rule> struct Scaled {
     if (is_higher) *this = other;
     lower.raise(level);
     sum.merge(lower.sum);
+  }
+  template <u32 MASK> DEVICE void merge_lanes() {
+    raise(butterfly<Greatest, MASK>(level));
+    sum.template merge_lanes<MASK>();
   }
   DEVICE T result() const { return Rule::result(sum.result(), level); }
 };
@@ -152,34 +182,63 @@ template <class T> using SumExp = Scaled<T, Exponentials<T>>;
 template <class T> using Norm = Scaled<T, Squares<T>>;
 
 // The sum of squared deviations. The mean is kept as an element plus an offset, so no difference cancels.
-template <class T> struct Deviation {
+template <class T, class Total = Sum<T>> struct Deviation {
   T count = 0, pivot = 0, offset = 0;
-  Sum<T> squares;
+  Total squares;
 
   // If any lane is live, the first is.
   template <int N, class X> DEVICE void add(const bool (&live)[N], const X& x) {
-    Deviation batch;
+    Deviation<T, PlainSum<T>> batch;
     T terms[N];
     batch.count = T(fold<Addition, u32>(live, splat(1u)));
     batch.pivot = x[0];
     EACH(k, N) terms[k] = x[k] - batch.pivot;
     batch.offset = fold<Addition, T>(live, terms) / batch.count;
     EACH(k, N) terms[k] = (terms[k] - batch.offset) * (terms[k] - batch.offset);
-    batch.squares.high = fold<Addition, T>(live, terms);
+    batch.squares.value = fold<Addition, T>(live, terms);
     merge(batch);
   }
-  DEVICE void merge(const Deviation& other) {
+  DEVICE Deviation<T, PlainSum<T>> partial() const { return {count, pivot, offset, squares.partial()}; }
+  // Chan's formula.
+  DEVICE void merge(const Deviation<T, PlainSum<T>>& other) {
     if (other.count == 0) return;
     if (count == 0) {
-      *this = other;
+      *this = {other.count, other.pivot, other.offset, {other.squares.value}};
       return;
     }
     const T gap = (other.pivot - pivot) + (other.offset - offset), share = other.count / (count + other.count);
-    squares.merge(other.squares);
-    squares.take(gap * share * gap * count);
+    squares.take(other.squares.value + gap * share * gap * count);
     offset += gap * share;
     count += other.count;
+  }
+  // The lanes agree on a pivot, then on the mean, and then each adds how far its own mean is from that.
+  template <u32 MASK> DEVICE void merge_lanes() {
+    const T all = butterfly<Addition, MASK>(count), common = butterfly<Greatest, MASK>(count == 0 ? lowest<T>() : pivot);
+    const T own = count == 0 ? T(0) : (pivot - common) + offset;
+    offset = butterfly<Addition, MASK>(own * (count / max(all, T(1))));
+    const T gap = own - offset;
+    squares.take(count == 0 ? T(0) : gap * count * gap);
+    squares.template merge_lanes<MASK>();
+    count = all, pivot = common;
   }
   DEVICE T result() const { return squares.result(); }
 };
 
+// The partial states of several reductions, as one.
+template <class A, class B> struct Both {
+  A first;
+  B rest;
+
+  DEVICE void merge(const Both& other) { first.merge(other.first), rest.merge(other.rest); }
+  template <u32 MASK> DEVICE void merge_lanes() { first.template merge_lanes<MASK>(), rest.template merge_lanes<MASK>(); }
+};
+
+template <class R, class... Rest> DEVICE auto join(const R& first, const Rest&... rest) {
+  if constexpr (sizeof...(Rest) == 0) return first;
+  else return Both<R, decltype(join(rest...))>{first, join(rest...)};
+}
+
+template <class All, class R, class... Rest> DEVICE void separate(const All& all, R& first, Rest&... rest) {
+  if constexpr (sizeof...(Rest) == 0) first = all;
+  else first = all.first, separate(all.rest, rest...);
+}

@@ -1,0 +1,192 @@
+// ---- Index spaces, addresses, and the batches in which a thread loads and stores. ----
+
+using Index = If<WIDE, u64, u32>;
+using Offset = If<WIDE, i64, i32>;
+
+// How the elements of one access lie in memory.
+enum class Mode {
+  // It has one element, or all are the same one.
+  Single,
+  // They are consecutive and aligned, so one instruction moves them.
+  Vector,
+  // Consecutive elements are in different accesses, so they go through a tile.
+  Transposed,
+  // They are consecutive, but not aligned.
+  Unaligned,
+};
+
+enum Order { PLAIN, TILES, SPLIT };
+
+// A thread's batch is `U` accesses of `V` consecutive elements.
+template <int RANK_, int V_, int U_, Order ORDER_> struct Class {
+  static constexpr int RANK = RANK_, V = V_, U = U_, N = V_ * U_;
+  static constexpr Order ORDER = ORDER_;
+};
+
+// The words of a class. Axes stand innermost first, and those after the class's rank have been merged away.
+template <int AXES> struct Space {
+  u64 count, trips;
+  union {
+    // Of rows: the blocks that share one.
+    u32 parts;
+    // Of the elements of a peeled row: how far the first row begins past an aligned element, and each next one more.
+    u32 misalignment[2];
+  };
+  u64 rank, extent[AXES], reciprocal[AXES];
+};
+
+template <int RANK> struct Point {
+  Index index[RANK];
+
+  template <int FIRST = 0, int AXES> DEVICE void seek(const Space<AXES>& space, Index flat) {
+    EACH(k, RANK - 1 - FIRST) {
+      const Index rest = WIDE ? flat / max<u64>(space.extent[FIRST + k], 1) : __umul64hi(flat, space.reciprocal[FIRST + k]);
+      index[FIRST + k] = flat - rest * Index(space.extent[FIRST + k]);
+      flat = rest;
+    }
+    if constexpr (FIRST < RANK) index[RANK - 1] = flat;
+  }
+};
+
+// The words of a site. `base` is a pointer, or for positions a number.
+template <class Base, int SLOTS> struct Access {
+  Base base;
+  i64 stride[SLOTS];
+
+  DEVICE Access moved(i64 offset) const {
+    Access access = *this;
+    access.base += offset;
+    return access;
+  }
+  template <int SLOT, int RANK> DEVICE Access at(const Point<RANK>& point) const {
+    Index offset = 0;
+    EACH(k, RANK) offset += point.index[k] * Index(stride[SLOT + k]);
+    return moved(Offset(offset));
+  }
+  template <int SLOT> DEVICE Access by(usize index) const { return moved(index * stride[SLOT]); }
+  template <int SLOT> DEVICE Access<Base, SLOTS - SLOT> skip() const {
+    Access<Base, SLOTS - SLOT> rest = {base};
+    EACH(k, SLOTS - SLOT) rest.stride[k] = stride[SLOT + k];
+    return rest;
+  }
+  DEVICE auto get(bool guard = true) const { return guard ? widen(*base) : decltype(widen(*base))(0); }
+  template <class X> DEVICE void put(X value) const { store(base, value); }
+
+ private:
+  template <class T> static DEVICE void store(T* to, Compute<T> value) { *to = narrow<T>(value); }
+};
+
+// What one access moves. As words, it takes one instruction and the fewest registers.
+template <class T, int V> using Pack =
+    If<sizeof(T) * V == 16, uint4, If<sizeof(T) * V == 8, uint2, If<sizeof(T) * V == 4, u32, If<sizeof(T) * V == 2, u16, u8>>>>;
+template <class T, int V> struct Unpacked { T element[V]; };
+
+template <class T, int V> DEVICE void unpack(Compute<T>* values, const Pack<T, V>& pack) {
+  if constexpr (SAME<T, bf16> && V > 1) {
+    const auto words = bit_cast<Unpacked<u32, V / 2>>(pack);
+    EACH(v, V) values[v] = bit_cast<f32>(v % 2 == 0 ? words.element[v / 2] << 16 : words.element[v / 2] & 0xffff0000);
+  } else {
+    const auto elements = bit_cast<Unpacked<T, V>>(pack);
+    EACH(v, V) values[v] = widen(elements.element[v]);
+  }
+}
+
+// Rounds and packs `V` of `values`, from `first` on.
+template <class T, int V, class X> DEVICE Pack<T, V> pack(const X& values, int first) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (IS_HALF<T> && V > 1) {
+    Unpacked<u32, V / 2> words;
+    EACH(w, V / 2) words.element[w] = narrow_pair(T(), values[first + 2 * w], values[first + 2 * w + 1]);
+    return bit_cast<Pack<T, V>>(words);
+  }
+#endif
+  Unpacked<T, V> elements;
+  EACH(v, V) elements.element[v] = narrow<T>(values[first + v]);
+  return bit_cast<Pack<T, V>>(elements);
+}
+
+// Where a site is held in shared memory, and how many steps of it.
+struct Room {
+  u32 offset, steps;
+
+  template <class T> DEVICE T* begin() const { return reinterpret_cast<T*>(rooms() + offset); }
+};
+
+// What a thread works on at once: `U` accesses of `V` consecutive elements. Its *lanes* are those elements.
+template <int RANK, int V_, int U_> struct Batch {
+  static constexpr int V = V_, U = U_, N = V * U;
+  // The first element, and the distance between accesses.
+  Index flat, width;
+  Point<RANK> point[U];
+  bool live[N];
+
+  // Moves to the element `first`. The first `KNOWN` accesses are known to come before `end`.
+  template <int KNOWN, int AXES> DEVICE void seek(const Space<AXES>& space, Index first, Index end = 0) {
+    flat = first;
+    EACH(u, U) {
+      point[u].seek(space, flat + u * width);
+      EACH(v, V) live[u * V + v] = u < KNOWN || flat + u * width < end;
+    }
+  }
+
+  // The element of lane `k`. On one axis, accesses are a fixed distance apart, so one address serves them all.
+  template <int SLOT, class A> DEVICE A element(const A& access, int k) const {
+    if constexpr (RANK == 1) return access.template at<SLOT>(point[0]).template by<SLOT>(usize(k / V) * width + k % V);
+    else return access.template at<SLOT>(point[k / V]).template by<SLOT>(k % V);
+  }
+
+  template <Mode M, int SLOT, class T, int SLOTS> DEVICE void load(Compute<T> (&values)[N], const Access<T*, SLOTS>& from) const {
+    Pack<T, V> packs[U];
+    fetch<M, SLOT>(packs, from);
+    unpack_all<T>(values, packs);
+  }
+
+  template <Mode M, int SLOT, class X, class T, int SLOTS> DEVICE void store(const X& values, const Access<T*, SLOTS>& to) const {
+    Pack<T, V> packs[U];
+    pack_all<T>(packs, values);
+    send<M, SLOT>(packs, to);
+  }
+
+  // Starts all the loads before it uses any. An access is moved if its last lane is live.
+  template <Mode M, int SLOT, class T, int SLOTS> DEVICE void fetch(Pack<T, V> (&packs)[U], const Access<T*, SLOTS>& from) const {
+    EACH(u, U) {
+      const T* address = element<SLOT>(from, u * V).base;
+      if constexpr (M == Mode::Vector || V == 1) {
+        packs[u] = live[u * V + V - 1] ? *reinterpret_cast<const Pack<T, V>*>(address) : Pack<T, V>();
+      } else {
+        Unpacked<T, V> elements = {};
+        if (live[u * V + V - 1]) EACH(v, V) elements.element[v] = address[M == Mode::Unaligned ? v : 0];
+        packs[u] = bit_cast<Pack<T, V>>(elements);
+      }
+    }
+  }
+
+  template <Mode M, int SLOT, class T, int SLOTS> DEVICE void send(const Pack<T, V> (&packs)[U], const Access<T*, SLOTS>& to) const {
+    EACH(u, U) {
+      T* address = element<SLOT>(to, u * V).base;
+      if (!live[u * V + V - 1]) continue;
+      if constexpr (M == Mode::Vector || V == 1) *reinterpret_cast<Pack<T, V>*>(address) = packs[u];
+      else EACH(v, M == Mode::Unaligned ? V : 1) address[v] = bit_cast<Unpacked<T, V>>(packs[u]).element[v];
+    }
+  }
+
+  template <class T> static DEVICE void unpack_all(Compute<T> (&values)[N], const Pack<T, V>* packs) {
+    EACH(u, U) unpack<T, V>(values + u * V, packs[u]);
+  }
+
+  template <class T, class X> static DEVICE void pack_all(Pack<T, V> (&packs)[U], const X& values) {
+    EACH(u, U) packs[u] = pack<T, V>(values, u * V);
+  }
+};
+
+// A loop within one thread.
+template <class C, int AXES> struct Serial : Point<C::RANK> {
+  const Space<AXES>& space;
+  Index flat = 0;
+
+  DEVICE Serial(const Space<AXES>& space) : space(space) {}
+  DEVICE bool next() {
+    this->seek(space, flat);
+    return flat++ < space.count;
+  }
+};

@@ -1,0 +1,211 @@
+// ---- Sweeps over rows, and the passes that a team makes over each. ----
+//
+// A team's lanes take a row's accesses in turn. A thread's share has three parts:
+//
+// - *whole* batches, which every lane has, so that they need no masks. Only long rows have any;
+// - the *rest*, which is up to one batch. Its loads all start before the pass, and stay in registers for later passes.
+//   It is then worked on in groups of accesses, so that a thread skips those that lie past the row's end;
+// - at most one *edge* element. A row that is not aligned is *peeled*: what lies before its first aligned element,
+//   or after its last whole access, goes to the first lanes singly.
+
+template <int RANK_, u32 MASK, Order ORDER> struct RowsClass {
+  static constexpr int RANK = RANK_;
+  using Team = gf::Team<MASK, ORDER == SPLIT>;
+};
+
+enum Length { SHORT, LONG };
+
+template <int RANK, int V, int U, int GROUP_, Length LENGTH, bool IS_PEELED_> struct InnerClass : Class<RANK, V, U, PLAIN> {
+  static constexpr int GROUP = GROUP_;
+  static constexpr bool IS_SHORT = LENGTH == SHORT, IS_PEELED = IS_PEELED_;
+};
+
+// A thread has one batch of a short row, so it need not keep its rounding errors.
+template <class C, class R> using RowReducer = If<C::IS_SHORT, decltype(R().partial()), R>;
+
+// The maximum by which a sum of exponentials is shifted. A long row takes that sum with it, and so saves a pass.
+template <class C, class T> using Shift = If<C::IS_SHORT, Max<T>, SumExp<T>>;
+template <class T> DEVICE T greatest(const Max<T>& state) { return state.value; }
+template <class T> DEVICE T greatest(const Scaled<T, Exponentials<T>, PlainSum<T>>& state) { return state.level; }
+
+// The rows that a team takes. All teams make as many trips, so that they can share barriers.
+template <class C, int AXES> struct Rows : Point<C::RANK> {
+  using Team = typename C::Team;
+  const Space<AXES>& space;
+  Team team;
+  Index row, step, left;
+  bool live, leader;
+
+  DEVICE Rows(const Space<AXES>& space) : space(space), left(space.trips) {
+    if constexpr (Team::SPANS_BLOCKS) team = {blockIdx.x % space.parts, space.parts};
+    step = Index(gridDim.x / team.parts) * Team::TEAMS;
+    row = Index(blockIdx.x / team.parts) * Team::TEAMS + Team::which() - step;
+  }
+  DEVICE bool next() {
+    row += step;
+    live = row < Index(space.count);
+    leader = live && team.part == 0 && Team::lane() == 0;
+    this->seek(space, row);
+    return left-- != 0;
+  }
+};
+
+// A row that all rows read, such as a layer norm's gain. The block loads it once, if there is room.
+template <class T> struct Table {
+  T* const elements;
+  const bool is_held;
+
+  template <class C, int AXES, int SLOTS>
+  DEVICE Table(C, Room room, const Space<AXES>& space, const Access<T*, SLOTS>& from)
+      : elements(room.begin<T>()), is_held(room.steps != 0) {
+    constexpr u32 V = 16 / sizeof(T);
+    const bool is_aligned = C::RANK == 1 && from.stride[0] == 1 && reinterpret_cast<u64>(from.base) % 16 == 0;
+    const Index count = is_held ? space.count : 0, aligned = is_aligned ? count - count % V : 0;
+    __syncthreads();
+    _Pragma("unroll 4") for (Index flat = threadIdx.x * V; flat < aligned; flat += BLOCK * V) {
+      start_copy(reinterpret_cast<uint4*>(elements + flat), reinterpret_cast<const uint4*>(from.base + flat));
+    }
+    Batch<C::RANK, 1, 4> batch;
+    batch.width = BLOCK;
+    ROLLED for (Index flat = aligned + threadIdx.x; flat < count; flat += batch.U * BLOCK) {
+      Pack<T, 1> packs[batch.U];
+      batch.template seek<1>(space, flat, count);
+      batch.template fetch<Mode::Single, 0>(packs, from);
+      EACH(u, batch.U) if (batch.live[u]) elements[flat + u * BLOCK] = bit_cast<T>(packs[u]);
+    }
+    finish_copies();
+    __syncthreads();
+  }
+};
+
+// A thread's elements of one site in a row. The first `trips` whole batches are in shared memory.
+template <class T, class C> struct RowCopy {
+  Pack<T, C::V> rest[C::U];
+  Pack<T, 1> edge[1];
+  Pack<T, C::V>* whole;
+  u32 trips;
+
+  DEVICE Pack<T, C::V>& at(u32 trip, int u) const { return whole[(trip * C::U + u) * BLOCK]; }
+};
+
+// A value that one pass over a short row computes, and a later one needs too.
+template <class T, class C> struct Kept { T lanes[C::N + 1]; };
+
+enum class Part { Whole, Rest, Edge };
+
+template <class C, Part PART>
+struct RowBatch : Batch<C::RANK, PART == Part::Edge ? 1 : C::V, PART == Part::Whole ? C::U : PART == Part::Rest ? C::GROUP : 1> {
+  using Base = typename RowBatch::Batch;
+  using Base::V, Base::U, Base::N, Base::load;
+  // Which whole batch it is, or which access of the rest it begins with.
+  Index number;
+
+  template <Mode M, int SLOT, class T, int SLOTS>
+  DEVICE void load(Compute<T> (&values)[N], const Access<T*, SLOTS>& from, const RowCopy<T, C>& copy) const {
+    Pack<T, V> packs[U];
+    if constexpr (PART == Part::Edge) packs[0] = copy.edge[0];
+    else if constexpr (PART == Part::Rest) EACH(u, U) packs[u] = copy.rest[number + u];
+    else if (number < copy.trips) EACH(u, U) packs[u] = copy.at(number, u);
+    else this->template fetch<M, SLOT>(packs, from);
+    Base::template unpack_all<T>(values, packs);
+  }
+
+  template <Mode M, int SLOT, class T, int SLOTS>
+  DEVICE void load(Compute<T> (&values)[N], const Access<T*, SLOTS>& from, const Table<T>& table) const {
+    if (!table.is_held) return Base::template load<M, SLOT>(values, from);
+    EACH(u, U) {
+      const T* first = table.elements + this->flat + u * this->width;
+      if constexpr (C::IS_PEELED) EACH(v, V) values[u * V + v] = this->live[u * V] ? widen(first[v]) : Compute<T>(0);
+      else unpack<T, V>(values + u * V, this->live[u * V] ? *reinterpret_cast<const Pack<T, V>*>(first) : Pack<T, V>());
+    }
+  }
+
+  // Lane `k`'s own place in `kept`. Only short rows have one.
+  template <class T> DEVICE T& of(Kept<T, C>& kept, int k) const { return kept.lanes[PART == Part::Edge ? C::N : number * V + k]; }
+};
+
+// A thread's share of the row that its team is at.
+template <class C, int AXES> struct Row {
+  const Space<AXES>& space;
+  // The first element of the whole batches and of the rest, the end of the rest, and the distance between accesses.
+  Index first, rest, end, width;
+  Index trips, edge, edge_end;
+
+  template <class Rows> DEVICE Row(const Space<AXES>& space, const Rows& rows) : space(space) {
+    const Index lane = Index(rows.team.part) * Rows::Team::LANES + Rows::Team::lane();
+    const Index count = rows.live ? space.count : 0;
+    const Index head = C::IS_PEELED && rows.live ? -(space.misalignment[0] + rows.row * space.misalignment[1]) % C::V : 0;
+    width = Index(rows.team.parts) * Rows::Team::LANES * C::V;
+    trips = C::IS_SHORT || !rows.live ? 0 : space.trips;
+    first = head + lane * C::V;
+    rest = first + trips * C::U * width;
+    end = C::IS_PEELED ? count - (count - head) % C::V : count;
+    edge = lane < head ? lane : end + (lane - head);
+    edge_end = count;
+  }
+
+  // Starts to load the rest and the edge of a site, if `guard`, and as many whole batches as `room` holds.
+  template <Mode M, int SLOT, class T, int SLOTS>
+  DEVICE RowCopy<T, C> copy(const Access<T*, SLOTS>& from, Room room, bool guard = true) const {
+    using P = Pack<T, C::V>;
+    RowCopy<T, C> copy;
+    Batch<C::RANK, C::V, C::U> batch;
+    batch.width = width;
+    batch.template seek<0>(space, rest, guard ? end : 0);
+    batch.template fetch<M, SLOT>(copy.rest, from);
+    if constexpr (C::IS_PEELED) {
+      Batch<C::RANK, 1, 1> single;
+      single.width = 0;
+      single.template seek<0>(space, edge, guard ? edge_end : 0);
+      single.template fetch<M, SLOT>(copy.edge, from);
+    }
+    copy.whole = room.begin<P>() + threadIdx.x;
+    copy.trips = min<Index>(trips, room.steps);
+    ROLLED for (u32 trip = 0; trip < copy.trips; ++trip) {
+      batch.template seek<C::U>(space, first + trip * C::U * width);
+      if constexpr (COPIES_ASYNC<P> && (M == Mode::Vector || C::V == 1)) {
+        EACH(u, C::U) start_copy(&copy.at(trip, u), reinterpret_cast<const P*>(batch.template element<SLOT>(from, u * C::V).base));
+      } else {
+        P packs[C::U];
+        batch.template fetch<M, SLOT>(packs, from);
+        EACH(u, C::U) copy.at(trip, u) = packs[u];
+      }
+    }
+    return copy;
+  }
+
+  DEVICE bool has_group(int group) const { return rest + group * C::GROUP * width < end; }
+  DEVICE auto group(int group) const { return batch<Part::Rest, 1>(group * C::GROUP, rest + group * C::GROUP * width); }
+  DEVICE auto edge_batch() const { return batch<Part::Edge, 1>(0, edge); }
+  DEVICE auto whole(Index trip) const { return batch<Part::Whole, C::U>(trip, first + trip * C::U * width); }
+
+ private:
+  template <Part PART, int KNOWN> DEVICE RowBatch<C, PART> batch(Index number, Index start) const {
+    RowBatch<C, PART> batch;
+    batch.number = number, batch.width = width;
+    batch.template seek<KNOWN>(space, start, end);
+    return batch;
+  }
+};
+
+// Runs the statements `...` on each batch of `row`, whose class is `C`. They call it `at1`. What shared memory does
+// not hold is read again in each pass, so alternate ones go `backwards`, to begin with what is still in the cache.
+//
+// The batches differ in type, and NVRTC takes no generic lambda, which is why this is a macro.
+#define PASS(C, row, backwards, ...)                                      \
+  EACH(group, C::U / C::GROUP) {                                          \
+    if (!row.has_group(group)) break;                                     \
+    const auto at1 = row.group(group);                                    \
+    __VA_ARGS__                                                           \
+  }                                                                       \
+  if constexpr (C::IS_PEELED) {                                           \
+    const auto at1 = row.edge_batch();                                    \
+    if (row.edge < row.edge_end) __VA_ARGS__                              \
+  }                                                                       \
+  if constexpr (!C::IS_SHORT) {                                           \
+    finish_copies();                                                      \
+    ROLLED for (Index done = 0; done < row.trips; ++done) {               \
+      const auto at1 = row.whole(backwards ? row.trips - 1 - done : done); \
+      __VA_ARGS__                                                         \
+    }                                                                     \
+  }

@@ -1,0 +1,161 @@
+// ---- `cumsum`. ----
+//
+// Terms are grouped at several levels: a thread's neighbours, the lanes of a chunk, the chunks of a warp's stretch, the
+// warps of a block, a run of blocks, and all runs. At each level, a result is the *last result* of the group before
+// plus the group's own running sum. Rounding is monotone, so a term that is not negative never lowers the result, and
+// a zero never changes it. That holds only if no total is ever added up in another order.
+//
+// A first pass finds each warp's total. After a grid barrier, a second one computes the terms again, and the results.
+
+// The last result of the chunks so far. There may be any number of them, so it keeps its rounding error.
+template <class T> struct Chain {
+  T last = 0, error = 0;
+
+  DEVICE T plus(T x) const { return add(last, IS_FLOAT<T> ? add(error, x) : x); }
+  DEVICE void take(T x) {
+    const T sum = plus(x);
+    if constexpr (IS_FLOAT<T>) {
+      const T lost = rounding_error(last, error + x, sum);
+      error = is_finite(lost) ? lost : T(0);
+    }
+    last = sum;
+  }
+};
+
+// The chunks of a warp, twice over. A thread has `N` of a chunk's elements.
+template <class T, int N> struct Scan {
+  static constexpr u32 CHUNK = 32 * N, RUN = 16;
+
+  Grid& grid;
+  const Space<1>& space;
+  // Batches are coalesced, and a thread scans neighbours. They change places here.
+  T* const chunks = staging<T, WARPS * CHUNK>();
+  T* const chunk = chunks + threadIdx.x / 32 * CHUNK;
+  // The warp's stretch, and the chunk's first element.
+  Index begin, end, first;
+  bool is_totalling = true;
+  Chain<T> chain;
+  // The last results before this warp in its block, before this block in its run, and before this run.
+  struct { T warps = 0, blocks = 0, runs = 0; } before;
+
+  DEVICE Scan(Grid& grid, const Space<1>& space) : grid(grid), space(space) {
+    const u64 warp = blockIdx.x * WARPS + threadIdx.x / 32, warps = gridDim.x * WARPS;
+    const u64 each = (space.count + warps * CHUNK - 1) / (warps * CHUNK) * CHUNK;
+    begin = min(each * warp, space.count), end = min(each * (warp + 1), space.count);
+    first = begin - CHUNK;
+  }
+  // This ends its use of the staging memory.
+  DEVICE ~Scan() { __syncthreads(); }
+
+  DEVICE bool next() {
+    __syncwarp();
+    first += CHUNK;
+    if (first >= end && is_totalling) {
+      exchange(chain.last);
+      first = begin, is_totalling = false, chain = {};
+    }
+    return first < end;
+  }
+
+  // Only the array's last chunk can be partial. It alone is masked, element by element.
+  DEVICE bool is_whole() const { return first + CHUNK <= end; }
+  template <class C> DEVICE auto whole() const { return batch<C::V, C::U, C::U>(); }
+  DEVICE auto partial() const { return batch<1, N, 0>(); }
+
+  template <class B, class X> DEVICE void stage(const B& batch, const X& x) const {
+    T terms[N];
+    EACH(k, N) terms[k] = batch.live[k] ? T(x[k]) : T(0);
+    EACH(u, B::U) write<B::V>(chunk + (32 * u + lane_in_warp()) * B::V, terms + u * B::V);
+  }
+
+  // Adds up the terms that are staged. Says whether it has staged results in their place.
+  DEVICE bool sum() {
+    T sums[N];
+    __syncwarp();
+    read<N>(sums, chunk + lane_in_warp() * N);
+    EACH(k, N - 1) sums[k + 1] = add(sums[k], sums[k + 1]);
+    if (is_totalling) {
+      // This pairs the lanes as `add_earlier_lanes` does.
+      chain.take(butterfly<Addition, 31>(sums[N - 1]));
+      return false;
+    }
+    add_earlier_lanes(sums);
+    const T last = shuffle(sums[N - 1], 31);
+    EACH(k, N) sums[k] = add(before.runs, add(before.blocks, add(before.warps, chain.plus(sums[k]))));
+    chain.take(last);
+    write<N>(chunk + lane_in_warp() * N, sums);
+    __syncwarp();
+    return true;
+  }
+
+  template <class B> DEVICE void unstage(const B&, T (&results)[N]) const {
+    EACH(u, B::U) read<B::V>(results + u * B::V, chunk + (32 * u + lane_in_warp()) * B::V);
+  }
+
+ private:
+  template <int V, int U, int KNOWN> DEVICE Batch<1, V, U> batch() const {
+    static_assert(V * U == N, "a warp's batches are one chunk");
+    Batch<1, V, U> batch;
+    batch.width = 32 * V;
+    batch.template seek<KNOWN>(space, first + lane_in_warp() * V, end);
+    return batch;
+  }
+
+  // Sklansky's order: in ever larger groups of lanes, the upper half adds the last result of the lower half.
+  static DEVICE void add_earlier_lanes(T (&sums)[N]) {
+    EACH(level, 5) {
+      const u32 half = 1 << level;
+      const T lower = shuffle(sums[N - 1], (lane_in_warp() & ~half) | (half - 1));
+      const T earlier = lane_in_warp() & half ? lower : T(0);
+      EACH(k, N) sums[k] = add(earlier, sums[k]);
+    }
+  }
+
+  DEVICE void exchange(T total) {
+    if (lane_in_warp() == 0) chunk[0] = total;
+    __syncthreads();
+    before.warps = sum_in_order<WARPS>(chunks, CHUNK, threadIdx.x / 32);
+    T* blocks = reinterpret_cast<T*>(grid.take_slots());
+    if (threadIdx.x == BLOCK - 1) blocks[blockIdx.x] = add(before.warps, total);
+    grid.barrier();
+    if constexpr (!ONE_BLOCK) {
+      const u32 runs = blockIdx.x / RUN;
+      before.blocks = sum_in_order<RUN>(blocks + runs * RUN, 1, blockIdx.x % RUN);
+      ROLLED for (u32 first = 0; first < runs; first += 32) {
+        const u32 run = first + lane_in_warp();
+        const T own = sum_in_order<RUN>(blocks + run * RUN, 1, run < runs ? RUN : 0);
+        ROLLED for (u32 k = 0; k < min(runs - first, 32u); ++k) before.runs = add(before.runs, shuffle(own, k));
+      }
+    }
+  }
+
+  template <int MOST> static DEVICE T sum_in_order(const T* totals, u32 stride, u32 count) {
+    T loaded[MOST], sum = 0;
+    EACH(k, MOST) loaded[k] = k < count ? totals[k * stride] : T(0);
+    EACH(k, MOST) sum = add(sum, loaded[k]);
+    return sum;
+  }
+
+  // `COUNT` neighbours move to or from shared memory in the widest accesses.
+  template <int COUNT> static constexpr int WIDTH = COUNT * sizeof(T) < 16 ? COUNT : 16 / sizeof(T);
+
+  template <int COUNT> static DEVICE void write(T* to, const T* values) {
+    constexpr int W = WIDTH<COUNT>;
+    EACH(k, COUNT / W) reinterpret_cast<Pack<T, W>*>(to)[k] = pack<T, W>(values, k * W);
+  }
+
+  template <int COUNT> static DEVICE void read(T* values, const T* from) {
+    constexpr int W = WIDTH<COUNT>;
+    EACH(k, COUNT / W) unpack<T, W>(values + k * W, Pack<T, W>(reinterpret_cast<const Pack<T, W>*>(from)[k]));
+  }
+};
+
+// Runs the statements `...` on the batch of class `C` that a thread has of the chunk of `scan`. They call it `at`.
+#define IN_CHUNK(C, at, ...)             \
+  if (scan.is_whole()) {                 \
+    const auto at = scan.whole<C>();     \
+    __VA_ARGS__                          \
+  } else {                               \
+    const auto at = scan.partial();      \
+    __VA_ARGS__                          \
+  }
