@@ -31,7 +31,9 @@ impl Geometry<'_> {
         let (Variant { tier, threads, is_replicated, .. }, sms) = (self.variant, u64::from(self.limits.sms));
         let holds = frame.plan.sites.iter().any(|site| site.holding != Holding::None);
         let resident = u64::from(self.function.blocks_per_sm).max(1);
-        let per_sm = if tier == Tier::Grid { resident.min(self.tuning.grid_blocks) } else { resident };
+        // Each block adds to the cost of a grid barrier, and loads the tables once more.
+        let has_table = frame.plan.sites.iter().any(|site| site.holding == Holding::Table);
+        let per_sm = if tier == Tier::Grid || has_table { resident.min(self.tuning.grid_blocks) } else { resident };
         let cap = |per_sm: u64| match tier {
             Tier::Block => 1,
             // Blocks that keep nothing, and repeat nothing, may as well come and go.
@@ -130,8 +132,7 @@ impl Geometry<'_> {
                     let (rows, peel) = (&frame.plan.classes[parent], rows::misalignment(frame, index, style));
                     let lanes = Style::read(self.key, rows).lanes() * frame.words[rows.word as usize + 2];
                     frame.words[word + 2] = peel.map_or(0, |[first, step]| first | step << 32);
-                    // The last batch, whole or not, is the thread's rest.
-                    (count / u64::from(style.vector)).div_ceil(lanes).saturating_sub(1) / u64::from(style.unroll)
+                    rows::whole_batches(frame, index, style, lanes)
                 }
                 _ => 0,
             };

@@ -28,7 +28,7 @@ pub(super) fn choose(frame: &Frame, key: &mut [u8], rows: usize, tuning: &Tuning
         let style = Style::read(key, inner);
         let (vector, most) = (u64::from(style.vector), u64::from(style.unroll));
         let accesses = frame.count(inner).next_power_of_two().div_ceil(vector * lanes);
-        let is_long = accesses > most;
+        let is_long = accesses > if streams(frame, index, vector) { most.min(tuning.scalar_unroll) } else { most };
         // A long row has its code twice, and its whole batches need registers beside the rest.
         let elements = if inner.cost <= LIGHT { tuning.row_elements } else { tuning.row_elements / 2 };
         let unroll = if is_long { (elements / vector).clamp(1, most.min(tuning.unroll(vector))) } else { accesses };
@@ -43,6 +43,14 @@ pub(super) fn trips(frame: &Frame, key: &[u8], rows: usize) -> u64 {
     let lanes = Style::read(key, &frame.plan.classes[rows]).lanes();
     let passes = frame.plan.children(rows).map(|(_, inner)| (frame.count(inner), Style::read(key, inner)));
     passes.filter(|(_, style)| style.is_long).map(|(count, style)| count / (lanes * style.batch())).max().unwrap_or(0)
+}
+
+/// How many whole batches each of `lanes` threads takes in a pass of the class `inner`. That leaves each at most one.
+pub(super) fn whole_batches(frame: &Frame, inner: usize, style: Style, lanes: u64) -> u64 {
+    let accesses = frame.count(&frame.plan.classes[inner]) / u64::from(style.vector);
+    // A peeled row may have one access fewer. And what is held needs no shared memory if it is left to the rest.
+    let spares_one = style.is_peeled || holds(frame, inner);
+    accesses.saturating_sub(spares_one.into()) / lanes / u64::from(style.unroll)
 }
 
 /// For a peeled class: how far its first row begins past an aligned element, and how much more each next one does.
@@ -62,6 +70,16 @@ fn has_own_loads(frame: &Frame, inner: usize) -> bool {
     let mut sites = frame.plan.classes[inner].uses.iter().map(|it| &frame.plan.sites[it.site as usize]);
     frame.plan.children(inner).next().is_some()
         || sites.any(|site| !site.is_batched && !matches!(site.memory, Memory::Positions(_)))
+}
+
+/// Whether a class takes single elements, and holds none. It then does better with whole batches than with a large
+/// rest, in which each element would have a branch.
+fn streams(frame: &Frame, inner: usize, vector: u64) -> bool {
+    vector == 1 && !holds(frame, inner)
+}
+
+fn holds(frame: &Frame, inner: usize) -> bool {
+    moved(frame, inner).any(|it| it.site.holding == Holding::Own)
 }
 
 /// Gives the class `inner` its accesses and the largest batch that suits it. Returns the lanes that it would like.
@@ -94,7 +112,8 @@ fn choose_batch(frame: &Frame, key: &mut [u8], inner: usize, is_across: bool, tu
     let loaded: u64 = loads.map(|it| (it.size * vector).max(4)).sum();
     let kept: u64 = class.kept.iter().map(|size| size.bytes(frame.types).max(4) as u64 * vector).sum();
     let fitting = (tuning.batch_bytes / loaded.max(1)).min(3 * tuning.batch_bytes / (2 * (loaded + kept)).max(1));
-    let unroll = 1 << fitting.min(elements / vector).clamp(1, 2 * tuning.unroll(vector)).ilog2();
+    let most = tuning.unroll(vector) * if streams(frame, inner, vector) { 4 } else { 2 };
+    let unroll = 1 << fitting.min(elements / vector).clamp(1, most).ilog2();
     Style { vector: vector as u8, unroll: unroll as u8, is_peeled, ..Style::read(key, class) }.write(key, class);
 
     let accesses = count.next_power_of_two().div_ceil(vector);

@@ -49,7 +49,7 @@ tuning! {
     map_threads = 256, 64..=512;
     /// Threads in a block elsewhere. Fewer, larger blocks make a barrier cheaper.
     grid_threads = 512, 64..=512;
-    /// The most blocks on a multiprocessor that a grid barrier waits for.
+    /// The most blocks on a multiprocessor that a grid barrier waits for, or that each load a table.
     grid_blocks = 2, 1..=32;
     /// The most elements that one block takes alone, to spare the grid a barrier.
     block_elements = 8192, 1..=1048576;

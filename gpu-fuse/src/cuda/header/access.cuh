@@ -84,7 +84,7 @@ template <class T, int V> struct Unpacked { T element[V]; };
 template <class T, int V> DEVICE void unpack(Compute<T>* values, const Pack<T, V>& pack) {
   if constexpr (SAME<T, bf16> && V > 1) {
     const auto words = bit_cast<Unpacked<u32, V / 2>>(pack);
-    EACH(v, V) values[v] = bit_cast<f32>(v % 2 == 0 ? words.element[v / 2] << 16 : words.element[v / 2] & 0xffff0000);
+    EACH(w, V / 2) widen_pair(words.element[w], values[2 * w], values[2 * w + 1]);
   } else {
     const auto elements = bit_cast<Unpacked<T, V>>(pack);
     EACH(v, V) values[v] = widen(elements.element[v]);
@@ -115,24 +115,31 @@ struct Room {
 // What a thread works on at once: `U` accesses of `V` consecutive elements. Its *lanes* are those elements.
 template <int RANK, int V_, int U_> struct Batch {
   static constexpr int V = V_, U = U_, N = V * U;
-  // The first element, and the distance between accesses.
+  // Access `u` begins at the element `flat + (skipped + u) * width`.
   Index flat, width;
+  int skipped;
   Point<RANK> point[U];
   bool live[N];
 
-  // Moves to the element `first`. The first `KNOWN` accesses are known to come before `end`.
-  template <int KNOWN, int AXES> DEVICE void seek(const Space<AXES>& space, Index first, Index end = 0) {
-    flat = first;
+  // Moves to `skip` accesses after the element `first`. The first `KNOWN` accesses are known to come before `end`.
+  template <int KNOWN, int AXES> DEVICE void seek(const Space<AXES>& space, Index first, Index end, int skip = 0) {
+    flat = first, skipped = skip;
     EACH(u, U) {
-      point[u].seek(space, flat + u * width);
-      EACH(v, V) live[u * V + v] = u < KNOWN || flat + u * width < end;
+      point[u].seek(space, flat + (skipped + u) * width);
+      EACH(v, V) live[u * V + v] = u < KNOWN || flat + (skipped + u) * width < end;
     }
   }
 
-  // The element of lane `k`. On one axis, accesses are a fixed distance apart, so one address serves them all.
-  template <int SLOT, class A> DEVICE A element(const A& access, int k) const {
-    if constexpr (RANK == 1) return access.template at<SLOT>(point[0]).template by<SLOT>(usize(k / V) * width + k % V);
-    else return access.template at<SLOT>(point[k / V]).template by<SLOT>(k % V);
+  // The element of lane `k`.
+  template <int SLOT, class A> DEVICE A element(A access, int k) const {
+    if constexpr (RANK == 1) {
+      // Accesses are a fixed distance apart, so one address serves them all.
+      return access.template at<SLOT>(Point<1>{{flat}}).template by<SLOT>(usize(skipped + k / V) * width + k % V);
+    } else {
+      // Sites with the same strides share each access's offset, and add it to their own bases.
+      access.base = pinned(access.base);
+      return access.template at<SLOT>(point[k / V]).template by<SLOT>(k % V);
+    }
   }
 
   template <Mode M, int SLOT, class T, int SLOTS> DEVICE void load(Compute<T> (&values)[N], const Access<T*, SLOTS>& from) const {
@@ -148,7 +155,7 @@ template <int RANK, int V_, int U_> struct Batch {
   }
 
   // Starts all the loads before it uses any. An access is moved if its last lane is live.
-  template <Mode M, int SLOT, class T, int SLOTS> DEVICE void fetch(Pack<T, V> (&packs)[U], const Access<T*, SLOTS>& from) const {
+  template <Mode M, int SLOT, class T, int SLOTS> DEVICE void fetch(Pack<T, V>* packs, const Access<T*, SLOTS>& from) const {
     EACH(u, U) {
       const T* address = element<SLOT>(from, u * V).base;
       if constexpr (M == Mode::Vector || V == 1) {

@@ -14,7 +14,7 @@ template <class T> struct Divisor {
   DEVICE Divisor(T value)
       : value(value),
         reciprocal(T(1) / value),
-        least(abs(value) >= SMALL && abs(value) <= 1 / SMALL ? max(SMALL, EXACT * abs(reciprocal)) : not_a_number<T>()) {}
+        least(max(SMALL, EXACT * abs(reciprocal)) + (min(abs(value), abs(reciprocal)) >= SMALL ? T(0) : not_a_number<T>())) {}
 
   template <int N> DEVICE void divide(T (&quotients)[N], const T (&dividends)[N]) const {
     EACH(k, N) {

@@ -76,6 +76,39 @@ template <class T> DEVICE T opaque(T value) {
   return value;
 }
 
+// `address`, hidden from the optimiser, which then works it out once and does not mix it with what is added later.
+template <class T> DEVICE T* pinned(T* address) {
+#ifdef __CUDA_ARCH__
+  u64 global = __cvta_generic_to_global(address);
+  asm("" : "+l"(global));
+  return static_cast<T*>(__cvta_global_to_generic(global));
+#else
+  return address;
+#endif
+}
+DEVICE usize pinned(usize position) { return position; }
+
+// The two `bf16` of a word, each by one instruction.
+DEVICE void widen_pair(u32 word, f32& low, f32& high) {
+#ifdef __CUDA_ARCH__
+  asm("shl.b32 %0, %1, 16;" : "=f"(low) : "r"(word));
+  asm("and.b32 %0, %1, 0xffff0000;" : "=f"(high) : "r"(word));
+#else
+  low = bit_cast<f32>(word << 16), high = bit_cast<f32>(word & 0xffff0000);
+#endif
+}
+
+// 2 to the power `x`, within 2.5 ulp, by one instruction. A subnormal result becomes zero.
+DEVICE f32 exp2_flushing(f32 x) {
+#ifdef __CUDA_ARCH__
+  f32 power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+#else
+  return x < -126 ? 0 : exp2f(x);
+#endif
+}
+
 DEVICE u16 f32_to_bf16(f32 value) {
 #if __CUDA_ARCH__ >= 800
   u16 bits;
@@ -103,12 +136,12 @@ DEVICE u32 narrow_pair(bf16, f32 low, f32 high) {
 
 // One instruction each, where the general forms take three.
 DEVICE f32 minimum(f32 x, f32 y) {
-  asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+  asm("min.NaN.f32 %0, %1, %2;" : "=f"(x) : "f"(x), "f"(y));
   return x;
 }
 
 DEVICE f32 maximum(f32 x, f32 y) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(x) : "f"(x), "f"(y));
   return x;
 }
 #endif

@@ -161,7 +161,13 @@ template <class T, class Rule, class Total = Sum<T>> struct Scaled {
 template <class T> struct Exponentials {
   static DEVICE T floor() { return lowest<T>(); }
   static DEVICE T level(T x) { return x; }
-  static DEVICE T term(T x, T level) { return exp(x - (level == lowest<T>() ? T(0) : level)); }
+  // The greatest term is 1, so the sum does not notice that a small one is less exact than `exp` would make it. This
+  // takes two instructions for the eight of `exp`, and errs as if the difference had been rounded once more.
+  static DEVICE T term(T x, T level) {
+    const T difference = x - (level == lowest<T>() ? T(0) : level);
+    if constexpr (SAME<T, f32>) return exp2_flushing(difference * 1.44269504f);
+    else return exp(difference);
+  }
   static DEVICE T result(T sum, T level) { return is_finite(level) ? sum : not_a_number<T>(); }
 };
 

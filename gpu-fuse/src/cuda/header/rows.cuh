@@ -81,7 +81,7 @@ template <class T> struct Table {
 // A thread's elements of one site in a row. The first `trips` whole batches are in shared memory.
 template <class T, class C> struct RowCopy {
   Pack<T, C::V> rest[C::U];
-  Pack<T, 1> edge[1];
+  Pack<T, 1> edge;
   Pack<T, C::V>* whole;
   u32 trips;
 
@@ -89,7 +89,7 @@ template <class T, class C> struct RowCopy {
 };
 
 // A value that one pass over a short row computes, and a later one needs too.
-template <class T, class C> struct Kept { T lanes[C::N + 1]; };
+template <class T, class C> struct Kept { T lanes[C::N + 1] = {}; };
 
 enum class Part { Whole, Rest, Edge };
 
@@ -103,7 +103,7 @@ struct RowBatch : Batch<C::RANK, PART == Part::Edge ? 1 : C::V, PART == Part::Wh
   template <Mode M, int SLOT, class T, int SLOTS>
   DEVICE void load(Compute<T> (&values)[N], const Access<T*, SLOTS>& from, const RowCopy<T, C>& copy) const {
     Pack<T, V> packs[U];
-    if constexpr (PART == Part::Edge) packs[0] = copy.edge[0];
+    if constexpr (PART == Part::Edge) packs[0] = copy.edge;
     else if constexpr (PART == Part::Rest) EACH(u, U) packs[u] = copy.rest[number + u];
     else if (number < copy.trips) EACH(u, U) packs[u] = copy.at(number, u);
     else this->template fetch<M, SLOT>(packs, from);
@@ -114,7 +114,7 @@ struct RowBatch : Batch<C::RANK, PART == Part::Edge ? 1 : C::V, PART == Part::Wh
   DEVICE void load(Compute<T> (&values)[N], const Access<T*, SLOTS>& from, const Table<T>& table) const {
     if (!table.is_held) return Base::template load<M, SLOT>(values, from);
     EACH(u, U) {
-      const T* first = table.elements + this->flat + u * this->width;
+      const T* first = table.elements + this->flat + usize(this->skipped + u) * this->width;
       if constexpr (C::IS_PEELED) EACH(v, V) values[u * V + v] = this->live[u * V] ? widen(first[v]) : Compute<T>(0);
       else unpack<T, V>(values + u * V, this->live[u * V] ? *reinterpret_cast<const Pack<T, V>*>(first) : Pack<T, V>());
     }
@@ -126,6 +126,7 @@ struct RowBatch : Batch<C::RANK, PART == Part::Edge ? 1 : C::V, PART == Part::Wh
 
 // A thread's share of the row that its team is at.
 template <class C, int AXES> struct Row {
+  static constexpr int GROUPS = C::U / C::GROUP;
   const Space<AXES>& space;
   // The first element of the whole batches and of the rest, the end of the rest, and the distance between accesses.
   Index first, rest, end, width;
@@ -148,21 +149,17 @@ template <class C, int AXES> struct Row {
   template <Mode M, int SLOT, class T, int SLOTS>
   DEVICE RowCopy<T, C> copy(const Access<T*, SLOTS>& from, Room room, bool guard = true) const {
     using P = Pack<T, C::V>;
-    RowCopy<T, C> copy;
-    Batch<C::RANK, C::V, C::U> batch;
-    batch.width = width;
-    batch.template seek<0>(space, rest, guard ? end : 0);
-    batch.template fetch<M, SLOT>(copy.rest, from);
-    if constexpr (C::IS_PEELED) {
-      Batch<C::RANK, 1, 1> single;
-      single.width = 0;
-      single.template seek<0>(space, edge, guard ? edge_end : 0);
-      single.template fetch<M, SLOT>(copy.edge, from);
+    // A register that some path leaves unset would count as taken for the whole kernel.
+    RowCopy<T, C> copy = {};
+    EACH(index, GROUPS) {
+      if (!guard || !has_group(index)) continue;
+      group(index).template fetch<M, SLOT>(copy.rest + index * C::GROUP, from);
     }
+    if (guard && has_edge()) edge_batch().template fetch<M, SLOT>(&copy.edge, from);
     copy.whole = room.begin<P>() + threadIdx.x;
     copy.trips = min<Index>(trips, room.steps);
     ROLLED for (u32 trip = 0; trip < copy.trips; ++trip) {
-      batch.template seek<C::U>(space, first + trip * C::U * width);
+      const auto batch = whole(trip);
       if constexpr (COPIES_ASYNC<P> && (M == Mode::Vector || C::V == 1)) {
         EACH(u, C::U) start_copy(&copy.at(trip, u), reinterpret_cast<const P*>(batch.template element<SLOT>(from, u * C::V).base));
       } else {
@@ -174,16 +171,17 @@ template <class C, int AXES> struct Row {
     return copy;
   }
 
-  DEVICE bool has_group(int group) const { return rest + group * C::GROUP * width < end; }
-  DEVICE auto group(int group) const { return batch<Part::Rest, 1>(group * C::GROUP, rest + group * C::GROUP * width); }
-  DEVICE auto edge_batch() const { return batch<Part::Edge, 1>(0, edge); }
-  DEVICE auto whole(Index trip) const { return batch<Part::Whole, C::U>(trip, first + trip * C::U * width); }
+  DEVICE bool has_group(int index) const { return rest + index * C::GROUP * width < end; }
+  DEVICE bool has_edge() const { return C::IS_PEELED && edge < edge_end; }
+  DEVICE RowBatch<C, Part::Rest> group(int index) const { return batch<Part::Rest, 1>(index * C::GROUP, rest, index * C::GROUP); }
+  DEVICE RowBatch<C, Part::Edge> edge_batch() const { return batch<Part::Edge, 1>(0, edge, 0); }
+  DEVICE RowBatch<C, Part::Whole> whole(Index trip) const { return batch<Part::Whole, C::U>(trip, first + trip * C::U * width, 0); }
 
  private:
-  template <Part PART, int KNOWN> DEVICE RowBatch<C, PART> batch(Index number, Index start) const {
+  template <Part PART, int KNOWN> DEVICE RowBatch<C, PART> batch(Index number, Index start, int skipped) const {
     RowBatch<C, PART> batch;
     batch.number = number, batch.width = width;
-    batch.template seek<KNOWN>(space, start, end);
+    batch.template seek<KNOWN>(space, start, end, skipped);
     return batch;
   }
 };
@@ -193,14 +191,14 @@ template <class C, int AXES> struct Row {
 //
 // The batches differ in type, and NVRTC takes no generic lambda, which is why this is a macro.
 #define PASS(C, row, backwards, ...)                                      \
-  EACH(group, C::U / C::GROUP) {                                          \
+  EACH(group, row.GROUPS) {                                               \
     if (!row.has_group(group)) break;                                     \
     const auto at1 = row.group(group);                                    \
     __VA_ARGS__                                                           \
   }                                                                       \
   if constexpr (C::IS_PEELED) {                                           \
     const auto at1 = row.edge_batch();                                    \
-    if (row.edge < row.edge_end) __VA_ARGS__                              \
+    if (row.has_edge()) __VA_ARGS__                                       \
   }                                                                       \
   if constexpr (!C::IS_SHORT) {                                           \
     finish_copies();                                                      \
