@@ -4,7 +4,7 @@
 //! A team pays for its merges once for each row, so it has as few threads as can have the whole row in registers.
 //! A row's length counts only as the power of two that it rounds up to, and as whether it is aligned.
 
-use super::batch::{self, HEAVY, LIGHT, Moved, moved};
+use super::batch::{self, HEAVY, Moved, moved};
 use super::style::{Mode, Style};
 use super::tuning::Tuning;
 use crate::call::Frame;
@@ -30,7 +30,7 @@ pub(super) fn choose(frame: &Frame, key: &mut [u8], rows: usize, tuning: &Tuning
         let accesses = frame.count(inner).next_power_of_two().div_ceil(vector * lanes);
         let is_long = accesses > if streams(frame, index, vector) { most.min(tuning.scalar_unroll) } else { most };
         // A long row has its code twice, and its whole batches need registers beside the rest.
-        let elements = if inner.cost <= LIGHT { tuning.row_elements } else { tuning.row_elements / 2 };
+        let elements = tuning.row_elements / 2;
         let unroll = if is_long { (elements / vector).clamp(1, most.min(tuning.unroll(vector))) } else { accesses };
         let group = if has_own_loads(frame, index) { unroll } else { 1 };
         Style { unroll: unroll as u8, group: group as u8, is_long, ..style }.write(key, inner);
@@ -73,7 +73,7 @@ fn has_own_loads(frame: &Frame, inner: usize) -> bool {
 }
 
 /// Whether a class takes single elements, and holds none. It then does better with whole batches than with a large
-/// rest, in which each element would have a branch.
+/// rest, in which each element has a branch.
 fn streams(frame: &Frame, inner: usize, vector: u64) -> bool {
     vector == 1 && !holds(frame, inner)
 }
@@ -88,7 +88,8 @@ fn choose_batch(frame: &Frame, key: &mut [u8], inner: usize, is_across: bool, tu
     let (count, sites) = (frame.count(class), moved(frame, inner));
     // Each element takes a copy of the code. A loop for each element takes a reducer too.
     let elements = match class.cost {
-        _ if count <= tuning.short_row || frame.plan.children(inner).next().is_some() => 4,
+        _ if count <= tuning.short_row && !is_across => 4,
+        _ if frame.plan.children(inner).next().is_some() => 4,
         _ if has_own_loads(frame, inner) => 8,
         cost if cost <= HEAVY / 2 => tuning.row_elements,
         ..=HEAVY => tuning.row_elements / 2,

@@ -9,8 +9,8 @@ use std::fmt::Write;
 const HEADER: &str = concat!(
     include_str!("header/primitives.cuh"),
     include_str!("header/numbers.cuh"),
-    include_str!("header/division.cuh"),
     include_str!("header/reducers.cuh"),
+    include_str!("header/division.cuh"),
     include_str!("header/grid.cuh"),
     include_str!("header/access.cuh"),
     include_str!("header/flat.cuh"),

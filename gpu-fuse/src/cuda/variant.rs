@@ -94,7 +94,8 @@ impl Variant {
     /// Whether `function`, which is this version compiled, has spilled registers to leave room for its blocks.
     pub(super) fn makes_spill(self, function: Function) -> bool {
         // Registers are handed out in eights.
-        let is_at_limit = u64::from(function.registers.next_multiple_of(8)) * self.threads * self.least_blocks >= REGISTERS;
+        let is_at_limit =
+            u64::from(function.registers.next_multiple_of(8)) * self.threads * self.least_blocks >= REGISTERS;
         self.least_blocks > 1 && is_at_limit && function.local > 0
     }
 }

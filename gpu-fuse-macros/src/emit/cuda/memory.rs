@@ -72,8 +72,7 @@ impl Printer<'_> {
                 );
             }
             Some(depth) => {
-                (cursor, live) =
-                    (format!("at{depth}.element<{slot}>({cursor}, k)"), Some(format!("at{depth}.live[k]")))
+                (cursor, live) = (format!("at{depth}.element<{slot}>({cursor}, k)"), Some(format!("at{depth}.live[k]")))
             }
             None if self.lanes().is_none() && code.indices(id).depth() > 0 => live = Some("at0.live".into()),
             None => {}

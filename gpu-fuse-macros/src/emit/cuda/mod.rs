@@ -184,12 +184,9 @@ impl Printer<'_> {
         match *stmt {
             Stmt::Let(id) if self.plan.code.access_of(id).is_some() => self.load(id),
             Stmt::Let(id) if self.divides_batch(id) => {
+                let operands = list(self.plan.code.graph[id].args.iter().map(|&arg| self.value(arg)));
                 put!(self, "{} v{id}[{}];", self.ty(id), self.batch());
-                put!(
-                    self,
-                    "divide(v{id}, {});",
-                    list(self.plan.code.graph[id].args.iter().map(|&arg| self.value(arg)))
-                );
+                put!(self, "divide(at{}.live, v{id}, {operands});", self.lanes().expect("there are lanes"));
             }
             Stmt::Let(id) => self.define(id, &self.expression(id)),
             Stmt::Read { id, variable } => self.define(id, &self.variable(variable)),

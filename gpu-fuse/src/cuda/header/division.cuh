@@ -8,38 +8,34 @@ template <class T> struct Divisor {
   // Above `SMALL`, a value is normal. Above `EXACT`, a dividend has a remainder that does not underflow.
   static constexpr T SMALL = SAME<T, f32> ? 0x1p-124 : 0x1p-1020, EXACT = SAME<T, f32> ? 0x1p-100 : 0x1p-960;
   const T value, reciprocal;
-  // The least magnitude of a quotient that can be trusted. It is NaN if none can.
+  // The least magnitude of a quotient that can be trusted. It is not finite if the reciprocal is not normal.
   const T least;
 
   DEVICE Divisor(T value)
       : value(value),
         reciprocal(T(1) / value),
-        least(max(SMALL, EXACT * abs(reciprocal)) + (min(abs(value), abs(reciprocal)) >= SMALL ? T(0) : not_a_number<T>())) {}
+        least(abs(reciprocal) >= SMALL ? mul_add(EXACT, abs(reciprocal), SMALL) : not_a_number<T>()) {}
 
-  template <int N> DEVICE void divide(T (&quotients)[N], const T (&dividends)[N]) const {
+  template <int N> DEVICE void divide(const bool (&live)[N], T (&quotients)[N], const T (&dividends)[N]) const {
+    T magnitudes[N];
     EACH(k, N) {
       const T estimate = dividends[k] * reciprocal;
       quotients[k] = mul_add(mul_add(-value, estimate, dividends[k]), reciprocal, estimate);
+      magnitudes[k] = abs(quotients[k]);
     }
     // An estimate that overflows leaves NaN, which fails this test too.
-    if (!all_at_least(quotients, least)) EACH(k, N) quotients[k] = slowly(dividends[k]);
+    if (!(fold<Least, T>(live, magnitudes) >= least)) EACH(k, N) quotients[k] = slowly(dividends[k]);
   }
 
  private:
   // Zeros are common, as in a masked softmax, and the GPU's own division is slow for them.
   DEVICE T slowly(T dividend) const {
-    if (dividend == 0 && least == least) return dividend * reciprocal;
+    if (dividend == 0 && is_finite(least)) return dividend * reciprocal;
     return opaque(dividend) / value;
-  }
-
-  template <int N> static DEVICE bool all_at_least(const T (&values)[N], T magnitude) {
-    T smallest = abs(values[0]);
-    EACH(k, N - 1) smallest = minimum(smallest, abs(values[k + 1]));
-    return smallest >= magnitude;
   }
 };
 
-template <class T, int N> DEVICE void divide(T (&quotients)[N], const T (&dividends)[N], T divisor) {
-  if constexpr (IS_FLOAT<T>) Divisor<T>(divisor).divide(quotients, dividends);
+template <class T, int N> DEVICE void divide(const bool (&live)[N], T (&quotients)[N], const T (&dividends)[N], T divisor) {
+  if constexpr (IS_FLOAT<T>) Divisor<T>(divisor).divide(live, quotients, dividends);
   else EACH(k, N) quotients[k] = div(dividends[k], divisor);
 }

@@ -36,7 +36,7 @@ template <class To, class From> DEVICE To cast(From x) {
 
 template <class T> DEVICE Compute<T> widen(T x) {
   if constexpr (SAME<T, f16>) return f16_to_f32(x.bits);
-  else if constexpr (SAME<T, bf16>) return bit_cast<f32>(u32(x.bits) << 16);
+  else if constexpr (SAME<T, bf16>) return bf16_to_f32(x.bits);
   else return x;
 }
 

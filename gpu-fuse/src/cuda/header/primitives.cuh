@@ -88,6 +88,27 @@ template <class T> DEVICE T* pinned(T* address) {
 }
 DEVICE usize pinned(usize position) { return position; }
 
+// The same for an address in shared memory.
+template <class T> DEVICE T* pinned_shared(T* address) {
+#ifdef __CUDA_ARCH__
+  u32 shared = __cvta_generic_to_shared(address);
+  asm("" : "+r"(shared));
+  return static_cast<T*>(__cvta_shared_to_generic(shared));
+#else
+  return address;
+#endif
+}
+
+DEVICE f32 bf16_to_f32(u16 bits) {
+#ifdef __CUDA_ARCH__
+  f32 value;
+  asm("mov.b32 %0, {0, %1};" : "=f"(value) : "h"(bits));
+  return value;
+#else
+  return bit_cast<f32>(u32(bits) << 16);
+#endif
+}
+
 // The two `bf16` of a word, each by one instruction.
 DEVICE void widen_pair(u32 word, f32& low, f32& high) {
 #ifdef __CUDA_ARCH__
@@ -199,6 +220,13 @@ template <u32 BIT, class T> DEVICE T shuffle_across(const T& value) {
   return shuffle(value, lane_in_warp() ^ BIT);
 #endif
 }
+
+#ifdef __CUDA_ARCH__
+template <u32 BIT> DEVICE f32 shuffle_across(f32 value) {
+  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(value) : "f"(value), "n"(BIT));
+  return value;
+}
+#endif
 
 // Static shared memory. There is one array for each use and size.
 enum class Use { Staging, Results, Slots };

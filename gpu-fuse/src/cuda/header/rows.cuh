@@ -85,7 +85,7 @@ template <class T, class C> struct RowCopy {
   Pack<T, C::V>* whole;
   u32 trips;
 
-  DEVICE Pack<T, C::V>& at(u32 trip, int u) const { return whole[(trip * C::U + u) * BLOCK]; }
+  DEVICE Pack<T, C::V>& at(u32 trip, int u) const { return (whole + trip * (C::U * BLOCK))[u * BLOCK]; }
 };
 
 // A value that one pass over a short row computes, and a later one needs too.
@@ -156,7 +156,7 @@ template <class C, int AXES> struct Row {
       group(index).template fetch<M, SLOT>(copy.rest + index * C::GROUP, from);
     }
     if (guard && has_edge()) edge_batch().template fetch<M, SLOT>(&copy.edge, from);
-    copy.whole = room.begin<P>() + threadIdx.x;
+    copy.whole = pinned_shared(room.begin<P>() + threadIdx.x);
     copy.trips = min<Index>(trips, room.steps);
     ROLLED for (u32 trip = 0; trip < copy.trips; ++trip) {
       const auto batch = whole(trip);
@@ -171,7 +171,7 @@ template <class C, int AXES> struct Row {
     return copy;
   }
 
-  DEVICE bool has_group(int index) const { return rest + index * C::GROUP * width < end; }
+  DEVICE bool has_group(int index) const { return Offset(index * C::GROUP * width) < Offset(end - rest); }
   DEVICE bool has_edge() const { return C::IS_PEELED && edge < edge_end; }
   DEVICE RowBatch<C, Part::Rest> group(int index) const { return batch<Part::Rest, 1>(index * C::GROUP, rest, index * C::GROUP); }
   DEVICE RowBatch<C, Part::Edge> edge_batch() const { return batch<Part::Edge, 1>(0, edge, 0); }
@@ -191,10 +191,9 @@ template <class C, int AXES> struct Row {
 //
 // The batches differ in type, and NVRTC takes no generic lambda, which is why this is a macro.
 #define PASS(C, row, backwards, ...)                                      \
-  EACH(group, row.GROUPS) {                                               \
-    if (!row.has_group(group)) break;                                     \
+  if (row.has_group(0)) EACH(group, row.GROUPS) {                         \
     const auto at1 = row.group(group);                                    \
-    __VA_ARGS__                                                           \
+    if (row.has_group(group)) __VA_ARGS__                                 \
   }                                                                       \
   if constexpr (C::IS_PEELED) {                                           \
     const auto at1 = row.edge_batch();                                    \
