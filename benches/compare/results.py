@@ -66,7 +66,9 @@ class Results:
     @property
     def contenders(self) -> list[str]:
         names = dict.fromkeys(name for row in self.rows for name in row.cells)
-        return sorted(names, key=lambda name: name in LIMITS)
+        # A peer that sits out the first row keeps its place.
+        last = [*self.versions, *LIMITS]
+        return sorted(names, key=lambda name: last.index(name) if name in last else -1)
 
     @property
     def peers(self) -> list[str]:
