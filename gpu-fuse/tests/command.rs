@@ -135,6 +135,13 @@ fn check_passes_in_every_tier_and_really_cooperates_and_replays() {
 
 #[test]
 #[ignore = "needs the simulated driver"]
+fn check_passes_on_a_part_of_a_gpu_and_says_so() {
+    let settings = [("CUDASIM_MEM_MB", "8"), ("CUDASIM_COOPERATIVE_SMS", "1")];
+    expect(User::simulated().gpu_fuse("check").envs(settings), 0, &["The driver refused", "checks passed"]);
+}
+
+#[test]
+#[ignore = "needs the simulated driver"]
 fn a_gpu_that_gives_wrong_results_fails_check_and_is_not_tuned() {
     // This GPU accepts kernels and does not run them.
     let (user, idle) = (User::simulated(), [("CUDASIM_NOEXEC", "1")]);

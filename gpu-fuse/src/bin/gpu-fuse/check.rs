@@ -57,6 +57,11 @@ pub fn run() -> Outcome {
         check("two streams", &|| two_streams(gpu, bytes))?;
         check("a graph", &|| graph(gpu))?;
         check("a launch", &|| launch(gpu))?;
+        if let refused @ 1.. = gpu.device.stats().refused_launches {
+            say(format_args!(
+                "\nThe driver refused {refused} cooperative launches, so grids are smaller than the GPU."
+            ))?;
+        }
         if failures > 0 {
             return Err(format!("{failures} of {checks} checks failed; please report this, with all the output").into());
         }
