@@ -8,9 +8,6 @@ use crate::{Outcome, watchdog};
 use gpu_fuse::__private::Probe;
 use std::time::Instant;
 
-/// How far past its time the last comparison may run, since its cost is only estimated.
-const OVERRUN: f64 = 1.25;
-
 struct Prepared {
     name: String,
     trial: Box<dyn Trial>,
@@ -47,15 +44,10 @@ impl<'a> OnGpu<'a> {
     /// The seconds left, beside those that are kept for a last comparison on every case.
     pub fn left(&self) -> f64 {
         let cost = |case: &Prepared| case.verify_seconds + 2.0 * ROUNDS as f64 * case.batch_seconds;
-        let end = if self.is_final {
-            self.seconds * OVERRUN
-        } else {
-            self.seconds - self.cases.iter().map(cost).sum::<f64>()
-        };
-        end - self.elapsed()
+        self.seconds - self.cases.iter().map(cost).sum::<f64>() - self.elapsed()
     }
 
-    /// Frees the time that was kept, and gives every case.
+    /// Gives every case. This comparison is never cut short, since the whole sweep would be lost with it.
     pub fn begin_last_comparison(&mut self) -> Vec<usize> {
         self.is_final = true;
         (0..self.cases.len()).collect()
@@ -110,6 +102,6 @@ impl Bench for OnGpu<'_> {
     }
 
     fn is_late(&self) -> bool {
-        self.left() < 0.0
+        !self.is_final && self.left() < 0.0
     }
 }

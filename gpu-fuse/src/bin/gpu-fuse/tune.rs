@@ -7,8 +7,6 @@ use crate::{Outcome, on_gpu, say};
 use gpu_fuse::__private::{TUNABLES, Tunable};
 use std::time::Instant;
 
-const TOO_SHORT: &str = "so any profile stays as it was; give it more time with --seconds";
-
 /// What a sweep has found so far.
 #[derive(Default)]
 struct Findings {
@@ -56,7 +54,12 @@ impl Findings {
             let end = bench.elapsed() + bench.left() * 2.0 / (swept.len() - done + 1) as f64;
             self.sweep(bench, number, cases, end)?;
         }
-        if self.tried == 0 { Err(format!("there was no time to try any value, {TOO_SHORT}").into()) } else { Ok(()) }
+        if self.tried == 0 {
+            return Err(
+                "there was no time to try any value, so any profile stays as it was; --seconds gives more".into()
+            );
+        }
+        Ok(())
     }
 
     /// Each value meets the best so far. But for the first, none begins after `end`.
@@ -109,8 +112,7 @@ impl Findings {
         ))?;
         let finding = match duel(bench, &cases, ["", &self.settings], NO_HARM)? {
             Verdict::Faster(gain) => return say(format_args!("{:11}{gain:.3} times as fast", "")),
-            Verdict::OutOfTime => return Err(format!("there was no time to confirm these, {TOO_SHORT}").into()),
-            Verdict::NoFaster => "no faster".into(),
+            Verdict::NoFaster | Verdict::OutOfTime => "no faster".into(),
             Verdict::Wrong(difference) => {
                 self.wrong += 1;
                 difference
