@@ -21,6 +21,7 @@ const SWEEPS: &[(&str, &[Case])] = &[
     ("grid_threads", &[(PROJECT, Near(1 << 16)), (PROJECT, Large), (LOOP, Part(16)), (STENCIL, Large), (RMS_NORM, Large)]),
     ("map_threads", &[(MAP, Large), (rows(256), Large), (half_rows(4096), Large), (TRANSPOSE, Large)]),
     ("vector_unroll", &[(MAP, Large), (PROJECT, Large), (SUM, Large), (half_rows(4096), Large)]),
+    ("row_elements", &[(half_rows(4096), Large), (RMS_NORM, Large), (rows(256), Large), (product(4096), Large)]),
     ("block_elements", &[(LOOP, Near(1 << 11)), (LOOP, Near(1 << 13)), (PROJECT, Near(1 << 14)), (PROJECT, Near(1 << 16))]),
     ("grid_blocks", &[(PROJECT, Large), (SOFTMAX, Part(16)), (LOOP, Part(16)), (CUMSUM, Large)]),
     ("batch_bytes", &[(MAP, Large), (PROJECT, Large), (RMS_NORM, Large)]),
