@@ -81,8 +81,9 @@ impl Batch {
         let tunings = [
             "block_elements=1,grid_threads=64,map_threads=64,split_trips=1",
             "",
-            "block_elements=1,replicated_elements=1,grid_threads=64,map_threads=64,split_trips=1",
+            "block_elements=1,replicated_elements=1,grid_threads=64,map_threads=64,split_trips=1,row_elements=4",
             "block_elements=64,replicated_elements=16,grid_threads=128,grid_blocks=1,short_row=4",
+            "block_elements=1,grid_threads=64,map_threads=64,split_trips=1,short_row=1,row_elements=2",
         ];
         let round = seed / crate::BATCH;
         [
