@@ -51,13 +51,19 @@ fn the_cpu_gives_the_same_bits_with_any_number_of_threads() -> Outcome {
         ((x - mean(x)) / std(x) * norm(x) + logsumexp(x), cumsum(x), segment_sum(x, offsets))
     }
     #[fuse]
+    fn doubles(x: &Vector<f32>) -> (Vector<f32>, f32) {
+        // What rounding to `f32` would drop, so that the last bits count.
+        let sums = cumsum(x as f64 / 3.0);
+        ((sums - sums as f32 as f64) as f32, sum(cumsum(x)))
+    }
+    #[fuse]
     fn axes(m: &Matrix<f32>) -> (Vector<f32>, Vector<f32>, f32) {
         (m.sum_axis(0), m.var_axis(1), sum(m))
     }
     if !is_child() {
         let [one, two, five] =
             ["1", "2", "5"].map(|threads| child::run(child::again().env("GPU_FUSE_THREADS", threads)));
-        assert_eq!((one.lines().count(), &one, &one), (12, &two, &five));
+        assert_eq!((one.lines().count(), &one, &one), (14, &two, &five));
         return Ok(());
     }
     let report_bits = |values: Vec<f32>| {
@@ -71,6 +77,8 @@ fn the_cpu_gives_the_same_bits_with_any_number_of_threads() -> Outcome {
     for y in [standard, running, segments] {
         report_bits(y.to_vec()?);
     }
+    let (low_bits, total) = doubles(&x)?;
+    [low_bits.to_vec()?, vec![total]].into_iter().for_each(report_bits);
     for shape in [[3, LEN / 3], [600, LEN / 600], [LEN / 3, 3]] {
         let (columns, rows, all) = axes(&x.reshape(shape)?)?;
         [columns.to_vec()?, rows.to_vec()?, vec![all]].into_iter().for_each(report_bits);

@@ -17,4 +17,5 @@ mod integers;
 mod items;
 mod rearranging;
 mod reductions;
+mod running;
 mod types;

@@ -2,8 +2,10 @@
 
 use super::at::At;
 use super::block::filled;
-use super::reduce::{Reducer, Sum, is_regular, scan, sum_runs};
+use super::reduce::{Carry, Reducer, Sum, is_regular, sum_runs};
+use super::stream::fence;
 use super::sweep::{Accumulators, Partials, Span, in_chunks};
+use super::threads::is_single;
 
 use crate::number::Number;
 use std::mem::MaybeUninit;
@@ -74,7 +76,9 @@ impl<'a, V: Number, Bounds: Fn(usize) -> usize + Copy> Segments<'a, V, Bounds> {
 
 /// The running sum of one chunk.
 pub struct Prefix<V: Number> {
-    total: Sum<V>,
+    /// The sums of the chunks before, and of this one so far.
+    start: Carry<V>,
+    own: Carry<V>,
     /// This is the first of two passes, which wants only the chunk's total.
     is_totalling: bool,
 }
@@ -88,6 +92,10 @@ pub struct PrefixBlock<'a, V: Number> {
 }
 
 impl<V: Number> Prefix<V> {
+    fn new(start: Carry<V>) -> Self {
+        Prefix { start, own: Carry::default(), is_totalling: false }
+    }
+
     #[inline]
     pub fn block<'a>(&'a mut self, at: &At, values: Span<'a>, sums: &'a mut [MaybeUninit<V>]) -> PrefixBlock<'a, V> {
         PrefixBlock {
@@ -109,9 +117,9 @@ impl<'a, V: Number> PrefixBlock<'a, V> {
     #[inline]
     pub fn add(&mut self, values: &[V]) {
         if self.prefix.is_totalling {
-            return self.prefix.total.extend(values, &[]);
+            return V::skip_block(&mut self.prefix.own, values);
         }
-        scan(&mut self.prefix.total, values, &mut self.sums[self.done..][..values.len()]);
+        V::scan_block(self.prefix.start, &mut self.prefix.own, values, &mut self.sums[self.done..][..values.len()]);
         self.done += values.len();
     }
 
@@ -127,25 +135,41 @@ impl<'a, V: Number> PrefixBlock<'a, V> {
 type Body<'a, V, A> = &'a (dyn Fn(&Span, &mut Prefix<V>, &mut A) + Sync);
 
 impl Span<'_> {
-    /// As [`Span::sweep`]. With several chunks it takes two passes, of which the first finds where each begins.
+    /// As [`Span::sweep`]. Threads take two passes, of which the first finds where each chunk begins.
     pub fn scan<V: Number, A: Accumulators>(&self, body: Body<V, A>) -> A {
-        let (chunk, mut totals) = (self.chunk(true).min(self.end).max(1), Partials::new());
+        let chunk = self.chunk(true).min(self.end).max(1);
+        if chunk >= self.end || is_single() { self.scan_in_order(chunk, body) } else { self.scan_twice(chunk, body) }
+    }
+
+    /// One thread needs one pass. It keeps to the chunks, so that the bits are those of several threads.
+    fn scan_in_order<V: Number, A: Accumulators>(&self, chunk: usize, body: Body<V, A>) -> A {
+        let (mut before, mut sums) = (Carry::default(), A::new());
+        for start in (0..self.end).step_by(chunk) {
+            let (mut prefix, mut own) = (Prefix::new(before), A::new());
+            body(&Span { start, end: self.end.min(start + chunk), ..*self }, &mut prefix, &mut own);
+            before.pass(prefix.own.total());
+            sums.merge(own);
+        }
+        fence();
+        sums
+    }
+
+    fn scan_twice<V: Number, A: Accumulators>(&self, chunk: usize, body: Body<V, A>) -> A {
         let total = |_, own: &Span| {
-            let mut prefix = Prefix { total: Sum::new(), is_totalling: true };
+            let mut prefix = Prefix { is_totalling: true, ..Prefix::new(Carry::default()) };
             if own.end < self.end {
                 body(own, &mut prefix, &mut A::new());
             }
-            prefix.total
+            prefix.own
         };
-        let (starts, mut before) = (totals.collect(self, chunk, &total), Sum::new());
+        let mut totals = Partials::new();
+        let (starts, mut before) = (totals.collect(self, chunk, &total), Carry::default());
         for start in starts.iter_mut() {
             let own = std::mem::replace(start, before);
-            before.merge(own);
+            before.pass(own.total());
         }
         let mut sums = A::new();
-        in_chunks(self, chunk, &mut sums, &|index, own, sums| {
-            body(own, &mut Prefix { total: starts[index], is_totalling: false }, sums)
-        });
+        in_chunks(self, chunk, &mut sums, &|index, own, sums| body(own, &mut Prefix::new(starts[index]), sums));
         sums
     }
 }

@@ -22,12 +22,18 @@ const MAX_THREADS: usize = 1024;
 /// A kernel keeps its blocks on the stack, and should fit a worker's as it fits the main thread's.
 const STACK_BYTES: usize = 8 << 20;
 
+static POOL: LazyLock<&Pool> = LazyLock::new(|| Pool::start(thread_count(|name| std::env::var(name).ok())));
+
 /// Runs `task(0)` to `task(tasks - 1)`, and returns when all are done.
 ///
 /// If the pool is in use, the caller runs them itself, in order. A task's panic resumes here.
 pub(crate) fn parallel(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-    static POOL: LazyLock<&Pool> = LazyLock::new(|| Pool::start(thread_count(|name| std::env::var(name).ok())));
     if tasks <= 1 { (0..tasks).for_each(task) } else { POOL.run(tasks, task) }
+}
+
+/// Whether [`parallel`] has only the caller's thread.
+pub(super) fn is_single() -> bool {
+    POOL.seats.len() == 1
 }
 
 fn thread_count(variable: impl Fn(&str) -> Option<String>) -> usize {

@@ -7,14 +7,16 @@ mod fold;
 mod lanes;
 mod order;
 mod runs;
+mod scan;
 mod spread;
 mod sum;
 
 pub use lanes::Lanes;
 pub use order::{ArgMax, ArgMin, Max, Min, Prod};
 pub use runs::{Runs, is_regular, sum_runs};
+pub use scan::{Carry, Scan};
 pub use spread::{Deviation, Norm, SumExp};
-pub use sum::{Scan, Sum, scan};
+pub use sum::Sum;
 
 use super::simd::{Isa, versioned};
 use crate::number::Value;

@@ -3,11 +3,8 @@
 use super::fold::fold;
 use super::{MAX_CELLS, Reducer, cells};
 
-use crate::cpu::math::map;
 use crate::cpu::simd::Isa;
 use crate::number::{Number, Value, is_nan};
-
-use std::mem::MaybeUninit;
 
 /// The sum. The running total has twice the precision of the elements.
 #[derive(Clone, Copy)]
@@ -85,32 +82,3 @@ impl<V: Number> Reducer for Sum<V> {
         Value::cast(self.total())
     }
 }
-
-/// Running sums: `out[k]` is `total` once it has taken `xs[k]`. The lengths must be equal.
-#[inline(always)]
-pub fn scan<V: Number>(total: &mut Sum<V>, xs: &[V], out: &mut [MaybeUninit<V>]) {
-    V::scan_block(total, xs, out);
-}
-
-/// The compiled loop of [`scan`].
-pub trait Scan: Sized {
-    /// [`scan`].
-    fn scan_block(total: &mut Sum<Self>, xs: &[Self], out: &mut [MaybeUninit<Self>])
-    where
-        Self: Number;
-}
-
-macro_rules! scans {
-    ($($type:ty),*) => {$(
-        impl Scan for $type {
-            #[inline(never)]
-            fn scan_block(total: &mut Sum<Self>, xs: &[Self], out: &mut [MaybeUninit<Self>]) {
-                map(xs, out, |x| {
-                    total.push(x, 0);
-                    total.finish()
-                });
-            }
-        }
-    )*};
-}
-scans!(f32, f64, i32, i64, u8, u32, u64, usize);

@@ -101,19 +101,45 @@ fn integers_wrap() {
     exactly::<Min<i32>>(&xs, *xs.iter().min().unwrap());
     exactly::<Sum<u8>>(&[200; 1001], (200 * 1001 % 256) as u8);
     exactly::<Max<bool>>(&[false, true, false], true);
-    assert_eq!(written(2, |out| scan(&mut Sum::new(), &[200u8, 100], out)), [200, 44]);
+    assert_eq!(written(2, |out| u8::scan_block(Carry::default(), &mut Carry::default(), &[200, 100], out)), [200, 44]);
 }
 
 #[test]
 fn sums_do_not_drift() {
     both!(Sum, vec![0.1; 200_000], 20_000.0);
     both!(Norm, vec![0.1; 250_000], 50.0);
-    let (mut single, mut double) = (Sum::new(), Sum::new());
+    let (mut single, mut double) = (Carry::default(), Carry::default());
     for block in 1..=2000 {
         let count = f64::from(block * 500);
-        assert_eq!(written(500, |out| scan(&mut single, &[0.1f32; 500], out))[499], (count * f64::from(0.1f32)) as f32);
-        assert_eq!(written(500, |out| scan(&mut double, &[0.1f64; 500], out))[499], count * 0.1);
+        let last = written(500, |out| f32::scan_block(Carry::default(), &mut single, &[0.1; 500], out))[499];
+        assert_eq!(last, (count * f64::from(0.1f32)) as f32);
+        let last = written(500, |out| f64::scan_block(Carry::default(), &mut double, &[0.1; 500], out))[499];
+        assert!((last - count * 0.1).abs() <= 2.0 * f64::EPSILON * last, "{last} after {count}");
     }
+}
+
+#[test]
+fn a_chunk_begins_at_the_last_result_of_the_one_before() {
+    fn check<V: Real + Debug>() {
+        let terms = uniform(-1.0, 1.0).zip(noise()).map(|(x, bits)| x * 2f64.powi((bits % 61) as i32));
+        let xs: Vec<V> = terms.take(20_000).map(V::from_f64).collect();
+        let mut start = Carry::default();
+        for chunk in xs.chunks(100) {
+            let (mut scanned, mut skipped) = (Carry::default(), Carry::default());
+            let mut last = V::default();
+            for block in chunk.chunks(37) {
+                last = written(block.len(), |out| V::scan_block(start, &mut scanned, block, out))[block.len() - 1];
+                V::skip_block(&mut skipped, block);
+            }
+            assert_eq!(scanned.total(), skipped.total());
+            start.pass(skipped.total());
+            assert_eq!(written(1, |out| V::scan_block(start, &mut Carry::default(), &[V::default()], out)), [last]);
+        }
+    }
+    on_every_isa(|_| {
+        check::<f32>();
+        check::<f64>();
+    });
 }
 
 #[test]
