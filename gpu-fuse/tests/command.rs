@@ -153,6 +153,25 @@ fn a_gpu_that_gives_wrong_results_fails_check_and_is_not_tuned() {
 
 #[test]
 #[ignore = "needs the simulated driver"]
+fn check_names_a_failing_call_that_only_it_makes() {
+    let user = User::simulated();
+    for calls in [
+        "cuMemGetInfo_v2",
+        "cuMemcpyDtoDAsync_v2 cuStreamBeginCapture_v2",
+        "cuStreamEndCapture",
+        "cuGraphInstantiateWithFlags",
+        "cuGraphDestroy",
+        "cuGraphLaunch",
+        "cuGraphExecDestroy",
+    ] {
+        let calls: Vec<_> = calls.split(' ').collect();
+        let failures = calls.iter().map(|call| format!("{call}:1:999")).collect::<Vec<_>>().join(",");
+        expect(user.gpu_fuse("check").env("CUDASIM_MEM_MB", "4").env("CUDASIM_FAIL", failures), 1, &calls);
+    }
+}
+
+#[test]
+#[ignore = "needs the simulated driver"]
 fn bad_settings_and_an_unwritable_cache_fail_before_any_work() {
     let user = User::simulated();
     let file = user.0.path().join("file");

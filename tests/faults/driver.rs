@@ -24,12 +24,13 @@ const NEVER_FAILED: &[&str] =
 const FINAL: &[&str] = &["cuInit", "cuDriverGetVersion", "cuDeviceGetCount"];
 const MAILBOX_BYTES: u64 = 4096;
 
-/// Every function of the driver and NVRTC that the runtime's source names.
+/// Every function of the driver and NVRTC that the runtime calls. The command's tests fail those of `probe.rs`.
 fn calls() -> Outcome<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/gpu-fuse/src/cuda"))? {
         let path = file?.path();
-        let source = if path.is_file() { fs::read_to_string(path)? } else { continue };
+        let is_runtime = path.is_file() && !path.ends_with("bindings.rs") && !path.ends_with("probe.rs");
+        let source = if is_runtime { fs::read_to_string(path)? } else { continue };
         let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
         let words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
         let has_prefix =
