@@ -19,9 +19,9 @@ fn a_refused_cooperative_launch_is_made_with_fewer_blocks() -> Outcome {
     if is_child() {
         let device = Device::cuda(0)?;
         run_grid_kernel(&device)?;
-        // These rows would be split across blocks.
+        // This row is split across even two blocks.
         let values = ramp(16 * LEN);
-        let y = centre_rows(&Matrix::from_shape(&device, [2, 8 * LEN], &values)?)?;
+        let y = centre_rows(&Matrix::from_shape(&device, [1, 16 * LEN], &values)?)?;
         assert!(y.to_vec()?.into_iter().eq(values.iter().map(|x| x - 1.5)));
         assert_eq!(device.stats().launches, 2);
         return Ok(());
