@@ -1,95 +1,11 @@
 //! What calls cost a GPU in launches, bytes and barriers, as the trace of a simulated driver counts them.
 //! The figures are for its default of four multiprocessors. `--nocapture` prints them.
 
-use gpu_fuse::{Array, ArrayRef, Device, Element, Result, Scalar, bf16, fuse};
+mod traced;
+
+use gpu_fuse::{ArrayRef, Scalar, bf16, fuse};
 use serde_json::Value;
-use std::io::Read;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-
-struct Simulator {
-    device: Device,
-    trace: tempfile::NamedTempFile,
-}
-
-/// The one trace, for one test at a time.
-fn simulator() -> MutexGuard<'static, Simulator> {
-    static SIMULATOR: LazyLock<Mutex<Simulator>> = LazyLock::new(|| {
-        let trace = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        // SAFETY: every test waits for this, so no foreign code is reading the environment.
-        unsafe {
-            std::env::set_var("CUDASIM_TRACE", trace.path());
-            std::env::set_var("CUDASIM_SMS", "4");
-            std::env::set_var("CUDASIM_CC", "90");
-            // Other tests look for races, which would take most of the time here.
-            std::env::set_var("CUDASIM_RACES", "0");
-        }
-        Mutex::new(Simulator { device: Device::cuda(0).expect("the simulated driver"), trace })
-    });
-    SIMULATOR.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-struct Launch(Value);
-
-impl Launch {
-    fn get(&self, count: &str) -> f64 {
-        self.0[count].as_f64().expect("a count")
-    }
-
-    fn bytes(&self) -> f64 {
-        self.get("global_read_bytes") + self.get("global_write_bytes")
-    }
-
-    fn sectors(&self) -> f64 {
-        self.get("read_sectors") + self.get("write_sectors")
-    }
-
-    fn blocks(&self) -> f64 {
-        self.0["grid"][0].as_f64().expect("a grid")
-    }
-
-    /// Each block makes one atomic addition at each grid barrier.
-    fn barriers(&self) -> f64 {
-        self.get("atomics") / self.blocks()
-    }
-}
-
-impl Simulator {
-    fn events(&mut self) -> Vec<Value> {
-        let mut text = String::new();
-        self.trace.read_to_string(&mut text).unwrap();
-        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
-
-    /// What a call does once it has been made before.
-    fn warm<T>(&mut self, mut call: impl FnMut() -> Result<T>) -> Vec<Value> {
-        call().unwrap();
-        self.events();
-        let _results = call().unwrap();
-        self.events()
-    }
-
-    /// The launch of a warm call that does nothing else but allocate its results, and spills no register.
-    fn launch<T>(&mut self, call: impl FnMut() -> Result<T>) -> Launch {
-        let mut events = self.warm(call);
-        events.retain(|event| event["op"] != "alloc");
-        assert!(matches!(&events[..], [only] if only["op"] == "launch" && only["local_bytes"] == 0), "{events:?}");
-        Launch(events.remove(0))
-    }
-
-    fn array<T: Element, const R: usize>(&self, shape: [usize; R], value: impl Fn(usize) -> T) -> Array<T, R> {
-        Array::from_shape(&self.device, shape, &(0..shape.iter().product()).map(value).collect::<Vec<_>>()).unwrap()
-    }
-
-    fn floats<const R: usize>(&self, shape: [usize; R]) -> Array<f32, R> {
-        self.array(shape, |k| (k % 97) as f32 / 97.0)
-    }
-}
-
-#[track_caller]
-fn at_most(what: &str, found: f64, limit: f64) {
-    println!("{what}: {found:.4} (at most {limit})");
-    assert!(found <= limit, "{what}: {found}, which is over {limit}");
-}
+use traced::{at_most, simulator};
 
 #[fuse]
 mod work {
@@ -277,6 +193,20 @@ fn a_row_is_read_once() {
     assert_eq!((launch.bytes(), launch.get("wide_bytes")), (4.0 * 65536.0, 4.0 * 65536.0));
     let long = sim.floats([2, 200_000]);
     assert!(sim.launch(|| work::row_softmax(&long)).blocks() > 2.0, "a few long rows are split across blocks");
+}
+
+#[test]
+#[ignore = "needs the simulated driver"]
+fn long_and_unaligned_rows_have_wide_accesses() {
+    let mut sim = simulator();
+    // The last does not fit on the chip, so one of its two passes reads a part of it again.
+    for (len, limit) in [(1001, 2.0), (32_768, 2.0), (50_257, 2.0), (131_072, 2.5)] {
+        let x = sim.array([16, len], |k| bf16::from_f32((k % 7) as f32));
+        let launch = sim.launch(|| work::row_softmax(&x));
+        at_most(&format!("bf16 softmax of {len}, matrices moved"), launch.bytes() / (2 * x.len()) as f64, limit);
+        let narrow = 1.0 - launch.get("wide_bytes") / launch.bytes();
+        at_most(&format!("bf16 softmax of {len}, share of narrow bytes"), narrow, 14.0 / len as f64);
+    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod support;
 
 mod assignment;
 mod cases;
+mod division;
 mod errors;
 mod floats;
 mod host;
@@ -17,4 +18,5 @@ mod integers;
 mod items;
 mod rearranging;
 mod reductions;
+mod rows;
 mod types;
