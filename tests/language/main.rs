@@ -10,6 +10,7 @@ mod support;
 
 mod assignment;
 mod cases;
+mod division;
 mod errors;
 mod floats;
 mod host;
@@ -17,5 +18,6 @@ mod integers;
 mod items;
 mod rearranging;
 mod reductions;
+mod rows;
 mod running;
 mod types;
