@@ -19,4 +19,5 @@ mod items;
 mod rearranging;
 mod reductions;
 mod rows;
+mod running;
 mod types;
