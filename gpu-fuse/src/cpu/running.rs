@@ -78,7 +78,7 @@ impl<'a, V: Number, Bounds: Fn(usize) -> usize + Copy> Segments<'a, V, Bounds> {
 pub struct Prefix<V: Number> {
     /// The sums of the chunks before, and of this one so far.
     start: Carry<V>,
-    own: Carry<V>,
+    own: Sum<V>,
     /// This is the first of two passes, which wants only the chunk's total.
     is_totalling: bool,
 }
@@ -93,7 +93,7 @@ pub struct PrefixBlock<'a, V: Number> {
 
 impl<V: Number> Prefix<V> {
     fn new(start: Carry<V>) -> Self {
-        Prefix { start, own: Carry::default(), is_totalling: false }
+        Prefix { start, own: Sum::new(), is_totalling: false }
     }
 
     #[inline]
@@ -147,7 +147,7 @@ impl Span<'_> {
         for start in (0..self.end).step_by(chunk) {
             let (mut prefix, mut own) = (Prefix::new(before), A::new());
             body(&Span { start, end: self.end.min(start + chunk), ..*self }, &mut prefix, &mut own);
-            before.pass(prefix.own.total());
+            before.pass(prefix.own);
             sums.merge(own);
         }
         fence();
@@ -160,16 +160,16 @@ impl Span<'_> {
             if own.end < self.end {
                 body(own, &mut prefix, &mut A::new());
             }
-            prefix.own
+            (prefix.own, Carry::default())
         };
         let mut totals = Partials::new();
-        let (starts, mut before) = (totals.collect(self, chunk, &total), Carry::default());
-        for start in starts.iter_mut() {
-            let own = std::mem::replace(start, before);
-            before.pass(own.total());
+        let (chunks, mut before) = (totals.collect(self, chunk, &total), Carry::default());
+        for (own, start) in chunks.iter_mut() {
+            *start = before;
+            before.pass(*own);
         }
         let mut sums = A::new();
-        in_chunks(self, chunk, &mut sums, &|index, own, sums| body(own, &mut Prefix::new(starts[index]), sums));
+        in_chunks(self, chunk, &mut sums, &|index, own, sums| body(own, &mut Prefix::new(chunks[index].1), sums));
         sums
     }
 }

@@ -101,20 +101,20 @@ fn integers_wrap() {
     exactly::<Min<i32>>(&xs, *xs.iter().min().unwrap());
     exactly::<Sum<u8>>(&[200; 1001], (200 * 1001 % 256) as u8);
     exactly::<Max<bool>>(&[false, true, false], true);
-    assert_eq!(written(2, |out| u8::scan_block(Carry::default(), &mut Carry::default(), &[200, 100], out)), [200, 44]);
+    assert_eq!(written(2, |out| u8::scan_block(Carry::default(), &mut Sum::new(), &[200, 100], out)), [200, 44]);
 }
 
 #[test]
 fn sums_do_not_drift() {
     both!(Sum, vec![0.1; 200_000], 20_000.0);
     both!(Norm, vec![0.1; 250_000], 50.0);
-    let (mut single, mut double) = (Carry::default(), Carry::default());
+    let (mut single, mut double) = (Sum::new(), Sum::new());
     for block in 1..=2000 {
         let count = f64::from(block * 500);
         let last = written(500, |out| f32::scan_block(Carry::default(), &mut single, &[0.1; 500], out))[499];
         assert_eq!(last, (count * f64::from(0.1f32)) as f32);
         let last = written(500, |out| f64::scan_block(Carry::default(), &mut double, &[0.1; 500], out))[499];
-        assert!((last - count * 0.1).abs() <= 2.0 * f64::EPSILON * last, "{last} after {count}");
+        assert_eq!(last, count * 0.1);
     }
 }
 
@@ -125,15 +125,15 @@ fn a_chunk_begins_at_the_last_result_of_the_one_before() {
         let xs: Vec<V> = terms.take(20_000).map(V::from_f64).collect();
         let mut start = Carry::default();
         for chunk in xs.chunks(100) {
-            let (mut scanned, mut skipped) = (Carry::default(), Carry::default());
+            let (mut scanned, mut skipped) = (Sum::new(), Sum::new());
             let mut last = V::default();
             for block in chunk.chunks(37) {
                 last = written(block.len(), |out| V::scan_block(start, &mut scanned, block, out))[block.len() - 1];
                 V::skip_block(&mut skipped, block);
             }
             assert_eq!(scanned.total(), skipped.total());
-            start.pass(skipped.total());
-            assert_eq!(written(1, |out| V::scan_block(start, &mut Carry::default(), &[V::default()], out)), [last]);
+            start.pass(skipped);
+            assert_eq!(written(1, |out| V::scan_block(start, &mut Sum::new(), &[V::default()], out)), [last]);
         }
     }
     on_every_isa(|_| {
