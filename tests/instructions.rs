@@ -64,11 +64,11 @@ mod work {
         x.sum_axis(0)
     }
 
-    /// Too many values for each element to fit the registers that two blocks would leave a thread.
-    pub fn crowded(x: &Matrix<f64>, y: &Matrix<f64>) -> Matrix<f64> {
-        let a = x.mean_keepdim(1) + y.max_keepdim(1) + x.var_keepdim(1) + y.var_keepdim(1) + (x * y).var_keepdim(1);
-        let b = (x + y).var_keepdim(1) + (x - y).var_keepdim(1) + x.norm_keepdim(1) + y.logsumexp_keepdim(1);
-        x * a + y * b
+    /// The gradient of a layer norm. In `f64` it needs more registers than two blocks would leave a thread.
+    pub fn layer_norm_backward(x: &Matrix<f64>, slope: &Matrix<f64>, gain: &Vector<f64>) -> Matrix<f64> {
+        let scale = rsqrt(x.var_keepdim(1) + 1e-5);
+        let (normal, d) = ((x - x.mean_keepdim(1)) * scale, slope * gain);
+        scale * (d - d.mean_keepdim(1) - normal * (d * normal).mean_keepdim(1))
     }
 }
 
@@ -177,10 +177,13 @@ fn a_combine_has_two_block_barriers() {
 
 #[test]
 #[ignore = "needs the simulated driver"]
-fn a_kernel_has_fewer_blocks_rather_than_spills() {
+fn a_kernel_has_fewer_blocks_or_smaller_batches_rather_than_spills() {
     let mut sim = simulator();
-    let x = sim.array([8, 20_000], |k| (k % 97) as f64);
-    assert!(sim.launch(|| work::crowded(&x, &x)).get("regs") > 64.0, "it is no longer crowded enough to test this");
+    for width in [4096, 20_001] {
+        let (x, gain) = (sim.array([12, width], |k| (k % 97) as f64), sim.array([width], |k| k as f64));
+        let launch = sim.launch(|| work::layer_norm_backward(&x, &x, &gain));
+        assert!(launch.get("regs") > 64.0, "the kernel is no longer crowded enough to test this");
+    }
 }
 
 /// How many kernels the calls of each size take between them.

@@ -139,7 +139,7 @@ fn both_matrix_vector_products_take_every_element_once() {
         (dot(a, x), dot(y, a))
     }
     for device in devices() {
-        for shape @ [rows, columns] in each([[27, 301], [301, 64], [3, 17_001], [5003, 9]]) {
+        for shape @ [rows, columns] in each([[27, 301], [128, 77], [301, 64], [3, 17_001], [5003, 9]]) {
             let (a, x, y) = (noise(shape, 12), noise(columns, 13), noise(rows, 14));
             let got = products(&upload(&device, &a), &upload(&device, &x), &upload(&device, &y));
             expect!(got.unwrap() => a.dot(&x), y.dot(&a));

@@ -4,7 +4,7 @@ use super::geometry::Geometry;
 use super::mailbox::Mailbox;
 use super::source::source;
 use super::tuning::Tuning;
-use super::variant::Variant;
+use super::variant::{Relief, Variant};
 use super::{Function, LaunchShape, Limits, Stream};
 use crate::call::{Frame, Operands, Recent};
 use crate::element::Type;
@@ -43,7 +43,6 @@ struct Loaded {
     ordinal: usize,
     types: Box<[Type]>,
     key: Box<[u8]>,
-    variant: Variant,
     function: Function,
     next: Link,
 }
@@ -55,16 +54,30 @@ impl Kernels {
         Kernels { first: OnceLock::new(), loading: Mutex::new(()), recent: Recent::new() }
     }
 
+    /// The first version for `frame` that does not spill, or else the last resort. Fills in its `key`.
+    fn choose(&self, stream: &Stream, frame: &Frame, key: &mut [u8], tuning: &Tuning) -> Result<(Variant, Function)> {
+        let mut relief = Relief::None;
+        loop {
+            let variant = Variant::choose(frame, key, stream.limits(), tuning, relief);
+            let found = self.find(stream.ordinal(), frame.types, key);
+            let function = found.or_else(|_| self.load(stream, frame, variant, key))?;
+            match relief.next() {
+                Some(more) if variant.spills(function) => relief = more,
+                _ => return Ok((variant, function)),
+            }
+        }
+    }
+
     /// The version, or else the end of the list.
     #[inline]
-    fn find(&self, ordinal: usize, types: &[Type], key: &[u8]) -> Result<&Loaded, &Link> {
+    fn find(&self, ordinal: usize, types: &[Type], key: &[u8]) -> Result<Function, &Link> {
         let mut link = &self.first;
         while let Some(loaded) = link.get() {
             if *loaded.key == *key
                 && loaded.ordinal == ordinal
                 && loaded.types.iter().zip(types).all(|(a, b)| a.tag == b.tag)
             {
-                return Ok(loaded);
+                return Ok(loaded.function);
             }
             link = &loaded.next;
         }
@@ -72,21 +85,13 @@ impl Kernels {
     }
 
     #[cold]
-    fn load(&self, stream: &Stream, frame: &Frame, variant: Variant, key: &[u8]) -> Result<&Loaded> {
+    fn load(&self, stream: &Stream, frame: &Frame, variant: Variant, key: &[u8]) -> Result<Function> {
         // Threads that want the same version wait for one compilation.
         let (_loading, ordinal) = (lock(&self.loading), stream.ordinal());
         self.find(ordinal, frame.types, key).or_else(|end| {
-            let load = |variant: Variant| {
-                let function = stream.load(&source(frame, key, variant), frame.plan.entry, variant.threads as u32)?;
-                Ok((variant, function))
-            };
-            let (variant, function) = match load(variant)? {
-                // Only the compiler can tell whether a kernel has registers enough. Spills cost more than fewer blocks.
-                (_, function) if variant.makes_spill(function) => load(Variant { least_blocks: 1, ..variant })?,
-                loaded => loaded,
-            };
+            let function = stream.load(&source(frame, key, variant), frame.plan.entry, variant.threads as u32)?;
             let (types, key, next) = (frame.types.into(), key.into(), OnceLock::new());
-            Ok(&**end.get_or_init(|| Box::new(Loaded { ordinal, types, key, variant, function, next })))
+            Ok(end.get_or_init(|| Box::new(Loaded { ordinal, types, key, function, next })).function)
         })
     }
 }
@@ -99,7 +104,7 @@ pub(crate) struct Launched {
     pub(crate) scratch: usize,
 }
 
-/// Queues the kernel of `frame`. `key` is zeroed, and `fill` fills in the frame and gives its intermediates' bytes.
+/// Queues the kernel of `frame`. `fill` fills in the frame and gives its intermediates' bytes.
 ///
 /// # Safety
 ///
@@ -111,7 +116,7 @@ pub(crate) unsafe fn launch(
     operands: Operands,
     fill: impl FnOnce(&mut Frame) -> Result<usize>,
 ) -> Result<Launched> {
-    let (plan, limits, tuning, ordinal) = (frame.plan, stream.limits(), stream.context.tuning.get()?, stream.ordinal());
+    let (plan, limits, tuning) = (frame.plan, stream.limits(), stream.context.tuning.get()?);
     // A launch is recalled only for the same GPU and numbers, which this address stands for.
     let tuned = std::ptr::from_ref(tuning).addr();
     if !plan.results.is_empty() {
@@ -121,10 +126,8 @@ pub(crate) unsafe fn launch(
         match plan.kernels.recent.recall(frame, key, operands, tuned) {
             Some(setup) => setup,
             None => {
-                let (intermediates, variant) = (fill(frame)?, Variant::choose(frame, key, limits, tuning));
-                let found = plan.kernels.find(ordinal, frame.types, key);
-                let &Loaded { variant, function, .. } =
-                    found.or_else(|_| plan.kernels.load(stream, frame, variant, key))?;
+                let intermediates = fill(frame)?;
+                let (variant, function) = plan.kernels.choose(stream, frame, key, tuning)?;
                 let (shape, slots) = Geometry { variant, key, function, limits, tuning }.shape(frame, u64::MAX);
                 let setup = Setup { variant, function, shape, intermediates, slots };
                 plan.kernels.recent.remember(frame, key, operands, tuned, setup);
@@ -187,6 +190,6 @@ pub(crate) fn preview(frame: &Frame, key: &mut [u8]) -> (String, String) {
         cooperative: true,
         watchdog: false,
     };
-    let variant = Variant::choose(frame, key, &limits, &Tuning::DEFAULT);
+    let variant = Variant::choose(frame, key, &limits, &Tuning::DEFAULT, Relief::None);
     (format!("{:?}", variant.tier), source(frame, key, variant))
 }

@@ -10,6 +10,8 @@ use crate::call::plan::{Class, Holding, Role};
 /// Every GPU's multiprocessor has this many registers, and room for at least this many threads.
 const REGISTERS: u64 = 1 << 16;
 const RESIDENT_THREADS: u64 = 1024;
+/// No thread has more registers.
+const THREAD_REGISTERS: u64 = 256;
 
 /// How a reduction's scalar reaches its users.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +28,26 @@ pub(super) enum Tier {
     Grid,
 }
 
+/// What a version gives up so as not to spill registers. Only compiling it shows whether it must.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Relief {
+    None,
+    /// A multiprocessor has half as many threads, each with twice the registers.
+    FewerBlocks,
+    /// It may have one block, and threads have small batches.
+    SmallBatches,
+}
+
+impl Relief {
+    pub(super) fn next(self) -> Option<Relief> {
+        match self {
+            Relief::None => Some(Relief::FewerBlocks),
+            Relief::FewerBlocks => Some(Relief::SmallBatches),
+            Relief::SmallBatches => None,
+        }
+    }
+}
+
 /// What holds for the whole kernel.
 #[derive(Clone, Copy)]
 pub(super) struct Variant {
@@ -38,9 +60,12 @@ pub(super) struct Variant {
 }
 
 impl Variant {
-    /// Fills in `key`, which is zeroed.
-    pub(super) fn choose(frame: &Frame, key: &mut [u8], limits: &Limits, tuning: &Tuning) -> Variant {
-        let plan = frame.plan;
+    /// Fills in `key`.
+    pub(super) fn choose(frame: &Frame, key: &mut [u8], limits: &Limits, tuning: &Tuning, relief: Relief) -> Variant {
+        let small =
+            Tuning { row_elements: tuning.row_elements.min(16), batch_bytes: tuning.batch_bytes.min(32), ..*tuning };
+        let (plan, tuning) = (frame.plan, if relief == Relief::SmallBatches { &small } else { tuning });
+        key.fill(0);
         let (mut most, mut is_wide, mut replicable) = (0, false, None);
         for (index, class) in plan.classes.iter().enumerate() {
             style(frame, key, index, tuning).write(key, class);
@@ -57,14 +82,14 @@ impl Variant {
         let is_small = most <= tuning.block_elements;
         let (mut has_rows, mut splits, mut threads) = (false, false, tuning.map_threads);
         for (index, class) in plan.classes.iter().enumerate().filter(|(_, class)| class.role == Role::Rows) {
-            threads = threads.max(rows::choose(frame, key, index, tuning));
-            let style = Style::read(key, class);
+            let (taken, style) = (rows::choose(frame, key, index, tuning), Style::read(key, class));
             let blocks = frame.count(class).saturating_mul(style.lanes()).div_ceil(tuning.grid_threads);
             let leaves_room = blocks < limits.sms.into() && 2 * blocks <= u64::from(limits.sms) * tuning.grid_blocks;
-            let is_split =
-                limits.cooperative && !is_small && leaves_room && rows::trips(frame, key, index) >= tuning.split_trips;
+            // A row goes to further blocks only once it has all of one.
+            let is_long = taken == tuning.grid_threads && rows::trips(frame, key, index) >= tuning.split_trips;
+            let is_split = limits.cooperative && !is_small && leaves_room && is_long;
             Style { is_split, ..style }.write(key, class);
-            (has_rows, splits) = (true, splits || is_split);
+            (has_rows, splits, threads) = (true, splits || is_split, threads.max(taken));
         }
         let is_replicated = !is_small && replicable.is_some_and(|count| count <= tuning.replicated_elements);
         let tier = match (plan.combines - usize::from(is_replicated), plan.barriers > 0 || splits) {
@@ -80,23 +105,28 @@ impl Variant {
         let is_free = matches!(tier, Tier::Map | Tier::Rows) && !holds(Holding::Table);
         let threads = if is_free { threads } else { tuning.grid_threads };
         let least_blocks = match tier {
-            Tier::Map | Tier::Finish => 0,
-            Tier::Rows => RESIDENT_THREADS / threads,
+            Tier::Map | Tier::Finish if !has_rows => 0,
+            Tier::Map | Tier::Finish | Tier::Rows => RESIDENT_THREADS / threads,
             // A loop that holds its state on chip needs the registers more than it needs another block.
             Tier::Grid if !(plan.has_loop && holds(Holding::Own)) => tuning.grid_blocks.min(RESIDENT_THREADS / threads),
             Tier::Grid | Tier::Block => 1,
+        };
+        let least_blocks = match relief {
+            Relief::None => least_blocks,
+            Relief::FewerBlocks => (least_blocks / 2).max(1),
+            Relief::SmallBatches => 1,
         };
         let [bits, least] = [threads.ilog2().into(), least_blocks].map(|it| it as u8);
         key[..5].copy_from_slice(&[tier as u8, bits, least, is_replicated.into(), is_wide.into()]);
         Variant { tier, threads, least_blocks, is_replicated, is_wide }
     }
 
-    /// Whether `function`, which is this version compiled, has spilled registers to leave room for its blocks.
-    pub(super) fn makes_spill(self, function: Function) -> bool {
+    /// Whether `function`, which is this version compiled, ran out of registers. Local memory alone does not show
+    /// that, since `sin` and its like have some.
+    pub(super) fn spills(self, function: Function) -> bool {
+        let limit = (REGISTERS / (self.threads * self.least_blocks.max(1))).min(THREAD_REGISTERS);
         // Registers are handed out in eights.
-        let is_at_limit =
-            u64::from(function.registers.next_multiple_of(8)) * self.threads * self.least_blocks >= REGISTERS;
-        self.least_blocks > 1 && is_at_limit && function.local > 0
+        function.local > 0 && u64::from(function.registers.next_multiple_of(8)) >= limit
     }
 }
 

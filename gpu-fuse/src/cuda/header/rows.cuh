@@ -141,7 +141,7 @@ template <class C, int AXES> struct Row {
     first = head + lane * C::V;
     rest = first + trips * C::U * width;
     end = C::IS_PEELED ? count - (count - head) % C::V : count;
-    edge = lane < head ? lane : end + (lane - head);
+    edge = C::IS_PEELED && lane < head ? lane : end + (lane - head);
     edge_end = count;
   }
 
