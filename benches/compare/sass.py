@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Compiles each benchmark kernel, with no GPU, and reads its registers, spills and loads from the machine code.
 
-It needs `pip install nvidia-cuda-nvrtc nvidia-cuda-nvdisasm`, or a CUDA toolkit on the paths.
+It fails if one spills, or if the stencil's loop is over its limit. It needs
+`pip install nvidia-cuda-nvrtc nvidia-cuda-nvdisasm`, or a CUDA toolkit on the paths.
 """
 
 import argparse
@@ -19,6 +20,9 @@ from results import power, table
 
 # The opcode and the operands.
 INSTRUCTION = re.compile(r"/\*[0-9a-f]{4,}\*/\s+(?:@!?U?P\w+\s+)?([A-Z][\w.]*)\s*([^;]*);")
+LABEL = re.compile(r"^(\.L_\w+):", re.MULTILINE)
+# The most instructions for each point in the stencil's loop. Only the machine code shows what its addresses cost.
+STENCIL_LIMIT = 55
 
 
 def in_wheels(pattern: str) -> list[str]:
@@ -66,6 +70,22 @@ def runs_of_loads(instructions: list[tuple[str, str]]) -> list[int]:
     return [run for run in runs if run]
 
 
+def stencil_cost(listing: str) -> float:
+    """The instructions for each store in the loop that has the most loads, of those with no loop in them."""
+    loops = []
+    for label in LABEL.finditer(listing):
+        back = listing.find(f"`({label[1]})", label.end())
+        if back >= 0:
+            loops.append((label.end(), listing.index(";", back) + 1))
+    innermost = [
+        [opcode for opcode, _ in INSTRUCTION.findall(listing, start, end)]
+        for start, end in loops
+        if not any(start < other_start and other_end <= end for other_start, other_end in loops)
+    ]
+    loop = max(innermost, key=lambda opcodes: sum(map(is_global_load, opcodes)))
+    return len(loop) / sum(opcode.split(".")[0] in ("ST", "STG") for opcode in loop)
+
+
 def is_global_load(opcode: str) -> bool:
     return opcode.split(".")[0] in ("LD", "LDG")
 
@@ -83,7 +103,7 @@ def main() -> None:
         sys.exit("nvdisasm is missing: pip install nvidia-cuda-nvdisasm")
     options.out.mkdir(parents=True, exist_ok=True)
     arguments = ["--unchecked", "--seconds", 0, "--size", options.size, "--sources", options.out]
-    lines, spilled = [], False
+    lines, spilled, stencils = [], False, []
     for timing in time_fused(options.binary or build(), arguments + (["--work", options.work] if options.work else [])):
         stem = options.out / f"{timing['work']}-{timing['size']}"
         cubin, log = compile_kernel(nvrtc, stem.with_suffix(".cu"), options.arch)
@@ -96,12 +116,16 @@ def main() -> None:
             max(map(int, re.findall(rf"(\d+) {what}", log))) for what in ("registers", "bytes spill", "bytes stack")
         )
         spilled |= spills > 0
+        if timing["work"] == "heat":
+            stencils.append(stencil_cost(listing))
         figures = registers, spills, stack, len(instructions), sum(runs), loads - sum(runs), " ".join(map(str, runs))
         lines.append([f"{timing['work']} {power(timing['size'])}", *map(str, figures)])
     heading = ["registers", "spilled bytes", "stack bytes", "instructions", "16-byte loads", "other loads"]
     print(table([[f"kernel, for {options.arch}", *heading, "16-byte loads before each first use"], *lines]))
     print(f"\n{'A kernel SPILLS' if spilled else 'No kernel spills'}. The listings are in {options.out}.")
-    sys.exit(spilled)
+    if stencils:
+        print(f"The stencil's loop has {max(stencils):.1f} instructions a point, of at most {STENCIL_LIMIT}.")
+    sys.exit(spilled or max(stencils, default=0) > STENCIL_LIMIT)
 
 
 if __name__ == "__main__":

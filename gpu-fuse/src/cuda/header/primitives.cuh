@@ -235,11 +235,13 @@ template <Use USE, u32 BYTES> DEVICE u8* shared_bytes() {
   return reinterpret_cast<u8*>(words);
 }
 
-// Sizes are rounded up to a few, since all that a kernel asks for could otherwise pass the limit of 48 KB.
-template <Use USE, u32 BYTES, u32 SIZE = 128> DEVICE u8* shared_memory() {
-  static_assert(BYTES <= 33 * BLOCK, "nothing is larger");
-  if constexpr (BYTES <= SIZE) return shared_bytes<USE, SIZE>();
-  else return shared_memory<USE, BYTES, SIZE < BLOCK ? 2 * SIZE : SIZE < 4 * BLOCK ? 4 * BLOCK : SIZE < 17 * BLOCK ? 17 * BLOCK : 33 * BLOCK>();
+// Sizes are rounded up to a few, since all that a kernel asks for could otherwise pass the limit of 48 KB. The two
+// largest are those of a tile of 4-byte and of 8-byte elements.
+template <Use USE, u32 BYTES> DEVICE u8* shared_memory() {
+  constexpr u32 SMALL = 128, MEDIUM = 4 * BLOCK, LARGE = 16 * BLOCK + 128, LARGEST = 2 * LARGE;
+  static_assert(BYTES <= LARGEST, "nothing is larger");
+  constexpr u32 SIZE = BYTES <= SMALL ? SMALL : BYTES <= BLOCK ? BLOCK : BYTES <= MEDIUM ? MEDIUM : BYTES <= LARGE ? LARGE : LARGEST;
+  return shared_bytes<USE, SIZE>();
 }
 
 // Room to pass `COUNT` values between threads. Its uses share it, so each ends with a block barrier.
