@@ -22,8 +22,9 @@ ROOT = HERE.parent.parent
 signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
-def build() -> Path:
+def build(profile: str = "bench") -> Path:
     command = ["cargo", "bench", "--bench", "compare", "--no-run", "--message-format=json-render-diagnostics"]
+    command += ["--profile", profile]
     built = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
     if built.returncode:
         sys.exit("the benchmark does not build")

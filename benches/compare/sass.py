@@ -93,6 +93,7 @@ def is_global_load(opcode: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--binary", type=Path, help="the `compare` benchmark, if it is built already")
+    parser.add_argument("--profile", default="bench", help="to build it with; `test` is quicker for small sizes")
     parser.add_argument("--work", metavar="A,B")
     parser.add_argument("--size", metavar="N,M", default="1000,100000,2^24")
     parser.add_argument("--arch", default="sm_90")
@@ -103,8 +104,8 @@ def main() -> None:
         sys.exit("nvdisasm is missing: pip install nvidia-cuda-nvdisasm")
     options.out.mkdir(parents=True, exist_ok=True)
     arguments = ["--unchecked", "--seconds", 0, "--size", options.size, "--sources", options.out]
-    lines, spilled, stencils = [], False, []
-    for timing in time_fused(options.binary or build(), arguments + (["--work", options.work] if options.work else [])):
+    lines, spilled, stencils, binary = [], False, [], options.binary or build(options.profile)
+    for timing in time_fused(binary, arguments + (["--work", options.work] if options.work else [])):
         stem = options.out / f"{timing['work']}-{timing['size']}"
         cubin, log = compile_kernel(nvrtc, stem.with_suffix(".cu"), options.arch)
         stem.with_suffix(".cubin").write_bytes(cubin)

@@ -27,7 +27,7 @@ pub fn tables(program: &Program, plan: &Plan, layout: &Layout, source: &str) -> 
         )
     }));
 
-    let (mut combines, mut barriers, mut folds, mut has_loop) = (0, 0, 0, false);
+    let (mut combines, mut barriers, mut folds) = (0, 0, 0);
     Stmt::walk(&plan.body, None, &mut |stmt, _| match stmt {
         Stmt::Combine(own) => (combines, folds) = (combines + 1, folds.max(own.len())),
         Stmt::Sweep(sweep) => {
@@ -35,7 +35,6 @@ pub fn tables(program: &Program, plan: &Plan, layout: &Layout, source: &str) -> 
             barriers += usize::from(plan.classes[sweep.class].role == Role::Values);
         }
         Stmt::Barrier => barriers += 1,
-        Stmt::Loop { .. } => has_loop = true,
         _ => {}
     });
     let finishes = plan.body.iter().any(|stmt| matches!(stmt, Stmt::Combine(_)) && plan.finishes(stmt));
@@ -43,7 +42,7 @@ pub fn tables(program: &Program, plan: &Plan, layout: &Layout, source: &str) -> 
     let text = format!(
         "static __PLAN: __fuse::Plan = {{ use __fuse::*; Plan {{ name: {:?}, params: &{:?}, description: {:?}, entry: {:?}, \
          source: {source:?}, classes: &[{classes}], sites: &[{sites}], scratch: &[{scratch}], results: &[{}], arguments: {}, \
-         combines: {combines}, barriers: {barriers}, folds: {folds}, finishes: {finishes}, has_loop: {has_loop}, can_fault: {}, kernels: Kernels::new() }} }};",
+         combines: {combines}, barriers: {barriers}, folds: {folds}, finishes: {finishes}, can_fault: {}, kernels: Kernels::new() }} }};",
         program.name,
         program.params,
         describe(plan),

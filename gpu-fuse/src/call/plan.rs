@@ -30,7 +30,6 @@ pub struct Plan {
     pub folds: usize,
     /// Only scalars follow the last combine.
     pub finishes: bool,
-    pub has_loop: bool,
     pub can_fault: bool,
     pub kernels: Kernels,
 }

@@ -101,15 +101,16 @@ impl Variant {
             _ => Tier::Block,
         };
         // Every block loads a table for itself, so that too is better with few large blocks.
-        let holds = |holding| plan.sites.iter().any(|site| site.holding == holding);
-        let is_free = matches!(tier, Tier::Map | Tier::Rows) && !holds(Holding::Table);
+        let held = |holding| plan.sites.iter().filter(|site| site.holding == holding).count();
+        let is_free = matches!(tier, Tier::Map | Tier::Rows) && held(Holding::Table) == 0;
         let threads = if is_free { threads } else { tuning.grid_threads };
         let least_blocks = match tier {
             Tier::Map | Tier::Finish if !has_rows => 0,
             Tier::Map | Tier::Finish | Tier::Rows => RESIDENT_THREADS / threads,
-            // A loop that holds its state on chip needs the registers more than it needs another block.
-            Tier::Grid if !(plan.has_loop && holds(Holding::Own)) => tuning.grid_blocks.min(RESIDENT_THREADS / threads),
-            Tier::Grid | Tier::Block => 1,
+            // A solver's state, or a split row's, needs the registers more than it needs another block.
+            Tier::Grid if held(Holding::Own) > if splits { 0 } else { 2 } => 1,
+            Tier::Grid => tuning.grid_blocks.min(RESIDENT_THREADS / threads),
+            Tier::Block => 1,
         };
         let least_blocks = match relief {
             Relief::None => least_blocks,

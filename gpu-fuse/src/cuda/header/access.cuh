@@ -154,17 +154,19 @@ template <int RANK, int V_, int U_> struct Batch {
     send<M, SLOT>(packs, to);
   }
 
-  // Starts all the loads before it uses any. An access is moved if its last lane is live.
+  // Starts all the loads before it uses any.
   template <Mode M, int SLOT, class T, int SLOTS> DEVICE void fetch(Pack<T, V>* packs, const Access<T*, SLOTS>& from) const {
-    EACH(u, U) {
-      const T* address = element<SLOT>(from, u * V).base;
-      if constexpr (M == Mode::Vector || V == 1) {
-        packs[u] = live[u * V + V - 1] ? *reinterpret_cast<const Pack<T, V>*>(address) : Pack<T, V>();
-      } else {
-        Unpacked<T, V> elements = {};
-        if (live[u * V + V - 1]) EACH(v, V) elements.element[v] = address[M == Mode::Unaligned ? v : 0];
-        packs[u] = bit_cast<Pack<T, V>>(elements);
-      }
+    EACH(u, U) packs[u] = read<M>(u, element<SLOT>(from, u * V).base);
+  }
+
+  // Access `u`, which begins at `address`. An access is moved only if its last lane is live.
+  template <Mode M, class T> DEVICE Pack<T, V> read(int u, const T* address) const {
+    if constexpr (M == Mode::Vector || V == 1) {
+      return live[u * V + V - 1] ? *reinterpret_cast<const Pack<T, V>*>(address) : Pack<T, V>();
+    } else {
+      Unpacked<T, V> elements = {};
+      if (live[u * V + V - 1]) EACH(v, V) elements.element[v] = address[M == Mode::Unaligned ? v : 0];
+      return bit_cast<Pack<T, V>>(elements);
     }
   }
 

@@ -112,12 +112,13 @@ struct RowBatch : Batch<C::RANK, PART == Part::Edge ? 1 : C::V, PART == Part::Wh
 
   template <Mode M, int SLOT, class T, int SLOTS>
   DEVICE void load(Compute<T> (&values)[N], const Access<T*, SLOTS>& from, const Table<T>& table) const {
-    if (!table.is_held) return Base::template load<M, SLOT>(values, from);
-    EACH(u, U) {
-      const T* first = table.elements + this->flat + usize(this->skipped + u) * this->width;
-      if constexpr (C::IS_PEELED) EACH(v, V) values[u * V + v] = this->live[u * V] ? widen(first[v]) : Compute<T>(0);
-      else unpack<T, V>(values + u * V, this->live[u * V] ? *reinterpret_cast<const Pack<T, V>*>(first) : Pack<T, V>());
-    }
+    Pack<T, V> packs[U];
+    // A peeled row's accesses begin anywhere in the table.
+    constexpr Mode IN_TABLE = C::IS_PEELED ? Mode::Unaligned : Mode::Vector;
+    const T* first = table.elements + this->flat;
+    if (table.is_held) EACH(u, U) packs[u] = this->template read<IN_TABLE>(u, first + usize(this->skipped + u) * this->width);
+    else this->template fetch<M, SLOT>(packs, from);
+    Base::template unpack_all<T>(values, packs);
   }
 
   // Lane `k`'s own place in `kept`. Only short rows have one.
