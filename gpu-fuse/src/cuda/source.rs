@@ -8,6 +8,7 @@ use std::fmt::Write;
 
 const HEADER: &str = concat!(
     include_str!("header/primitives.cuh"),
+    include_str!("header/threads.cuh"),
     include_str!("header/numbers.cuh"),
     include_str!("header/reducers.cuh"),
     include_str!("header/division.cuh"),

@@ -82,7 +82,7 @@ impl Printer<'_> {
                 self.inside = None;
             }
             (Op::Fold { .. }, Some(lanes)) => put!(self, "r{fold}.add(at{lanes}.live, {spread});"),
-            (Op::Prefix { .. }, _) => put!(self, "scan.stage(at1, {spread});"),
+            (Op::Prefix { .. }, _) => put!(self, "scan.put_terms(at1, {spread});"),
             _ => put!(self, "at0.add(at1, {spread});"),
         }
     }
@@ -149,7 +149,7 @@ impl Printer<'_> {
         let sum = sweep.folds[0];
         if matches!(self.plan.code.graph[sum].op, Op::Prefix { .. }) {
             put!(self, "{} v{sum}[{}];", self.ty(sum), self.batch());
-            put!(self, "scan.unstage(at0, v{sum});");
+            put!(self, "scan.get_results(at0, v{sum});");
         } else {
             self.iterate(sweep, "Stretch", ", at0.begin, at0.end");
             self.define(sum, "at0.result()");

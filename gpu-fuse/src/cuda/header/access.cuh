@@ -137,7 +137,7 @@ template <int RANK, int V_, int U_> struct Batch {
       return access.template at<SLOT>(Point<1>{{flat}}).template by<SLOT>(usize(skipped + k / V) * width + k % V);
     } else {
       // Sites with the same strides share each access's offset, and add it to their own bases.
-      access.base = pinned(access.base);
+      access.base = opaque_global(access.base);
       return access.template at<SLOT>(point[k / V]).template by<SLOT>(k % V);
     }
   }

@@ -111,7 +111,7 @@ template <class C, int AXES> struct Flat : Batch<C::RANK, C::V, C::U> {
   }
 
   // A tile in shared memory. Its rows are padded, so that a column meets every bank.
-  template <class T> static DEVICE T& tile(u32 x, u32 y) { return staging<T, 32 * (HEIGHT + 1)>()[x * (HEIGHT + 1) + y]; }
+  template <class T> static DEVICE T& tile(u32 x, u32 y) { return shared_buffer<T, 32 * (HEIGHT + 1)>()[x * (HEIGHT + 1) + y]; }
 
   template <Mode M, int SLOT, class T, int SLOTS> DEVICE void fetch(Pack<T, V> (&packs)[U], const Access<T*, SLOTS>& from) const {
     using P = Pack<T, V>;

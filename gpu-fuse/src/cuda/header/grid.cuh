@@ -144,7 +144,7 @@ struct Grid {
   }
 
  private:
-  // Whether a block's states can be staged at once. If not, each reduction goes by itself.
+  // Whether a block's states fit the shared buffer at once. If not, each reduction goes by itself.
   template <class Team, class R> static constexpr bool FITS = Team::STATES * sizeof(R) <= SLOT * BLOCK;
 
   // The arrivals add up to 2^31, so the word's top bit flips at the last, and the rest never needs resetting.
@@ -159,7 +159,7 @@ struct Grid {
   // Gives thread `t` the block's state for team `t`. Says whether the thread is in a warp that has such a state.
   template <class Team, class R> static DEVICE bool gather(R& state) {
     constexpr u32 STATES = Team::STATES, THREADS = Team::TEAMS < 32 ? 32 : Team::TEAMS;
-    R* states = staging<R, STATES>();
+    R* states = shared_buffer<R, STATES>();
     merge_in_warp<Team::MASK & 31>(state);
     if (Team::lane() % Team::IN_WARP == 0) states[Team::lane() / Team::IN_WARP * Team::TEAMS + Team::which()] = state;
     __syncthreads();

@@ -15,6 +15,7 @@ template <int RANK_, u32 MASK, Order ORDER> struct RowsClass {
 
 enum Length { SHORT, LONG };
 
+// `GROUP` is how many accesses of the rest are worked on at once.
 template <int RANK, int V, int U, int GROUP_, Length LENGTH, bool IS_PEELED_> struct InnerClass : Class<RANK, V, U, PLAIN> {
   static constexpr int GROUP = GROUP_;
   static constexpr bool IS_SHORT = LENGTH == SHORT, IS_PEELED = IS_PEELED_;
@@ -131,11 +132,13 @@ template <class C, int AXES> struct Row {
   const Space<AXES>& space;
   // The first element of the whole batches and of the rest, the end of the rest, and the distance between accesses.
   Index first, rest, end, width;
+  // How many whole batches it has. And its edge element, which exists if it comes before `edge_end`.
   Index trips, edge, edge_end;
 
   template <class Rows> DEVICE Row(const Space<AXES>& space, const Rows& rows) : space(space) {
     const Index lane = Index(rows.team.part) * Rows::Team::LANES + Rows::Team::lane();
     const Index count = rows.live ? space.count : 0;
+    // The elements before the first aligned one.
     const Index head = C::IS_PEELED && rows.live ? -(space.misalignment[0] + rows.row * space.misalignment[1]) % C::V : 0;
     width = Index(rows.team.parts) * Rows::Team::LANES * C::V;
     trips = C::IS_SHORT || !rows.live ? 0 : space.trips;
@@ -157,7 +160,7 @@ template <class C, int AXES> struct Row {
       group(index).template fetch<M, SLOT>(copy.rest + index * C::GROUP, from);
     }
     if (guard && has_edge()) edge_batch().template fetch<M, SLOT>(&copy.edge, from);
-    copy.whole = pinned_shared(room.begin<P>() + threadIdx.x);
+    copy.whole = opaque_shared(room.begin<P>() + threadIdx.x);
     copy.trips = min<Index>(trips, room.steps);
     ROLLED for (u32 trip = 0; trip < copy.trips; ++trip) {
       const auto batch = whole(trip);
@@ -191,19 +194,19 @@ template <class C, int AXES> struct Row {
 // not hold is read again in each pass, so alternate ones go `backwards`, to begin with what is still in the cache.
 //
 // The batches differ in type, and NVRTC takes no generic lambda, which is why this is a macro.
-#define PASS(C, row, backwards, ...)                                      \
-  if (row.has_group(0)) EACH(group, row.GROUPS) {                         \
-    const auto at1 = row.group(group);                                    \
-    if (row.has_group(group)) __VA_ARGS__                                 \
-  }                                                                       \
-  if constexpr (C::IS_PEELED) {                                           \
-    const auto at1 = row.edge_batch();                                    \
-    if (row.has_edge()) __VA_ARGS__                                       \
-  }                                                                       \
-  if constexpr (!C::IS_SHORT) {                                           \
-    finish_copies();                                                      \
-    ROLLED for (Index done = 0; done < row.trips; ++done) {               \
+#define PASS(C, row, backwards, ...)                                       \
+  if (row.has_group(0)) EACH(group, row.GROUPS) {                          \
+    const auto at1 = row.group(group);                                     \
+    if (row.has_group(group)) __VA_ARGS__                                  \
+  }                                                                        \
+  if constexpr (C::IS_PEELED) {                                            \
+    const auto at1 = row.edge_batch();                                     \
+    if (row.has_edge()) __VA_ARGS__                                        \
+  }                                                                        \
+  if constexpr (!C::IS_SHORT) {                                            \
+    finish_copies();                                                       \
+    ROLLED for (Index done = 0; done < row.trips; ++done) {                \
       const auto at1 = row.whole(backwards ? row.trips - 1 - done : done); \
-      __VA_ARGS__                                                         \
-    }                                                                     \
+      __VA_ARGS__                                                          \
+    }                                                                      \
   }

@@ -29,7 +29,7 @@ template <class T, int N> struct Scan {
   Grid& grid;
   const Space<1>& space;
   // Batches are coalesced, and a thread scans neighbours. They change places here.
-  T* const chunks = staging<T, WARPS * CHUNK>();
+  T* const chunks = shared_buffer<T, WARPS * CHUNK>();
   T* const chunk = chunks + threadIdx.x / 32 * CHUNK;
   // The warp's stretch, and the chunk's first element.
   Index begin, end, first;
@@ -44,7 +44,7 @@ template <class T, int N> struct Scan {
     begin = min(each * warp, space.count), end = min(each * (warp + 1), space.count);
     first = begin - CHUNK;
   }
-  // This ends its use of the staging memory.
+  // This ends its use of the shared buffer.
   DEVICE ~Scan() { __syncthreads(); }
 
   DEVICE bool next() {
@@ -62,13 +62,13 @@ template <class T, int N> struct Scan {
   template <class C> DEVICE auto whole() const { return batch<C::V, C::U, C::U>(); }
   DEVICE auto partial() const { return batch<1, N, 0>(); }
 
-  template <class B, class X> DEVICE void stage(const B& batch, const X& x) const {
+  template <class B, class X> DEVICE void put_terms(const B& batch, const X& x) const {
     T terms[N];
     EACH(k, N) terms[k] = batch.live[k] ? T(x[k]) : T(0);
     EACH(u, B::U) write<B::V>(chunk + (32 * u + lane_in_warp()) * B::V, terms + u * B::V);
   }
 
-  // Adds up the terms that are staged. Says whether it has staged results in their place.
+  // Adds up the chunk's terms. Says whether it has put results in their place.
   DEVICE bool sum() {
     T sums[N];
     __syncwarp();
@@ -88,7 +88,7 @@ template <class T, int N> struct Scan {
     return true;
   }
 
-  template <class B> DEVICE void unstage(const B&, T (&results)[N]) const {
+  template <class B> DEVICE void get_results(const B&, T (&results)[N]) const {
     EACH(u, B::U) read<B::V>(results + u * B::V, chunk + (32 * u + lane_in_warp()) * B::V);
   }
 

@@ -43,7 +43,7 @@ template <class T, class C, class Bound> struct Segments : Point<1> {
   const Index segments, values;
   Share& share;
   // The warp's latest values.
-  T* const chunk = staging<T, WARPS * CHUNK>() + threadIdx.x / 32 * CHUNK;
+  T* const chunk = shared_buffer<T, WARPS * CHUNK>() + threadIdx.x / 32 * CHUNK;
   // The values of the round, this lane's values, and the first segment of the round.
   Index begin, end, from, to, first;
   bool live = false, leader = false;
@@ -60,7 +60,7 @@ template <class T, class C, class Bound> struct Segments : Point<1> {
     }
     first = share.segment[0];
   }
-  // This ends its use of the staging memory.
+  // This ends its use of the shared buffer.
   DEVICE ~Segments() { __syncthreads(); }
 
   DEVICE bool next() {
