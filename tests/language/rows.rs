@@ -1,7 +1,7 @@
 //! Passes over rows, at the widths and alignments that a GPU shares out differently: in registers or in batches, with
 //! a peeled edge or without, in one block or several.
 
-use crate::support::{Host, LAYOUTS, Laid, devices, each, noise, upload, vector};
+use crate::support::{Host, LAYOUTS, Laid, devices, each, noise, settled, upload, vector};
 use gpu_fuse::{Float, Matrix, Vector, bf16, fuse};
 use ndarray::{Axis, s};
 
@@ -49,6 +49,52 @@ fn a_softmax_has_the_special_values_of_its_formula() {
             x.row_mut(5).map_inplace(|x| *x -= 1000.0);
             let y = softmax(&upload::<f32, 2>(&device, &x)).unwrap().0;
             expect!(y => softmax_of(&x) * width as f64; 1e-6);
+        }
+    }
+}
+
+/// A long row takes its sum of exponentials along with its maximum. That must not drop the rest of the sum's pass.
+#[test]
+fn totals_of_shifted_rows_are_taken_beside_their_exponentials() {
+    #[fuse]
+    fn along(x: &Matrix<f64>) -> (Vector<f64>, f64) {
+        let z = x - x.max_keepdim(1);
+        (exp(z).sum_axis(1), sum(z))
+    }
+    #[fuse]
+    fn across(x: &Matrix<f64>) -> (Vector<f64>, f64) {
+        let z = x - x.max_keepdim(0);
+        (exp(z).sum_axis(0), min(z))
+    }
+    #[fuse]
+    fn soft_label_loss(x: &Matrix<f64>, labels: &Matrix<f64>) -> f64 {
+        let z = x - x.max_keepdim(1);
+        sum(ln(exp(z).sum_axis(1))) - sum(labels * z)
+    }
+    for device in devices() {
+        for shape in each([[21, 301], [40, 300], [3, 16_388]]) {
+            let (x, labels) = (noise(shape, 15), noise(shape, 16).abs());
+            let z = &x - per_row(&x, |row| row.fold(-9.0, |a, &b| b.max(a)));
+            let (sums, least) = (z.exp().sum_axis(Axis(1)), z.fold(0.0, |a, &b| b.min(a)));
+            expect!(along(&upload(&device, &x)).unwrap() => sums, z.sum(); 1e-12);
+            expect!(across(&upload(&device, &x.t().as_standard_layout().to_owned())).unwrap() => sums, least; 1e-12);
+            let loss = soft_label_loss(&upload(&device, &x), &upload(&device, &labels));
+            expect!(loss.unwrap() => sums.ln().sum() - (labels * z).sum(); 1e-12);
+        }
+    }
+}
+
+#[test]
+fn a_fault_in_a_shifted_row_is_reported_beside_its_exponentials() {
+    #[fuse]
+    fn look_up(x: &Matrix<f32>, table: &Vector<f32>) -> (Vector<f32>, Vector<f32>) {
+        let z = x - x.max_keepdim(1);
+        (exp(z).sum_axis(1), table + sum(table[(-z * 10.0) as u32]))
+    }
+    for device in devices() {
+        for width in each([301, 20_000]) {
+            let (x, table) = (upload(&device, &noise([2, width], 17)), vector(&device, &[1.0, 2.0]));
+            expect_error!(settled(&device, look_up(&x, &table)) => OutOfBounds, "`look_up`");
         }
     }
 }

@@ -87,7 +87,7 @@ impl Tables<'_> {
                 format!("Use {{ site: {index}, strides: {} }}", site.word + 1 + site.slots[depth])
             }));
 
-        let (mut cost, mut sweeps, mut kept) = (0, 0, self.layout.shared[index].kept.clone());
+        let (mut cost, mut sweeps, mut kept) = (0, 0, self.layout.reuse[index].kept.clone());
         Stmt::walk(&plan.body, None, &mut |stmt, own| match stmt {
             Stmt::Sweep(sums) if own == Some(index) && class.role == Role::Prefix => kept.extend(&sums.folds),
             Stmt::Sweep(sweep) => sweeps += usize::from(sweep.class == index),

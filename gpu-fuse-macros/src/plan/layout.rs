@@ -2,7 +2,7 @@
 //!
 //! The runtime's `frame.rs` fills the words in, and both back ends read them.
 
-use super::passes::{Shared, shared};
+use super::passes::{Reuse, reuse};
 use super::{By, Memory, Plan, Role, Stmt};
 use crate::graph::{Id, Op};
 use std::collections::BTreeSet;
@@ -19,7 +19,7 @@ pub struct Layout {
     pub classes: Vec<usize>,
     pub sites: Vec<Site>,
     /// For each class, what its passes over a row share.
-    pub shared: Vec<Shared>,
+    pub reuse: Vec<Reuse>,
     /// The host values that the kernel reads, in the last words.
     pub arguments: Vec<Id>,
     pub words: usize,
@@ -87,7 +87,7 @@ pub fn layout(plan: &Plan) -> Layout {
     Layout {
         classes,
         sites,
-        shared: shared(plan),
+        reuse: reuse(plan),
         words: words + arguments.len(),
         arguments: arguments.into_iter().collect(),
     }

@@ -16,7 +16,7 @@ const MOST_KEPT: usize = 2;
 
 /// What the passes of one class share.
 #[derive(Default)]
-pub struct Shared {
+pub struct Reuse {
     /// Costly values that several passes need.
     pub kept: BTreeSet<Id>,
     /// Leads from a `sum(exp(x - m))` that has a pass to itself to `m`, which is `max(x)`.
@@ -24,16 +24,14 @@ pub struct Shared {
 }
 
 /// One for each class.
-pub fn shared(plan: &Plan) -> Vec<Shared> {
+pub fn reuse(plan: &Plan) -> Vec<Reuse> {
     let mut passes = vec![Vec::new(); plan.classes.len()];
     Stmt::walk(&plan.body, None, &mut |stmt, _| match stmt {
         Stmt::Sweep(sweep) if plan.classes[sweep.class].role == Role::Inner => passes[sweep.class].push(sweep),
         _ => {}
     });
-    let of = |passes: &Vec<&Sweep>| Shared {
-        kept: kept(&plan.code, passes),
-        shifted_sums: shifted_sums(&plan.code, passes),
-    };
+    let of =
+        |passes: &Vec<&Sweep>| Reuse { kept: kept(&plan.code, passes), shifted_sums: shifted_sums(&plan.code, passes) };
     passes.iter().map(of).collect()
 }
 
@@ -82,9 +80,21 @@ fn shifted_sums(code: &Code, passes: &[&Sweep]) -> BTreeMap<Id, Id> {
         let &[sum] = &pass.folds[..] else { return None };
         let &[shifted] = operands(folded(sum, Reducer::Sum)?, Prim::Exp)? else { return None };
         let &[x, shift] = operands(shifted, Prim::Sub)? else { return None };
-        let is_alone = !pass.body.iter().any(|stmt| matches!(stmt, Stmt::Store { .. }));
         let is_of_row = passes.iter().any(|earlier| earlier.folds.contains(&shift));
-        (is_alone && is_of_row && folded(shift, Reducer::Max)? == x).then_some((sum, shift))
+        (only_folds(pass) && is_of_row && folded(shift, Reducer::Max)? == x).then_some((sum, shift))
     };
     passes.iter().filter_map(shifted_sum).collect()
+}
+
+/// Whether a pass has no effect but its own folds, so that it can be skipped where those are known. It may otherwise
+/// store, or feed a total of all the rows, which is also how a fault is reported.
+fn only_folds(pass: &Sweep) -> bool {
+    let (mut own, mut is_pure) = (pass.folds.clone(), true);
+    Stmt::walk(&pass.body, None, &mut |stmt, _| match stmt {
+        Stmt::Let(_) | Stmt::Read { .. } => {}
+        Stmt::Sweep(inner) => own.extend(&inner.folds),
+        Stmt::Feed { fold, .. } => is_pure &= own.contains(fold),
+        _ => is_pure = false,
+    });
+    is_pure
 }

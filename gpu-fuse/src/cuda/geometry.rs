@@ -115,23 +115,23 @@ impl Geometry<'_> {
     fn deal(&self, frame: &mut Frame, blocks: u64) -> Option<u64> {
         let (threads, mut split_teams) = (self.variant.threads, None);
         for (index, class) in frame.plan.classes.iter().enumerate() {
-            let (count, style, word) = (frame.count(class), Style::read(self.key, class), class.word as usize);
+            let (count, style) = (frame.count(class), Style::read(self.key, class));
             let blocks = if class.is_replicable && self.variant.is_replicated { 1 } else { blocks };
-            frame.words[word + 1] = match (class.role, class.parent) {
+            frame.words[trips_word(class)] = match (class.role, class.parent) {
                 (Role::Flat, _) if style.is_tiled => self.tiles(frame, class).div_ceil(blocks),
                 (Role::Flat, _) => shares(count, threads * style.batch()).div_ceil(blocks),
                 (Role::Rows, _) => {
                     let teams = threads / style.lanes();
                     let groups = shares(count, teams).max(1);
                     let parts = (blocks / groups).clamp(1, self.most_parts(frame, index));
-                    frame.words[word + 2] = parts;
+                    frame.words[sharing_word(class)] = parts;
                     split_teams = split_teams.max((parts > 1).then_some(teams));
                     groups.div_ceil(blocks / parts)
                 }
                 (Role::Inner, Some(parent)) => {
                     let (rows, peel) = (&frame.plan.classes[parent], rows::misalignment(frame, index, style));
-                    let lanes = Style::read(self.key, rows).lanes() * frame.words[rows.word as usize + 2];
-                    frame.words[word + 2] = peel.map_or(0, |[first, step]| first | step << 32);
+                    let lanes = Style::read(self.key, rows).lanes() * frame.words[sharing_word(rows)];
+                    frame.words[sharing_word(class)] = peel.map_or(0, |[first, step]| first | step << 32);
                     rows::whole_batches(frame, index, style, lanes)
                 }
                 _ => 0,
@@ -162,7 +162,7 @@ impl Geometry<'_> {
             Holding::Table => (1, frame.count(class).saturating_mul(size).clamp(1, 1 << 32).next_multiple_of(16)),
             // Registers have a flat sweep's first trip. Of a row they have the rest, which is not among its trips.
             Holding::Own => (
-                frame.words[class.word as usize + 1].min(1 << 31).saturating_sub((class.role == Role::Flat).into()),
+                frame.words[trips_word(class)].min(1 << 31).saturating_sub((class.role == Role::Flat).into()),
                 self.variant.threads * Style::read(self.key, class).batch() * size,
             ),
         };
@@ -183,6 +183,16 @@ impl Geometry<'_> {
         }
         used
     }
+}
+
+/// The word that says how many batches, or rows, each thread of a class takes.
+fn trips_word(class: &Class) -> usize {
+    usize::from(class.word) + 1
+}
+
+/// For rows, the word that has the number of blocks to a row. For a peeled pass, it has the misalignment.
+fn sharing_word(class: &Class) -> usize {
+    usize::from(class.word) + 2
 }
 
 /// `count / each`, rounded up, where `each` is a power of two.

@@ -86,7 +86,8 @@ fn holds(frame: &Frame, inner: usize) -> bool {
 fn choose_batch(frame: &Frame, key: &mut [u8], inner: usize, is_across: bool, tuning: &Tuning) -> u64 {
     let class = &frame.plan.classes[inner];
     let (count, sites) = (frame.count(class), moved(frame, inner));
-    // Each element takes a copy of the code. A loop for each element takes a reducer too.
+    // Each element of a batch takes a copy of the code, so costly ones come in small batches. A loop for each element
+    // takes a reducer too.
     let elements = match class.cost {
         _ if count <= tuning.short_row && !is_across => 4,
         _ if frame.plan.children(inner).next().is_some() => 4,
@@ -112,13 +113,16 @@ fn choose_batch(frame: &Frame, key: &mut [u8], inner: usize, is_across: bool, tu
     // An access of fewer bytes still takes a whole register.
     let loaded: u64 = loads.map(|it| (it.size * vector).max(4)).sum();
     let kept: u64 = class.kept.iter().map(|size| size.bytes(frame.types).max(4) as u64 * vector).sum();
+    // Loads may take `batch_bytes` of a thread's registers, and half as much again together with what is kept.
     let fitting = (tuning.batch_bytes / loaded.max(1)).min(3 * tuning.batch_bytes / (2 * (loaded + kept)).max(1));
+    // A short row has all its loads in flight in one batch, so it gets more of them than a flat sweep does.
     let most = tuning.unroll(vector) * if streams(frame, inner, vector) { 4 } else { 2 };
     let unroll = 1 << fitting.min(elements / vector).clamp(1, most).ilog2();
     Style { vector: vector as u8, unroll: unroll as u8, is_peeled, ..Style::read(key, class) }.write(key, class);
 
     let accesses = count.next_power_of_two().div_ceil(vector);
     let access_bytes = vector * sites.map(|it| it.size).max().unwrap_or(4).max(4 / vector);
+    // Enough lanes to read a whole line at once, so long as each is left with 8 elements.
     let coalescing = if is_across { 1 } else { (LINE / access_bytes).min(count.next_power_of_two() / 8).min(accesses) };
     // The edge of a peeled row has an element for each of the first lanes.
     (accesses / unroll).max(coalescing).max(if is_peeled { 2 * vector } else { 1 })

@@ -107,7 +107,8 @@ impl Variant {
         let least_blocks = match tier {
             Tier::Map | Tier::Finish if !has_rows => 0,
             Tier::Map | Tier::Finish | Tier::Rows => RESIDENT_THREADS / threads,
-            // A solver's state, or a split row's, needs the registers more than it needs another block.
+            // Each held array takes a batch of registers. A solver that holds three or more, or a split row that holds
+            // any, needs those more than it needs another block.
             Tier::Grid if held(Holding::Own) > if splits { 0 } else { 2 } => 1,
             Tier::Grid => tuning.grid_blocks.min(RESIDENT_THREADS / threads),
             Tier::Block => 1,

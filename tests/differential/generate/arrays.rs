@@ -17,7 +17,7 @@ impl Generator {
         Expr::int(k as i64 - if self.random.percent(20) { rank as i64 } else { 0 })
     }
 
-    fn any_axis(&mut self, of: &Type) -> Option<usize> {
+    pub(super) fn any_axis(&mut self, of: &Type) -> Option<usize> {
         self.random.pick_any((0..of.shape.len()).filter(|&k| of.shape[k] != Extent::Unit))
     }
 

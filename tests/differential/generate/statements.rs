@@ -3,6 +3,7 @@
 use super::{Closure, Generator, Variable};
 use crate::ast::{Expr, Extent, Head, Jump, Pick, Stmt, Type};
 use crate::number::{Num, Ty};
+use crate::tensor::spliced;
 
 type Form = fn(&mut Generator, usize) -> Option<Vec<Stmt>>;
 
@@ -12,11 +13,12 @@ impl Generator {
         let mut statements = Vec::new();
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
-            let forms: [(usize, Form); 9] = [
+            let forms: [(usize, Form); 10] = [
                 (if depth == 2 { 8 } else { 4 }, Self::binding),
                 (1, Self::closure),
                 (8, Self::assignment),
                 (3, Self::snapshot),
+                (usize::from(!self.only_elementwise), Self::shifted_reductions),
                 (2, Self::exchange),
                 (if self.only_elementwise { 0 } else { 1 + 3 * self.loops.len() }, Self::stencil),
                 (3 * nests, Self::branch),
@@ -84,6 +86,19 @@ impl Generator {
         }
         bindings.iter().zip(types).for_each(|((name, _), of)| self.declare(name, of, mutable, None));
         Some(vec![Stmt::Let { mutable, bindings }])
+    }
+
+    /// A softmax's denominators, and another reduction of the same shifted values, which one pass can share.
+    fn shifted_reductions(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let of = Some(self.any_type()).filter(|of| of.ty.is_float())?;
+        let (k, x) = (self.any_axis(&of)?, self.expr(&of, 0));
+        let (axis, op) = (|| Expr::int(k as i64), self.random.word("sum min"));
+        let shifted = Expr::call("-", [x.clone(), self.call("max_keepdim", [x, axis()])]);
+        let sums = self.call("sum_axis", [Expr::call("exp", [shifted.clone()]), axis()]);
+        let bindings = vec![(self.name("v"), sums), (self.name("v"), self.call(op, [shifted]))];
+        self.declare(&bindings[0].0, of.shaped(&spliced(&of.shape, k, 1, &[])), false, None);
+        self.declare(&bindings[1].0, of.shaped(&[]), false, None);
+        Some(vec![Stmt::Let { mutable: false, bindings }])
     }
 
     fn closure(&mut self, _: usize) -> Option<Vec<Stmt>> {

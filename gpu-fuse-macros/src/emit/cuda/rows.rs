@@ -34,15 +34,15 @@ impl Printer<'_> {
     }
 
     pub(super) fn pass(&mut self, sweep: &Sweep) {
-        let (class, shared) = (sweep.class, &self.layout.shared[sweep.class]);
+        let (class, reuse) = (sweep.class, &self.layout.reuse[sweep.class]);
         if !self.row.passes.contains_key(&class) {
             put!(self, "const Row{} row{class}(p.s{class}, at0);", self.kind(class));
-            shared.kept.iter().for_each(|&id| put!(self, "Kept<{}, C{class}> kept{id};", self.ty(id)));
+            reuse.kept.iter().for_each(|&id| put!(self, "Kept<{}, C{class}> kept{id};", self.ty(id)));
         }
         let earlier = *self.row.passes.entry(class).or_default();
         self.start_loads(sweep);
 
-        if let Some((sum, max)) = sweep.folds.first().and_then(|sum| shared.shifted_sums.get_key_value(sum)) {
+        if let Some((sum, max)) = sweep.folds.first().and_then(|sum| reuse.shifted_sums.get_key_value(sum)) {
             // A long row has had this sum with its maximum.
             put!(self, "{} v{sum} = m{max}.result();", self.ty(*sum));
             put!(self, "if (C{class}::IS_SHORT) {{");
@@ -61,7 +61,7 @@ impl Printer<'_> {
 
     /// Whether `fold` is a maximum by which a later pass shifts a sum of exponentials.
     fn is_shift(&self, class: usize, fold: Id) -> bool {
-        self.layout.shared[class].shifted_sums.values().any(|&max| max == fold)
+        self.layout.reuse[class].shifted_sums.values().any(|&max| max == fold)
     }
 
     /// Starts the loads of a pass, but for those that an earlier one holds.
@@ -108,7 +108,7 @@ impl Printer<'_> {
     }
 
     pub(super) fn is_kept(&self, id: Id) -> bool {
-        self.path.last().is_some_and(|&class| self.layout.shared[class].kept.contains(&id))
+        self.path.last().is_some_and(|&class| self.layout.reuse[class].kept.contains(&id))
     }
 
     /// `value`, which computes `id`, so changed that a short row computes it only once.

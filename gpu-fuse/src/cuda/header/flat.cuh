@@ -4,18 +4,18 @@
 // shared memory. If `ONLY`, what is kept is never stored.
 template <class T, class C, bool ONLY> struct Held {
   Pack<T, C::V> first[C::U] = {};
-  Pack<T, C::V>* const rest;
+  Pack<T, C::V>* const later;
   const u32 trips;
   bool is_full = false;
 
-  DEVICE Held(Room room) : rest(room.begin<Pack<T, C::V>>() + threadIdx.x), trips(room.steps + 1) {}
+  DEVICE Held(Room room) : later(room.begin<Pack<T, C::V>>() + threadIdx.x), trips(room.steps + 1) {}
   DEVICE void get(u32 trip, Pack<T, C::V> (&packs)[C::U]) const {
     if (trip == 0) EACH(u, C::U) packs[u] = first[u];
-    else EACH(u, C::U) packs[u] = rest[((trip - 1) * C::U + u) * BLOCK];
+    else EACH(u, C::U) packs[u] = later[((trip - 1) * C::U + u) * BLOCK];
   }
   DEVICE void set(u32 trip, const Pack<T, C::V> (&packs)[C::U]) {
     if (trip == 0) EACH(u, C::U) first[u] = packs[u];
-    else EACH(u, C::U) rest[((trip - 1) * C::U + u) * BLOCK] = packs[u];
+    else EACH(u, C::U) later[((trip - 1) * C::U + u) * BLOCK] = packs[u];
   }
 };
 

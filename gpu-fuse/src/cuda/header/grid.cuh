@@ -2,7 +2,7 @@
 
 constexpr u32 WARPS = BLOCK / 32;
 // Room for any reduction's partial state.
-constexpr u32 SLOT = 32;
+constexpr u32 SLOT_BYTES = 32;
 
 // The words that every kernel is passed.
 struct Common {
@@ -85,7 +85,7 @@ struct Grid {
   // Between two block barriers, the first warp does all that is not within a warp: it merges the warps' states,
   // publishes the block's, waits for the other blocks, and merges theirs.
   template <class Team, class... R> DEVICE void combine(const Team& team, R&... states) {
-    static_assert(((sizeof(R) <= SLOT) && ...), "every state fits a slot");
+    static_assert(((sizeof(R) <= SLOT_BYTES) && ...), "every state fits a slot");
     auto all = join(states...);
     using All = decltype(all);
     if constexpr (Team::MASK < 32) {
@@ -145,7 +145,7 @@ struct Grid {
 
  private:
   // Whether a block's states fit the shared buffer at once. If not, each reduction goes by itself.
-  template <class Team, class R> static constexpr bool FITS = Team::STATES * sizeof(R) <= SLOT * BLOCK;
+  template <class Team, class R> static constexpr bool FITS = Team::STATES * sizeof(R) <= SLOT_BYTES * BLOCK;
 
   // The arrivals add up to 2^31, so the word's top bit flips at the last, and the rest never needs resetting.
   DEVICE u32 share() const { return blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1; }
