@@ -1,7 +1,78 @@
-//! The tables of operations. One row defines an operation for every stage: the runtime's `number.rs` and the
-//! kernels' header each have a function of the row's name.
+//! The tables of operations, which both IRs use. One row defines an operation for every stage: the runtime and the
+//! CUDA header each have a function, or for a reduction a type, of the row's name.
 
-use crate::types::{Kind, Ty};
+use crate::types::{Generics, Kind, Ty};
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Literal {
+    /// Of any type: `zeros` of floats and `false` are both `Int(0)`.
+    Int(i128),
+    /// Kept as written, so that it is rounded only once.
+    Float(String),
+}
+
+impl Literal {
+    /// The value, rounded to each of the types that floats are computed in.
+    pub fn floats(&self) -> (f32, f64) {
+        match self {
+            &Literal::Int(value) => (value as f32, value as f64),
+            Literal::Float(digits) => (digits.parse().expect("a float"), digits.parse().expect("a float")),
+        }
+    }
+
+    /// As the IRs print it.
+    pub fn show(&self, ty: Ty) -> String {
+        match self {
+            Literal::Int(value) if ty == Ty::Bool => (*value != 0).to_string(),
+            Literal::Int(value) => value.to_string(),
+            Literal::Float(digits) => digits.clone(),
+        }
+    }
+}
+
+/// An operation that computes each element from the same element of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Elementwise {
+    Apply(Prim),
+    /// Converts to the type that the result's type is computed in, so to `f32` for a half type.
+    Cast,
+    /// Converts to the result's type itself, which for a half type loses precision.
+    Round,
+    /// The second operand where the first is true, and else the third.
+    Select,
+}
+
+impl Elementwise {
+    /// Whether the operation takes these types to that one.
+    pub fn accepts(self, operands: &[Ty], result: Ty, generics: &Generics) -> bool {
+        match self {
+            Elementwise::Apply(prim) => {
+                let (row, Some(&first)) = (prim.row(), operands.first()) else { return false };
+                let (others, gives) = match row.typing {
+                    Typing::Same => (first, first),
+                    Typing::Test => (first, Ty::Bool),
+                    Typing::Count(count) => (count, first),
+                };
+                let is_typed = operands[1..].iter().all(|&ty| ty == others) && result == gives;
+                is_typed && operands.len() == row.arity && row.kind.contains(first.kind(generics))
+            }
+            Elementwise::Cast | Elementwise::Round => operands.len() == 1,
+            Elementwise::Select => operands == [Ty::Bool, result, result],
+        }
+    }
+}
+
+impl fmt::Display for Elementwise {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Elementwise::Apply(prim) => prim.row().name,
+            Elementwise::Cast => "cast",
+            Elementwise::Round => "narrow",
+            Elementwise::Select => "select",
+        })
+    }
+}
 
 /// How the types of an operation's operands and result relate.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +96,7 @@ pub enum Form {
     Internal,
 }
 
-pub struct Row {
+pub struct PrimRow {
     pub name: &'static str,
     pub arity: usize,
     pub kind: Kind,
@@ -35,23 +106,24 @@ pub struct Row {
 
 macro_rules! primitives {
     ($($variant:ident $name:literal $arity:literal $kind:ident $typing:expr, $form:expr;)*) => {
-        /// An operation on single elements.
+        /// A primitive: a function of single elements.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Prim { $($variant),* }
 
         impl Prim {
             pub const ALL: &[Prim] = &[$(Prim::$variant),*];
 
-            pub fn row(self) -> &'static Row {
+            pub fn row(self) -> &'static PrimRow {
                 use {Form::*, Typing::*};
-                const ROWS: &[Row] =
-                    &[$(Row { name: $name, arity: $arity, kind: Kind::$kind, typing: $typing, form: $form }),*];
+                const ROWS: &[PrimRow] =
+                    &[$(PrimRow { name: $name, arity: $arity, kind: Kind::$kind, typing: $typing, form: $form }),*];
                 &ROWS[self as usize]
             }
         }
     };
 }
 
+// After the variant, the columns are those of `PrimRow`: name, arity, kind of operand, typing, form.
 primitives! {
     Add           "add"             2 NUMBER  Same, Operator("+");
     Sub           "sub"             2 NUMBER  Same, Operator("-");
@@ -141,44 +213,103 @@ impl Prim {
 
     /// The operator, if it is a comparison, which both back ends write as users do.
     pub fn comparison(self) -> Option<&'static str> {
-        match *self.row() {
-            Row { typing: Typing::Test, form: Form::Operator(symbol), .. } => Some(symbol),
-            _ => None,
-        }
+        let PrimRow { typing: Typing::Test, form: Form::Operator(symbol), .. } = *self.row() else { return None };
+        Some(symbol)
     }
 
     /// As users write it.
     pub fn spelling(self) -> &'static str {
         match self.row().form {
             Form::Operator(symbol) => symbol,
-            _ => self.row().name,
+            Form::Cheap | Form::Costly | Form::Internal => self.row().name,
         }
+    }
+
+    /// Does wrapping arithmetic on indices, or logic on guards, at compile time where it can be done. Each operand
+    /// comes with its value, if it is a literal.
+    pub fn fold<Id: PartialEq>(self, (a, x): (Id, Option<i128>), (b, y): (Id, Option<i128>)) -> Option<Folded<Id>> {
+        Some(match (self, x, y) {
+            (Prim::Add | Prim::Sub, _, Some(0)) | (Prim::Mul | Prim::And, _, Some(1)) => Folded::Operand(a),
+            (Prim::Mul, Some(0), _) => Folded::Operand(a),
+            (Prim::Add, Some(0), _) | (Prim::Mul | Prim::And, Some(1), _) => Folded::Operand(b),
+            (Prim::Mul, _, Some(0)) => Folded::Operand(b),
+            (Prim::Min | Prim::And, ..) if a == b => Folded::Operand(a),
+            (Prim::Add, Some(x), Some(y)) => Folded::Integer((x as u64).wrapping_add(y as u64)),
+            (Prim::Sub, Some(x), Some(y)) => Folded::Integer((x as u64).wrapping_sub(y as u64)),
+            _ => return None,
+        })
     }
 }
 
-/// A primitive reduction. Both back ends have an accumulator of each name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reducer {
-    Sum,
-    Prod,
-    Min,
-    Max,
-    ArgMin,
-    ArgMax,
-    Norm,
-    /// `sum(exp(x - max(x)))` in one sweep.
-    SumExp,
-    /// `sum((x - mean(x))²)` in one sweep.
-    Deviation,
+/// The result of an operation that need not run.
+pub enum Folded<Id> {
+    Operand(Id),
+    Integer(u64),
+}
+
+/// What a reducer's result is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gives {
+    /// A value of the elements' type.
+    Value,
+    /// The `usize` position of an element. Such a reducer is fed positions as well as values.
+    Position,
+}
+
+pub struct ReducerRow {
+    /// The name of its accumulator in the runtime and in the CUDA header.
+    pub accumulator: &'static str,
+    /// What `explain` calls it.
+    pub noun: &'static str,
+    pub gives: Gives,
+    /// Roughly what an element costs a CPU, in loads.
+    pub cost: usize,
+}
+
+macro_rules! reducers {
+    ($($(#[$doc:meta])* $variant:ident $noun:literal $gives:ident $cost:literal;)*) => {
+        /// A way to combine many elements into one in a single sweep.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Reducer { $($(#[$doc])* $variant),* }
+
+        impl Reducer {
+            pub fn row(self) -> &'static ReducerRow {
+                const ROWS: &[ReducerRow] = &[$(
+                    ReducerRow { accumulator: stringify!($variant), noun: $noun, gives: Gives::$gives, cost: $cost }
+                ),*];
+                &ROWS[self as usize]
+            }
+        }
+    };
+}
+
+// The columns are those of `ReducerRow`: accumulator, noun, what it gives, cost.
+reducers! {
+    Sum       "sum"                 Value    1;
+    Prod      "prod"                Value    1;
+    Min       "min"                 Value    1;
+    Max       "max"                 Value    1;
+    ArgMin    "argmin"              Position 3;
+    ArgMax    "argmax"              Position 3;
+    Norm      "norm"                Value    1;
+    /// `sum(exp(x - max(x)))`.
+    SumExp    "sum of exponentials" Value    6;
+    /// `sum((x - mean(x))²)`.
+    Deviation "deviation"           Value    3;
 }
 
 impl Reducer {
     pub fn finds_position(self) -> bool {
-        matches!(self, Reducer::ArgMin | Reducer::ArgMax)
+        self.row().gives == Gives::Position
+    }
+
+    /// The type of the result, for elements of `ty`.
+    pub fn result(self, ty: Ty) -> Ty {
+        if self.finds_position() { Ty::Usize } else { ty }
     }
 }
 
-/// What a reduction that users write does to its primitive's result.
+/// What a reduction that users write does to its reducer's result.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Finish {
     Nothing,
@@ -194,6 +325,7 @@ pub enum Finish {
     LogSumExp,
 }
 
+/// A reduction as users write it. Each name also takes `_axis` and `_keepdim`.
 pub struct Reduction {
     pub name: &'static str,
     pub kind: Kind,

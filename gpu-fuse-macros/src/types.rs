@@ -1,6 +1,15 @@
-//! Element types, and the inference that gives them to literals and leaves.
+//! The types of elements.
 
+use crate::dag::ids;
+use index_vec::IndexVec;
 use std::fmt;
+
+ids! {
+    /// A type that only rustc knows.
+    GenericId "T{}";
+    /// A type that is not inferred yet.
+    UnknownId "?{}";
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ty {
@@ -15,12 +24,9 @@ pub enum Ty {
     U64,
     Usize,
     Bool,
-    /// A type that only rustc knows: a parameter of the function, or the type of a leaf that met no other.
-    Generic(usize),
-    /// Not inferred yet. None is left once a body is traced.
-    Var(usize),
-    /// A leaf that is not used as a number.
-    Opaque,
+    Generic(GenericId),
+    /// Only a builder has these. None is left in a finished program.
+    Unknown(UnknownId),
 }
 
 const NAMES: [(Ty, &str); 11] = [
@@ -58,6 +64,11 @@ impl Ty {
         matches!(self, Ty::F32 | Ty::F64 | Ty::F16 | Ty::Bf16)
     }
 
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, Ty::U8 | Ty::U32 | Ty::U64 | Ty::Usize)
+    }
+
+    /// Whether an integer literal fits the type. For a type that is no known integer, whether it fits any.
     pub fn holds(self, value: i128) -> bool {
         match self {
             Ty::I32 => i32::try_from(value).is_ok(),
@@ -65,7 +76,25 @@ impl Ty {
             Ty::U8 => u8::try_from(value).is_ok(),
             Ty::U32 => u32::try_from(value).is_ok(),
             Ty::U64 | Ty::Usize => u64::try_from(value).is_ok(),
-            _ => (i64::MIN.into()..=u64::MAX.into()).contains(&value),
+            Ty::F32 | Ty::F64 | Ty::F16 | Ty::Bf16 | Ty::Bool | Ty::Generic(_) | Ty::Unknown(_) => {
+                (i64::MIN.into()..=u64::MAX.into()).contains(&value)
+            }
+        }
+    }
+
+    /// The generic type that it is, if only rustc can work that out.
+    pub fn as_unnamed(self, generics: &Generics) -> Option<GenericId> {
+        let Ty::Generic(generic) = self else { return None };
+        generics[generic].name.is_none().then_some(generic)
+    }
+
+    pub fn kind(self, generics: &Generics) -> Kind {
+        match self {
+            Ty::F32 | Ty::F64 | Ty::F16 | Ty::Bf16 => Kind::FLOAT,
+            Ty::I32 | Ty::I64 | Ty::U8 | Ty::U32 | Ty::U64 | Ty::Usize => Kind::INTEGER,
+            Ty::Bool => Kind::BOOL,
+            Ty::Generic(generic) => generics[generic].kind,
+            Ty::Unknown(_) => Kind::ANY,
         }
     }
 }
@@ -73,10 +102,10 @@ impl Ty {
 /// The name that both back ends know the type by.
 impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Ty::Generic(index) => write!(f, "T{index}"),
-            _ => f.write_str(NAMES.iter().find(|(ty, _)| ty == self).map_or("_", |(_, name)| name)),
+        if let Ty::Generic(generic) = self {
+            return write!(f, "{generic:?}");
         }
+        f.write_str(NAMES.iter().find(|(ty, _)| ty == self).map_or("_", |(_, name)| name))
     }
 }
 
@@ -92,12 +121,17 @@ impl Kind {
     pub const BITS: Kind = Kind(6);
     pub const ANY: Kind = Kind(7);
 
-    fn meet(self, other: Kind) -> Option<Kind> {
+    /// The types that are in both sets, if there are any.
+    pub fn meet(self, other: Kind) -> Option<Kind> {
         Some(Kind(self.0 & other.0)).filter(|kind| kind.0 != 0)
     }
 
     pub fn overlaps(self, other: Kind) -> bool {
         self.meet(other).is_some()
+    }
+
+    pub fn contains(self, other: Kind) -> bool {
+        self.meet(other) == Some(other)
     }
 
     /// The runtime's trait for operations on this kind.
@@ -126,140 +160,9 @@ impl Kind {
 /// What `Ty::Generic` stands for.
 #[derive(Clone, Debug)]
 pub struct Generic {
-    /// The function's type parameter, or `None` for the type of a leaf.
+    /// The function's type parameter, or `None` for the type of a host expression that met no other type.
     pub name: Option<String>,
     pub kind: Kind,
 }
 
-#[derive(Clone, Copy)]
-enum Slot {
-    Same(Ty),
-    /// `foreign` if Rust code has a say in it, so that no default may be assumed.
-    Open {
-        kind: Kind,
-        foreign: bool,
-    },
-}
-
-#[derive(Default)]
-pub struct Inference {
-    slots: Vec<Slot>,
-    pub generics: Vec<Generic>,
-}
-
-impl Inference {
-    pub fn fresh(&mut self, kind: Kind) -> Ty {
-        self.slots.push(Slot::Open { kind, foreign: false });
-        Ty::Var(self.slots.len() - 1)
-    }
-
-    pub fn find(&self, mut ty: Ty) -> Ty {
-        while let Ty::Var(index) = ty
-            && let Slot::Same(next) = self.slots[index]
-        {
-            ty = next;
-        }
-        ty
-    }
-
-    fn open(&self, ty: Ty) -> Option<(usize, Kind, bool)> {
-        let Ty::Var(index) = self.find(ty) else { return None };
-        let Slot::Open { kind, foreign } = self.slots[index] else { return None };
-        Some((index, kind, foreign))
-    }
-
-    pub fn is_open(&self, ty: Ty) -> bool {
-        self.open(ty).is_some()
-    }
-
-    pub fn kind(&self, ty: Ty) -> Kind {
-        match self.find(ty) {
-            Ty::Var(_) => self.open(ty).map_or(Kind::ANY, |(_, kind, _)| kind),
-            Ty::Generic(index) => self.generics[index].kind,
-            Ty::Bool => Kind::BOOL,
-            ty if ty.is_float() => Kind::FLOAT,
-            _ => Kind::INTEGER,
-        }
-    }
-
-    pub fn mark_foreign(&mut self, ty: Ty) {
-        if let Some((index, kind, _)) = self.open(ty) {
-            self.slots[index] = Slot::Open { kind, foreign: true };
-        }
-    }
-
-    /// Narrows `ty` to `kind`, if it can be.
-    pub fn require(&mut self, ty: Ty, kind: Kind) -> bool {
-        let wanted = self.fresh(kind);
-        self.unify(wanted, ty)
-    }
-
-    /// Makes the two types one, if they can be.
-    pub fn unify(&mut self, a: Ty, b: Ty) -> bool {
-        let (a, b) = (self.find(a), self.find(b));
-        let Some(kind) = self.kind(a).meet(self.kind(b)) else { return false };
-        match (self.open(a), self.open(b)) {
-            _ if a == b => {}
-            (Some((from, _, one)), Some((to, _, other))) => {
-                self.slots[from] = Slot::Same(b);
-                self.slots[to] = Slot::Open { kind, foreign: one || other };
-            }
-            (Some((index, ..)), None) if kind == self.kind(b) => self.slots[index] = Slot::Same(b),
-            (None, Some((index, ..))) if kind == self.kind(a) => self.slots[index] = Slot::Same(a),
-            _ => return false,
-        }
-        true
-    }
-
-    /// The final type: Rust's default where nothing decided it.
-    pub fn settle(&mut self, ty: Ty) -> Ty {
-        if let Some((index, kind, foreign)) = self.open(ty) {
-            self.slots[index] = Slot::Same(match kind {
-                Kind::BOOL => Ty::Bool,
-                _ if foreign => {
-                    self.generics.push(Generic { name: None, kind });
-                    Ty::Generic(self.generics.len() - 1)
-                }
-                _ if kind.overlaps(Kind::FLOAT) => Ty::F64,
-                _ => Ty::I32,
-            });
-        }
-        self.find(ty)
-    }
-
-    /// The type as an error message names it.
-    pub fn describe(&self, ty: Ty) -> String {
-        match self.find(ty) {
-            Ty::Var(_) => self.kind(ty).noun().into(),
-            Ty::Generic(index) => format!("`{}`", self.generics[index].name.as_deref().unwrap_or("_")),
-            ty => format!("`{ty}`"),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_literal_takes_the_type_it_meets() {
-        let mut types = Inference::default();
-        let (a, b) = (types.fresh(Kind::FLOAT), types.fresh(Kind::ANY));
-        assert!(types.unify(a, b));
-        assert!(!types.unify(b, Ty::I32));
-        assert!(types.unify(b, Ty::F32));
-        assert_eq!(types.settle(a), Ty::F32);
-        assert!(!types.unify(a, Ty::F64));
-    }
-
-    #[test]
-    fn only_rustc_settles_the_type_of_a_leaf() {
-        let mut types = Inference::default();
-        let [alone, literal, leaf] = [Kind::INTEGER, Kind::INTEGER, Kind::ANY].map(|kind| types.fresh(kind));
-        types.mark_foreign(leaf);
-        assert!(types.unify(leaf, literal));
-        assert_eq!(types.settle(alone), Ty::I32);
-        assert_eq!(types.settle(literal), Ty::Generic(0));
-        assert_eq!(types.generics[0].kind, Kind::INTEGER);
-    }
-}
+pub type Generics = IndexVec<GenericId, Generic>;

@@ -1,10 +1,15 @@
-//! Copies within one device. They are fused functions themselves, of the highest rank, to which any array is a view.
+//! The methods of arrays that may launch a kernel: copies and fills.
+//!
+//! Those kernels are fused functions themselves. They have the highest rank, since any array can be viewed with it.
 
-use crate::array::{Array, ArrayRef};
-use crate::call::MAX_RANK;
+use crate::array::{Array, ArrayRef, View};
+use crate::contract::MAX_RANK;
+use crate::cpu::memory::out_of_memory;
+use crate::device::Device;
 use crate::element::Element;
 use crate::error::{Result, error};
-use crate::fuse;
+use crate::number::Value;
+use gpu_fuse_macros::fuse;
 
 #[fuse(crate = crate)]
 fn assign<T: Element>(to: &mut ArrayRef<T, 6>, from: &ArrayRef<T, 6>) {
@@ -66,5 +71,76 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
     pub fn fill(&mut self, value: T) -> Result<()> {
         let shape = padded(self.shape());
         fill(&mut *self.reshape_mut(shape)?, value)
+    }
+
+    /// The elements in row-major order. On a GPU this waits, as [`Device::synchronize`] does.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        values.try_reserve_exact(self.len()).map_err(|_| out_of_memory(self.len() * size_of::<T>()))?;
+        // SAFETY: there is room for every element, and the length is set once they are all written.
+        unsafe {
+            self.read_into(values.as_mut_ptr())?;
+            values.set_len(self.len());
+        }
+        Ok(values)
+    }
+
+    /// A dense copy on `device`. From one GPU or stream to another, it passes through the host.
+    ///
+    /// A copy that leaves a GPU waits for it, and so does one of more than 64 KiB that reaches a GPU.
+    pub fn to_device(&self, device: &Device) -> Result<Array<T, R>> {
+        if !device.is_cuda() {
+            // SAFETY: the new array is on the host, and `read_into` writes all of it.
+            unsafe {
+                let mut copy = Array::uninit(device, self.shape())?;
+                self.read_into(copy.as_mut_ptr())?;
+                Ok(copy)
+            }
+        } else if device == self.device() {
+            self.to_array()
+        } else if let Some(data) = self.as_slice() {
+            Array::from_shape(device, self.shape(), data)
+        } else {
+            Array::from_shape(device, self.shape(), &self.to_vec()?)
+        }
+    }
+
+    /// Overwrites the elements with `data`, in row-major order. On a GPU, a copy of more than 64 KiB waits.
+    ///
+    /// # Errors
+    ///
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) unless `data` has as many elements as the array.
+    pub fn copy_from_slice(&mut self, data: &[T]) -> Result<()> {
+        if self.write_if_dense(data)? {
+            Ok(())
+        } else if self.device().is_cuda() {
+            self.assign(&*Array::from_shape(self.device(), self.shape(), data)?)
+        } else {
+            self.assign(&*View::from_host(self.shape(), data)?)
+        }
+    }
+
+    /// Copies the elements to `target`, in row-major order.
+    ///
+    /// # Safety
+    ///
+    /// `target` is host memory with room for every element.
+    unsafe fn read_into(&self, target: *mut T) -> Result<()> {
+        // SAFETY: the caller's promise. The copy has as many elements, and is dense, so it needs no other.
+        unsafe { if self.read_without_kernel(target)? { Ok(()) } else { self.to_array()?.read_into(target) } }
+    }
+}
+
+impl<T: Element, const R: usize> Array<T, R> {
+    /// An array with `value` in every element.
+    pub fn full(device: &Device, shape: [usize; R], value: T) -> Result<Self> {
+        // Only all-zero bits will do: -0.0 equals zero too.
+        if Value::to_word(T::widen(value)) == 0 {
+            return Self::zeros(device, shape);
+        }
+        // SAFETY: `fill` writes every element, or else the array is dropped.
+        let mut array = unsafe { Self::uninit(device, shape) }?;
+        array.fill(value)?;
+        Ok(array)
     }
 }

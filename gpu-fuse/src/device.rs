@@ -64,6 +64,7 @@ impl Device {
     ///
     /// `stream` is a stream of the GPU's primary context, and is not destroyed before the device and all that
     /// was made from it have been dropped.
+    #[allow(unsafe_code)]
     pub unsafe fn from_raw_stream(ordinal: usize, stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
         Ok(Self(Some(unsafe { Stream::borrow(ordinal, stream) }?)))

@@ -1,8 +1,9 @@
 //! The types that arrays hold, and how each relates to the type it is computed in.
 
-use crate::cpu::math::map;
-use crate::cpu::simd::versioned;
-use crate::number::{Real, Value};
+use crate::lanes::map;
+use crate::number::Value;
+use crate::reduce::{ReducibleReal, ReducibleValue};
+use crate::simd::versioned;
 use half::{bf16, f16};
 use std::cmp::Ordering;
 use std::fmt::{Debug, Display};
@@ -17,7 +18,7 @@ pub trait Element: Stored + Debug + Display {}
 /// A floating-point element: `f32`, `f64`, [`f16`](struct@f16) or [`bf16`]. A fused function can be generic over it.
 ///
 /// This trait is sealed.
-pub trait Float: Element + Stored<Compute: Real> {}
+pub trait Float: Element + Stored<Compute: ReducibleReal> {}
 
 /// An element type as the launch path sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub struct Type {
     pub name: &'static str,
     /// Its size in bytes.
     pub size: usize,
+    /// The size of the type that it is computed in.
+    pub computed_size: usize,
     /// Tells it from the other types in one byte.
     pub tag: u8,
 }
@@ -38,7 +41,7 @@ pub(crate) mod sealed {
 #[doc(hidden)]
 pub trait Stored: sealed::Sealed + Copy + Default + PartialOrd + Send + Sync + 'static {
     /// The type of arithmetic on it: `f32` for the half types, and otherwise itself.
-    type Compute: Value + Stored<Compute = Self::Compute>;
+    type Compute: ReducibleValue + Stored<Compute = Self::Compute>;
     /// Its description.
     const TYPE: Type;
     /// Whether `Compute` is another type.
@@ -50,6 +53,8 @@ pub trait Stored: sealed::Sealed + Copy + Default + PartialOrd + Send + Sync + '
     fn narrow(computed: Self::Compute) -> Self;
     /// `value as Self`, rounded once, and widened again.
     fn convert<V: Value>(value: V) -> Self::Compute;
+    /// The element whose bits are the low bytes of `word`.
+    fn from_low_bytes(word: u64) -> Self;
 
     /// Fills `out` with each element widened. The lengths must be equal.
     #[inline(always)]
@@ -67,23 +72,25 @@ pub trait Stored: sealed::Sealed + Copy + Default + PartialOrd + Send + Sync + '
 macro_rules! elements {
     (plain: $($plain:ident = $plain_tag:literal),*; half: $($half:ident = $half_tag:literal $blocks:tt),*) => {
         $(
-            elements!($plain = $plain_tag, $plain, |x| x, |x| x, |x| Value::cast(x), {});
+            elements!($plain = $plain_tag, $plain, |x| x, |x| x, |x| Value::cast(x), |x| Value::from_word(x), {});
         )*
         $(
             elements!($half = $half_tag, f32, |x| x.to_f32(), |x| $half::from_f32(x), |x| {
                 $half::from_f32(round_to_odd(to_odd_f64(x))).to_f32()
-            }, $blocks);
+            }, |x| $half::from_bits(x as u16), $blocks);
         )*
     };
     (
         $name:ident = $tag:literal, $compute:ty,
-        |$w:ident| $widen:expr, |$n:ident| $narrow:expr, |$c:ident| $convert:expr, { $($blocks:tt)* }
+        |$w:ident| $widen:expr, |$n:ident| $narrow:expr, |$c:ident| $convert:expr,
+        |$b:ident| $from_bytes:expr, { $($blocks:tt)* }
     ) => {
         impl sealed::Sealed for $name {}
         impl Element for $name {}
         impl Stored for $name {
             type Compute = $compute;
-            const TYPE: Type = Type { name: stringify!($name), size: size_of::<$name>(), tag: $tag };
+            const TYPE: Type =
+                Type { name: stringify!($name), size: size_of::<$name>(), computed_size: size_of::<$compute>(), tag: $tag };
 
             #[inline(always)]
             fn widen($w: Self) -> $compute {
@@ -100,6 +107,11 @@ macro_rules! elements {
                 $convert
             }
 
+            #[inline(always)]
+            fn from_low_bytes($b: u64) -> Self {
+                $from_bytes
+            }
+
             $($blocks)*
         }
     };
@@ -109,11 +121,11 @@ elements! {
     plain: f32 = 0, f64 = 1, i32 = 2, i64 = 3, u8 = 4, u32 = 5, u64 = 6, usize = 7, bool = 8;
     half: f16 = 9 {
         versioned!(fn widen_block(xs: &[f16], out: &mut [MaybeUninit<f32>]) = |isa| {
-            // SAFETY: `isa` is the version that runs.
+            // SAFETY: the CPU has `isa`, as that version is running.
             unsafe { f16c::widen(isa, xs, out) }
         });
         versioned!(fn narrow_block(xs: &[f32], out: &mut [MaybeUninit<f16>]) = |isa| {
-            // SAFETY: `isa` is the version that runs.
+            // SAFETY: the CPU has `isa`, as that version is running.
             unsafe { f16c::narrow(isa, xs, out) }
         });
     }, bf16 = 10 {
@@ -148,9 +160,10 @@ fn to_odd_f64<V: Value>(value: V) -> f64 {
 }
 
 /// Blocks of `f16`, eight to an instruction where the CPU has F16C. `half` converts only into initialised slices.
+#[allow(unsafe_code)]
 mod f16c {
     use super::{MaybeUninit, f16, map};
-    use crate::cpu::simd::Isa;
+    use crate::simd::Isa;
     #[cfg(target_arch = "x86_64")]
     use std::arch::x86_64::*;
 
@@ -182,7 +195,7 @@ mod f16c {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::simd::testing::{noise, on_every_isa, written};
+    use crate::simd::testing::{noise, on_every_isa, written};
 
     fn blocks_match_elements<T: Stored<Compute = f32>>(from_bits: fn(u16) -> T) {
         let bits = |x: f32| if x.is_nan() { u32::MAX } else { x.to_bits() };

@@ -1,14 +1,18 @@
 //! Tells what fused calls did.
 
-use crate::call::Frame;
 use crate::cuda::{Launched, preview};
+use crate::kernel::Arguments;
 use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::mem::ManuallyDrop;
 
+// Neither has a destructor, so both can be used at any time in a thread's life, even from another thread-local's
+// destructor. Nothing leaks, since the outermost `explain` frees the list as it ends.
 thread_local! {
-    /// How many calls of [`explain`] the thread is in. Every launch reads it, so it has no destructor to check for.
+    /// How many calls of [`explain`] the thread is in.
     static DEPTH: Cell<usize> = const { Cell::new(0) };
-    static KERNELS: RefCell<Vec<Kernel>> = const { RefCell::new(Vec::new()) };
+    /// What the thread has launched since the outermost of them began.
+    static KERNELS: RefCell<ManuallyDrop<Vec<Kernel>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// Runs `calls`, and reports the kernels that it launched on this thread.
@@ -33,12 +37,12 @@ pub fn explain<T>(calls: impl FnOnce() -> T) -> (T, Report) {
     impl Drop for Recording {
         fn drop(&mut self) {
             if DEPTH.replace(DEPTH.get() - 1) == 1 {
-                KERNELS.take();
+                KERNELS.with_borrow_mut(|kernels| **kernels = Vec::new());
             }
         }
     }
     DEPTH.set(DEPTH.get() + 1);
-    let (_recording, earlier) = (Recording, KERNELS.with_borrow(Vec::len));
+    let (_recording, earlier) = (Recording, KERNELS.with_borrow(|kernels| kernels.len()));
     let value = calls();
     (value, Report { kernels: KERNELS.with_borrow(|kernels| kernels[earlier..].to_vec()) })
 }
@@ -81,16 +85,16 @@ impl Kernel {
     }
 
     #[cold]
-    pub(crate) fn on_gpu(frame: &Frame, key: &[u8], launched: &Launched) -> Self {
-        let (place, source) = launched.describe(frame, key);
-        Kernel { name: frame.plan.name, plan: frame.plan.description, place, scratch: launched.scratch, source }
+    pub(crate) fn on_gpu(arguments: &Arguments, key: &[u8], launched: &Launched) -> Self {
+        let (place, source) = launched.describe(arguments, key);
+        Kernel { name: arguments.plan.name, plan: arguments.plan.description, place, scratch: launched.scratch, source }
     }
 
     #[cold]
-    pub(crate) fn on_cpu(frame: &Frame, key: &mut [u8], scratch: usize) -> Self {
-        let (tier, source) = preview(frame, key);
+    pub(crate) fn on_cpu(arguments: &Arguments, key: &mut [u8], scratch: usize) -> Self {
+        let (tier, source) = preview(arguments, key);
         let place = format!("on the CPU (on a GPU, the {tier} tier)");
-        Kernel { name: frame.plan.name, plan: frame.plan.description, place, scratch, source }
+        Kernel { name: arguments.plan.name, plan: arguments.plan.description, place, scratch, source }
     }
 }
 

@@ -16,22 +16,54 @@
 //! ```
 //!
 //! Start from [`macro@fuse`] for the language, [`Device`] for where it runs, [`Array`] and [`ArrayRef`] for the data,
-//! and [`explain`] to see what a call did.
+//! and [`explain()`] to see what a call did.
+// A module that needs `unsafe` must say so where it is declared, which keeps that layer thin and easy to find.
+#![deny(unsafe_code)]
 
-mod array;
-#[allow(missing_docs)] // What is public here is only for generated code.
-mod call;
-mod copy;
-#[allow(missing_docs)] // The same.
+// The layers, lowest first. Each imports only from those before it, as `tests/layers.rs` checks.
+// `missing_docs` is allowed where what is public is only for generated code.
+
+// What the compiler and the runtime agree on: the module `contract`.
+gpu_fuse_macros::__contract!();
+
+// Foundations.
+mod error;
+#[allow(missing_docs, unsafe_code)]
+mod lanes;
+mod lock;
+mod simd;
+mod stats;
+
+// Numbers: their operations, their functions and reductions on the CPU, and the types that arrays hold.
+mod number;
+
+mod math;
+mod reduce;
+
+mod element;
+
+// A kernel's plan and arguments, and the two back ends that run it.
+#[allow(missing_docs)]
+mod kernel;
+
+#[allow(missing_docs)]
 mod cpu;
 mod cuda;
+
+// Devices, and the arrays on them.
 mod device;
-mod element;
-mod error;
 mod explain;
-mod lock;
-mod number;
-mod stats;
+
+mod array;
+
+// Calls of fused functions, and what is built on those.
+#[allow(missing_docs)]
+mod call;
+#[allow(unsafe_code)]
+mod probe;
+
+#[allow(unsafe_code)]
+mod copy;
 
 pub use array::{Array, ArrayRef, Matrix, Scalar, Vector, View, ViewMut};
 pub use device::Device;
@@ -67,18 +99,27 @@ pub use stats::Stats;
 /// What generated code and the `gpu-fuse` command need. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::__each as each;
     pub use crate::array::Array;
     pub use crate::call::host::{Compute, Extents, Leaf, describe, negated, number, result, typed};
-    pub use crate::call::plan::{Class, Dim, Holding, Memory, Plan, Role, Scratch, Site, Size, Use};
-    pub use crate::call::{Call, Frame, Operand, Problem};
-    pub use crate::cpu::block::{Buffer, Remembered, filled, splat, zero};
-    pub use crate::cpu::reduce::{ArgMax, ArgMin, Deviation, Lanes, Max, Min, Norm, Prod, Reducer, Sum, SumExp};
-    pub use crate::cpu::running::Segments;
-    pub use crate::cpu::simd::Isa;
-    pub use crate::cuda::{Kernels, Probe, TUNABLES, Tunable, diagnose};
+    pub use crate::call::isolation::{NoMethod, NotCallable, has_no_such_method, is_not_callable, shield};
+    pub use crate::call::{Call, FusedFunction, Operand};
+    pub use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip, Problem};
+    pub use crate::cpu::blocks::Blocks;
+    pub use crate::cpu::cursor::Cursor;
+    pub use crate::cpu::reused::Reused;
+    pub use crate::cpu::running::{PrefixBlock, Segments};
+    pub use crate::cpu::sweep::{Span, lane_depth};
+    pub use crate::cuda::{TUNABLES, Tunable, diagnose};
     pub use crate::element::Stored;
+    pub use crate::kernel::Arguments;
+    pub use crate::kernel::plan::{Access, Dim, Domain, Memory, Plan, ScratchArray, Size, Use};
+    pub use crate::lanes::{LaneBuffer, fill_lane, filled, lane, old_lane, set_lane, splat, zero};
     pub use crate::number::{Bits, Integer, Number, Real, Value};
+    pub use crate::probe::Probe;
+    pub use crate::reduce::table::*;
+    pub use crate::reduce::{LaneReducer, Reducer};
+    pub use crate::simd::Isa;
+    pub use crate::{__each as each, __isolated as isolated, __track as track};
     pub use half::{bf16, f16};
     pub use std::marker::PhantomData;
     pub use std::mem::MaybeUninit;

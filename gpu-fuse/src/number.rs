@@ -1,22 +1,10 @@
 //! The language's scalar operations, as the host and the CPU back end compute them. None of them panics.
 
-use crate::cpu::math::{self, costly_functions};
-use crate::cpu::reduce::{ArgMax, ArgMin, Deviation, Loops, Max, Min, Norm, Prod, Runs, Scan, Sum, SumExp};
+use crate::simd::Isa;
 use std::mem::MaybeUninit;
 
 /// A type that kernels compute in.
-pub trait Value:
-    Copy
-    + Default
-    + PartialOrd
-    + Send
-    + Sync
-    + 'static
-    + Loops<Min<Self>>
-    + Loops<Max<Self>>
-    + Loops<ArgMin<Self>>
-    + Loops<ArgMax<Self>>
-{
+pub trait Value: Copy + Default + PartialOrd + Send + Sync + 'static {
     /// No value is less.
     const LOWEST: Self;
     /// No value is greater.
@@ -40,7 +28,8 @@ pub trait Value:
     /// The lesser, or NaN if either is.
     #[inline(always)]
     fn minimum(x: Self, y: Self) -> Self {
-        // Were the NaN `y` itself, the two choices would merge, and the first would no longer be one instruction.
+        // The first choice is one instruction, and keeps a NaN `x`. The second gives a fresh NaN and not `y`, or else
+        // the optimiser would merge the two choices into something slower.
         let lesser = if y < x { y } else { x };
         if is_nan(y) { Self::from_f64(f64::NAN) } else { lesser }
     }
@@ -61,7 +50,7 @@ pub(crate) fn is_nan<V: PartialEq>(x: V) -> bool {
 }
 
 /// Any value but `bool`. Integers wrap, and dividing one by zero gives zero.
-pub trait Number: Value + Loops<Sum<Self>> + Loops<Prod<Self>> + Scan + Runs {
+pub trait Number: Value {
     /// The type of a running total: `f64` for `f32`, and otherwise itself.
     type Wide: Number;
     /// Whether a running total must keep its rounding errors too, for want of a wider type.
@@ -138,6 +127,51 @@ pub trait Integer: Number + Bits {
     fn pow(x: Self, exponent: u32) -> Self;
 }
 
+/// Hands the table of costly functions to the macro `$then`. Such a function is too long to inline into a generated
+/// loop, so the loop stops, and the function is called on a whole block of lanes.
+///
+/// A row has the two names that [`Real`] declares, the arguments, and how `math/costly.rs` defines the function.
+/// There `scalar` is a library's version for one element, and `kernel` is one of ours, which vectorises:
+///
+/// - `[scalar]` has no kernel.
+/// - `[kernel, scalar]` uses `scalar` only on a CPU without FMA.
+/// - `[kernel, scalar, holds]` also uses it for the arguments where the kernel does not hold.
+/// - `[kernel, scalar, holds, shortcut]` gets the same bits sooner from `shortcut`, if that holds for a whole block.
+macro_rules! costly_functions {
+    ($then:ident $(, $context:ident)?) => {
+        $then! {
+            $($context:)?
+            exp exp_block (x) [kernels::exp, F::exp, kernels::is_moderate, kernels::moderate_exp];
+            exp2 exp2_block (x) [kernels::exp2, F::exp2];
+            exp_m1 exp_m1_block (x) [kernels::exp_m1, F::exp_m1];
+            ln ln_block (x) [kernels::ln, F::ln, kernels::is_positive_normal, kernels::normal_ln];
+            log2 log2_block (x) [kernels::log2, F::log2];
+            log10 log10_block (x) [kernels::log10, F::log10];
+            ln_1p ln_1p_block (x) [kernels::ln_1p, F::ln_1p];
+            sin sin_block (x) [kernels::sin, F::sin, kernels::is_small_angle];
+            cos cos_block (x) [kernels::cos, F::cos, kernels::is_small_angle];
+            tanh tanh_block (x) [kernels::tanh, F::tanh];
+            erf erf_block (x) [kernels::erf, Libm::<F>::erf];
+            erfc erfc_block (x) [kernels::erfc, Libm::<F>::erfc];
+            sigmoid sigmoid_block (x) [kernels::sigmoid, plain_sigmoid];
+            cbrt cbrt_block (x) [Libm::<F>::cbrt];
+            tan tan_block (x) [F::tan];
+            asin asin_block (x) [F::asin];
+            acos acos_block (x) [F::acos];
+            atan atan_block (x) [F::atan];
+            sinh sinh_block (x) [F::sinh];
+            cosh cosh_block (x) [F::cosh];
+            asinh asinh_block (x) [Libm::<F>::asinh];
+            acosh acosh_block (x) [guarded_acosh];
+            atanh atanh_block (x) [Libm::<F>::atanh];
+            powf powf_block (x, y) [F::powf];
+            hypot hypot_block (x, y) [F::hypot];
+            atan2 atan2_block (x, y) [F::atan2];
+        }
+    };
+}
+pub(crate) use costly_functions;
+
 macro_rules! declare_costly {
     ($($name:ident $block:ident ($($argument:ident),*) $how:tt;)*) => {$(
         #[doc = concat!("`", stringify!($name), "` of one element, with the same bits as in a block.")]
@@ -147,8 +181,8 @@ macro_rules! declare_costly {
     )*};
 }
 
-/// `f32` or `f64`.
-pub trait Real: Number<Wide = f64> + Loops<Norm<Self>> + Loops<SumExp<Self>> + Loops<Deviation<Self>> {
+/// `f32` or `f64`. The implementations are in `math/real.rs`.
+pub trait Real: Number<Wide = f64> {
     /// Whichever spelling of a literal has this type, so that it is rounded only once.
     fn literal(single: f32, double: f64) -> Self;
     /// The magnitude of `x` with the sign of `y`.
@@ -177,9 +211,9 @@ pub trait Real: Number<Wide = f64> + Loops<Norm<Self>> + Loops<SumExp<Self>> + L
     fn is_finite(x: Self) -> bool;
     /// Whether it is either infinity.
     fn is_infinite(x: Self) -> bool;
-    /// [`Real::exp`] of at most 1, for a sum of at least 1: what is too small to count may be wrong, and so may NaN.
-    /// It is for the inside of a loop that is compiled for `isa`.
-    fn exp_of_term(isa: crate::cpu::simd::Isa, x: Self) -> Self;
+    /// A cheaper [`Real::exp`], for the terms of a sum of exponentials. `x` is at most 1 and the sum at least 1, so a
+    /// result too small to change the sum may be wrong, and so may that of NaN. The caller is compiled for `isa`.
+    fn exp_of_term(isa: Isa, x: Self) -> Self;
 
     /// `1 / sqrt(x)`, rounded twice.
     #[inline(always)]
@@ -205,7 +239,7 @@ pub trait Real: Number<Wide = f64> + Loops<Norm<Self>> + Loops<SumExp<Self>> + L
 }
 
 /// Methods of one expression each.
-macro_rules! inline {
+macro_rules! one_liners {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {$(
         #[inline(always)]
         fn $name($($argument: $type),*) -> $result {
@@ -213,6 +247,7 @@ macro_rules! inline {
         }
     )*};
 }
+pub(crate) use one_liners;
 
 macro_rules! casts {
     ($via:ident) => {
@@ -223,7 +258,7 @@ macro_rules! casts {
     };
     ($via:ident, number) => {
         casts!($via);
-        inline! {
+        one_liners! {
             from_f32(x: f32) -> Self = x as Self;
             from_f64(x: f64) -> Self = x as Self;
             from_i64(x: i64) -> Self = x as Self;
@@ -235,7 +270,7 @@ macro_rules! casts {
 macro_rules! bits {
     ($name:ty) => {
         impl Bits for $name {
-            inline! {
+            one_liners! {
                 and(x: Self, y: Self) -> Self = x & y;
                 or(x: Self, y: Self) -> Self = x | y;
                 xor(x: Self, y: Self) -> Self = x ^ y;
@@ -249,7 +284,7 @@ impl Value for bool {
     const LOWEST: Self = false;
     const HIGHEST: Self = true;
     casts!(from_u64);
-    inline! {
+    one_liners! {
         from_f32(x: f32) -> Self = x != 0.0;
         from_f64(x: f64) -> Self = x != 0.0;
         from_i64(x: i64) -> Self = x != 0;
@@ -268,7 +303,7 @@ macro_rules! integers {
             const LOWEST: Self = Self::MIN;
             const HIGHEST: Self = Self::MAX;
             casts!($via, number);
-            inline! {
+            one_liners! {
                 to_word(x: Self) -> u64 = x as $unsigned as u64;
                 from_word(word: u64) -> Self = word as Self;
             }
@@ -277,7 +312,7 @@ macro_rules! integers {
         impl Number for $name {
             type Wide = Self;
             const COMPENSATED: bool = false;
-            inline! {
+            one_liners! {
                 add(x: Self, y: Self) -> Self = x.wrapping_add(y);
                 sub(x: Self, y: Self) -> Self = x.wrapping_sub(y);
                 mul(x: Self, y: Self) -> Self = x.wrapping_mul(y);
@@ -294,7 +329,7 @@ macro_rules! integers {
         bits!($name);
 
         impl Integer for $name {
-            inline! {
+            one_liners! {
                 shl(x: Self, count: u32) -> Self = x.wrapping_shl(count);
                 shr(x: Self, count: u32) -> Self = x.wrapping_shr(count);
                 pow(x: Self, exponent: u32) -> Self = x.wrapping_pow(exponent);
@@ -312,13 +347,13 @@ integers! {
     usize: usize, from_u64;
 }
 
-macro_rules! reals {
-    ($($name:ident: $via:ident, $costly:ident, |$single:pat_param, $double:pat_param| $literal:expr;)*) => {$(
+macro_rules! floats {
+    ($($name:ident: $via:ident;)*) => {$(
         impl Value for $name {
             const LOWEST: Self = Self::NEG_INFINITY;
             const HIGHEST: Self = Self::INFINITY;
             casts!($via, number);
-            inline! {
+            one_liners! {
                 to_word(x: Self) -> u64 = x.to_bits().into();
                 from_word(word: u64) -> Self = Self::from_bits(word as _);
             }
@@ -327,7 +362,7 @@ macro_rules! reals {
         impl Number for $name {
             type Wide = f64;
             const COMPENSATED: bool = size_of::<Self>() == size_of::<f64>();
-            inline! {
+            one_liners! {
                 add(x: Self, y: Self) -> Self = x + y;
                 sub(x: Self, y: Self) -> Self = x - y;
                 mul(x: Self, y: Self) -> Self = x * y;
@@ -340,48 +375,12 @@ macro_rules! reals {
                 signum(x: Self) -> Self = x.signum();
             }
         }
-
-        impl Real for $name {
-            inline! {
-                copysign(x: Self, y: Self) -> Self = x.copysign(y);
-                floor(x: Self) -> Self = x.floor();
-                ceil(x: Self) -> Self = x.ceil();
-                round(x: Self) -> Self = x.round();
-                round_ties_even(x: Self) -> Self = x.round_ties_even();
-                trunc(x: Self) -> Self = x.trunc();
-                fract(x: Self) -> Self = x.fract();
-                recip(x: Self) -> Self = x.recip();
-                sqrt(x: Self) -> Self = x.sqrt();
-                mul_add(x: Self, y: Self, z: Self) -> Self = x.mul_add(y, z);
-                is_nan(x: Self) -> bool = x.is_nan();
-                is_finite(x: Self) -> bool = x.is_finite();
-                is_infinite(x: Self) -> bool = x.is_infinite();
-                exp_of_term(isa: crate::cpu::simd::Isa, x: Self) -> Self = math::$costly::exp_of_term(isa, x);
-            }
-
-            #[inline(always)]
-            fn literal($single: f32, $double: f64) -> Self {
-                $literal
-            }
-
-            costly_functions!(forward_costly, $costly);
-        }
     )*};
 }
 
-macro_rules! forward_costly {
-    ($module:ident: $($name:ident $block:ident ($($argument:ident),*) $how:tt;)*) => {
-        inline! {$(
-            $name($($argument: Self),*) -> Self = math::$module::$name($($argument),*);
-            $block($($argument: &[Self],)* out: &mut [MaybeUninit<Self>]) -> () =
-                math::$module::$block($($argument,)* out);
-        )*}
-    };
-}
-
-reals! {
-    f32: from_f32, single, |single, _| single;
-    f64: from_f64, double, |_, double| double;
+floats! {
+    f32: from_f32;
+    f64: from_f64;
 }
 
 #[cfg(test)]

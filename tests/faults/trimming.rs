@@ -86,7 +86,8 @@ fn giving_memory_back_spares_a_capture_and_its_scratch() -> Outcome {
     let capturing = Device::from_cudarc(&stream)?;
     let mut m = Matrix::full(&capturing, [100, 100], 1.0)?;
     symmetrise(&mut m)?;
-    // This is dropped, with its device, on a thread that cannot use its stream. Freeing it takes a wait for all streams.
+    // This is dropped, with its device, on a thread that cannot use its stream. Freeing it takes a wait for all
+    // streams.
     let per_thread = stream.context().per_thread_stream();
     let orphan = move || Vector::<u8>::zeros(&Device::from_cudarc(&per_thread)?, [40 * MEBIBYTE]);
     drop(std::thread::spawn(orphan).join().unwrap()?);

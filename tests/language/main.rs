@@ -16,6 +16,7 @@ mod floats;
 mod host;
 mod integers;
 mod items;
+mod names;
 mod rearranging;
 mod reductions;
 mod rows;

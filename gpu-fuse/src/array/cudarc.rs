@@ -1,7 +1,8 @@
 //! Shares streams and memory with cudarc, with no copy.
 
 use super::header::Header;
-use super::{ArrayRef, View, ViewMut};
+use super::reference::ArrayRef;
+use super::view::{View, ViewMut};
 use crate::device::Device;
 use crate::element::Element;
 use crate::error::{Result, error};
@@ -59,7 +60,9 @@ impl<'a, T: Element, const R: usize> View<'a, T, R> {
         buffer: &'a impl DevicePtr<T>,
     ) -> Result<impl Deref<Target = ArrayRef<T, R>>> {
         let (address, _record) = buffer.device_ptr(device.stream_shared_with(buffer)?);
-        Ok(CudarcView { view: Self::new(Header::covering(device, address as *mut T, buffer.len(), shape)?), _record })
+        let header = Header::covering(device, address as *mut T, buffer.len(), shape)?;
+        // SAFETY: these are exactly the elements of `buffer`, which is borrowed for `'a` and is on the device's stream.
+        Ok(CudarcView { view: unsafe { Self::new(header) }, _record })
     }
 }
 
@@ -72,7 +75,9 @@ impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
     ) -> Result<impl DerefMut<Target = ArrayRef<T, R>>> {
         let (len, stream) = (buffer.len(), device.stream_shared_with(buffer)?);
         let (address, _record) = buffer.device_ptr_mut(stream);
-        Ok(CudarcView { view: Self::new(Header::covering(device, address as *mut T, len, shape)?), _record })
+        let header = Header::covering(device, address as *mut T, len, shape)?;
+        // SAFETY: these are exactly the elements of `buffer`, which is borrowed mutably for `'a` and is on that stream.
+        Ok(CudarcView { view: unsafe { Self::new(header) }, _record })
     }
 }
 

@@ -1,7 +1,9 @@
 //! Prints arrays as NumPy does.
 
 use super::header::for_each_index;
-use super::{Array, ArrayRef, View, ViewMut};
+use super::owned::Array;
+use super::reference::ArrayRef;
+use super::view::{View, ViewMut};
 use crate::element::{Element, Stored};
 use std::fmt::{self, Debug, Display, Formatter};
 

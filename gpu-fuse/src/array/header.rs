@@ -1,6 +1,6 @@
 //! Where an array's elements are.
 
-use crate::call::MAX_RANK;
+use crate::contract::MAX_RANK;
 use crate::device::Device;
 use crate::error::{Error, Result, error};
 
@@ -17,7 +17,7 @@ pub(super) struct Header<T, const R: usize> {
 
 // SAFETY: the types that hold a header own or borrow its elements as a `Vec` or a slice would.
 unsafe impl<T: Send + Sync, const R: usize> Send for Header<T, R> {}
-// SAFETY: as above.
+// SAFETY: as for `Send`.
 unsafe impl<T: Send + Sync, const R: usize> Sync for Header<T, R> {}
 
 impl<T, const R: usize> Header<T, R> {

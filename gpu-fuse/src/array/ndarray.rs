@@ -1,7 +1,8 @@
 //! Views to and from `ndarray`, with no copy.
 
 use super::header::Header;
-use super::{ArrayRef, View, ViewMut};
+use super::reference::ArrayRef;
+use super::view::{View, ViewMut};
 use crate::device::Device;
 use crate::element::Element;
 use crate::error::{Result, error};
@@ -17,7 +18,9 @@ where
 {
     /// The same elements as an array on the CPU, whatever their strides.
     pub fn from_ndarray(view: ArrayView<'a, T, Rank<R>>) -> Result<Self> {
-        header(view.as_ptr().cast_mut(), view.shape(), view.strides()).map(Self::new)
+        let header = header(view.as_ptr().cast_mut(), view.shape(), view.strides())?;
+        // SAFETY: these are the elements that `view` borrowed for `'a`.
+        Ok(unsafe { Self::new(header) })
     }
 }
 
@@ -27,7 +30,9 @@ where
 {
     /// [`View::from_ndarray`], for writing.
     pub fn from_ndarray(mut view: ArrayViewMut<'a, T, Rank<R>>) -> Result<Self> {
-        header(view.as_mut_ptr(), view.shape(), view.strides()).map(Self::new)
+        let header = header(view.as_mut_ptr(), view.shape(), view.strides())?;
+        // SAFETY: these are the elements that `view` borrowed mutably for `'a`, which ndarray keeps distinct.
+        Ok(unsafe { Self::new(header) })
     }
 }
 

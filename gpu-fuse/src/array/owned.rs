@@ -2,13 +2,13 @@
 
 use super::header::Header;
 use super::reference::ArrayRef;
-use crate::cpu::memory::Block;
+use crate::cpu::memory::Allocation;
 use crate::device::Device;
 use crate::element::Element;
 use crate::error::Result;
 use crate::stats::count;
 use std::ops::{Deref, DerefMut};
-use std::{ptr, slice};
+use std::ptr;
 
 /// A row-major array of rank `R`, at most 6, on one device. Most of its methods are those of [`ArrayRef`].
 ///
@@ -48,9 +48,9 @@ impl<T: Element, const R: usize> Array<T, R> {
         header.ptr = match device.stream() {
             Some(stream) => stream.allocate(bytes)? as *mut T,
             None => {
-                let block = Block::new(bytes)?;
+                let allocation = Allocation::new(bytes)?;
                 count(&device.counters().allocations, usize::from(bytes > 0));
-                block.into_raw().cast()
+                allocation.into_raw().cast()
             }
         };
         Ok(Self { header })
@@ -63,9 +63,9 @@ impl<T: Element, const R: usize> Array<T, R> {
     /// [`ShapeMismatch`](crate::Error::ShapeMismatch) unless `data` has as many elements as the shape.
     pub fn from_shape(device: &Device, shape: [usize; R], data: &[T]) -> Result<Self> {
         Header::<T, R>::covering(device, ptr::null_mut(), data.len(), shape)?;
-        // SAFETY: the copy writes every element.
+        // SAFETY: the new array is dense, so the copy writes every element.
         let mut array = unsafe { Self::uninit(device, shape) }?;
-        array.copy_from_slice(data)?;
+        array.write_if_dense(data)?;
         Ok(array)
     }
 
@@ -80,19 +80,6 @@ impl<T: Element, const R: usize> Array<T, R> {
             }
             Ok(array)
         }
-    }
-
-    /// An array with `value` in every element.
-    pub fn full(device: &Device, shape: [usize; R], value: T) -> Result<Self> {
-        // SAFETY: no element type has padding.
-        let bytes = unsafe { slice::from_raw_parts((&raw const value).cast::<u8>(), size_of::<T>()) };
-        if bytes.iter().all(|&byte| byte == 0) {
-            return Self::zeros(device, shape);
-        }
-        // SAFETY: `fill` writes every element.
-        let mut array = unsafe { Self::uninit(device, shape) }?;
-        array.fill(value)?;
-        Ok(array)
     }
 }
 
@@ -118,7 +105,7 @@ impl<T, const R: usize> Drop for Array<T, R> {
         unsafe {
             match self.header.device.stream() {
                 Some(stream) => stream.free(ptr as u64, bytes),
-                None => drop(Block::from_raw(ptr.cast(), bytes)),
+                None => drop(Allocation::from_raw(ptr.cast(), bytes)),
             }
         }
     }
@@ -129,13 +116,15 @@ impl<T, const R: usize> Deref for Array<T, R> {
 
     #[inline]
     fn deref(&self) -> &ArrayRef<T, R> {
-        ArrayRef::new(&self.header)
+        // SAFETY: the array owns its elements.
+        unsafe { ArrayRef::new(&self.header) }
     }
 }
 
 impl<T, const R: usize> DerefMut for Array<T, R> {
     #[inline]
     fn deref_mut(&mut self) -> &mut ArrayRef<T, R> {
-        ArrayRef::new_mut(&mut self.header)
+        // SAFETY: the array owns its elements, which are dense, and it is borrowed mutably.
+        unsafe { ArrayRef::new_mut(&mut self.header) }
     }
 }

@@ -22,16 +22,21 @@ pub struct ArrayRef<T, const R: usize> {
 }
 
 impl<T, const R: usize> ArrayRef<T, R> {
+    /// # Safety
+    ///
+    /// The header's elements may be read for as long as it is borrowed.
     #[inline]
-    pub(super) fn new(header: &Header<T, R>) -> &Self {
+    pub(super) unsafe fn new(header: &Header<T, R>) -> &Self {
         // SAFETY: `Self` is a header followed by no bytes.
         unsafe { &*(ptr::slice_from_raw_parts(header, 0) as *const Self) }
     }
 
-    /// Only for a header whose holder may write the elements.
+    /// # Safety
+    ///
+    /// The header's elements are distinct, and nothing else uses them for as long as it is borrowed.
     #[inline]
-    pub(super) fn new_mut(header: &mut Header<T, R>) -> &mut Self {
-        // SAFETY: as in `new`.
+    pub(super) unsafe fn new_mut(header: &mut Header<T, R>) -> &mut Self {
+        // SAFETY: `Self` is a header followed by no bytes.
         unsafe { &mut *(ptr::slice_from_raw_parts_mut(header, 0) as *mut Self) }
     }
 }

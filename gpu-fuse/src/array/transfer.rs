@@ -1,8 +1,7 @@
-//! Moves elements between arrays and the host.
+//! Moves elements between arrays and the host, where that takes no kernel. `copy.rs` has the rest.
 
 use super::header::for_each_index;
-use super::{Array, ArrayRef, View};
-use crate::cpu::memory::out_of_memory;
+use super::reference::ArrayRef;
 use crate::cuda::Stream;
 use crate::device::Device;
 use crate::element::{Element, Stored};
@@ -44,7 +43,8 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
             Some(stream) => {
                 // SAFETY: the element is in bounds, and `value` has room for it.
                 unsafe { download(stream, &[(element as u64, size_of::<T>())], &mut value) }?;
-                stream.take_fault()?;
+                // SAFETY: the download has waited for the stream.
+                unsafe { stream.take_fault() }?;
             }
             // SAFETY: the element is in bounds.
             None => value = unsafe { element.read() },
@@ -69,69 +69,33 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         Ok(self.header.at(index))
     }
 
-    /// The elements in row-major order. On a GPU this waits, as [`Device::synchronize`] does.
-    pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut values = Vec::new();
-        values.try_reserve_exact(self.len()).map_err(|_| out_of_memory(self.header.bytes()))?;
-        // SAFETY: there is room for every element, and the length is set once they are all written.
-        unsafe {
-            self.read_into(values.as_mut_ptr())?;
-            values.set_len(self.len());
-        }
-        Ok(values)
-    }
-
-    /// A dense copy on `device`. From one GPU or stream to another, it passes through the host.
-    ///
-    /// A copy that leaves a GPU waits for it, and so does one of more than 64 KiB that reaches a GPU.
-    pub fn to_device(&self, device: &Device) -> Result<Array<T, R>> {
-        if !device.is_cuda() {
-            // SAFETY: the new array is on the host, and `read_into` writes all of it.
-            unsafe {
-                let mut copy = Array::uninit(device, self.shape())?;
-                self.read_into(copy.as_mut_ptr())?;
-                Ok(copy)
-            }
-        } else if device == self.device() {
-            self.to_array()
-        } else if let Some(data) = self.as_slice() {
-            Array::from_shape(device, self.shape(), data)
-        } else {
-            Array::from_shape(device, self.shape(), &self.to_vec()?)
-        }
-    }
-
-    /// Overwrites the elements with `data`, in row-major order. On a GPU, a copy of more than 64 KiB waits.
-    ///
-    /// # Errors
-    ///
-    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) unless `data` has as many elements as the array.
-    pub fn copy_from_slice(&mut self, data: &[T]) -> Result<()> {
+    /// Overwrites the elements with `data`, in row-major order. Returns `false`, having done nothing, if they are not
+    /// dense, as it would then take a kernel.
+    pub(crate) fn write_if_dense(&mut self, data: &[T]) -> Result<bool> {
         self.header.expect_len(data.len())?;
-        if data.is_empty() {
-            Ok(())
-        } else if self.header.is_dense() {
+        let is_dense = self.header.is_dense();
+        if is_dense && !data.is_empty() {
             // SAFETY: these are exactly the elements that `self` borrows mutably.
-            unsafe { write(self.device(), self.header.ptr, data) }
-        } else if self.device().is_cuda() {
-            self.assign(&*Array::from_shape(self.device(), self.shape(), data)?)
-        } else {
-            self.assign(&*View::from_host(self.shape(), data)?)
+            unsafe { write(self.device(), self.header.ptr, data) }?;
         }
+        Ok(is_dense)
     }
 
+    /// Copies the elements to `target`, in row-major order. Returns `false`, having done nothing, if they are on a GPU
+    /// and not dense, as it would then take a kernel.
+    ///
     /// # Safety
     ///
     /// `target` is host memory with room for every element.
-    unsafe fn read_into(&self, mut target: *mut T) -> Result<()> {
-        // SAFETY: each arm reads only the elements of `self`, and writes each of them once.
+    pub(crate) unsafe fn read_without_kernel(&self, mut target: *mut T) -> Result<bool> {
+        // SAFETY: each arm reads only the elements of `self`, and writes each of them once. A download waits.
         unsafe {
             match (self.device().stream(), self.as_slice()) {
                 (Some(stream), _) if self.header.is_dense() => {
                     download(stream, &[(self.as_ptr() as u64, self.header.bytes())], target)?;
                     stream.take_fault()?;
                 }
-                (Some(_), _) => self.to_array()?.read_into(target)?,
+                (Some(_), _) => return Ok(false),
                 (None, Some(data)) => target.copy_from_nonoverlapping(data.as_ptr(), data.len()),
                 (None, None) => for_each_index(self.shape(), |index| {
                     target.write(self.header.at(index).read());
@@ -139,7 +103,7 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
                 }),
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Some of the elements, for one wait and no kernel. A pending fault is returned, and stays pending.
@@ -158,7 +122,8 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
         let mut values = vec![T::default(); indices.len()];
         // SAFETY: the runs are in bounds, and hold one element for each index.
         unsafe { download(stream, &runs, values.as_mut_ptr()) }?;
-        stream.pending_fault().map(|()| values)
+        // SAFETY: the download has waited for the stream.
+        unsafe { stream.pending_fault() }.map(|()| values)
     }
 }
 

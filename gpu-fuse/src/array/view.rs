@@ -46,14 +46,18 @@ pub struct ViewMut<'a, T, const R: usize> {
 }
 
 impl<'a, T: Element, const R: usize> View<'a, T, R> {
-    /// Only for elements that may be read, and do not change, for `'a`.
-    pub(super) fn new(header: Header<T, R>) -> Self {
+    /// # Safety
+    ///
+    /// The elements may be read, and do not change, for `'a`.
+    pub(super) unsafe fn new(header: Header<T, R>) -> Self {
         Self { header, elements: PhantomData }
     }
 
     /// Views `data`, in row-major order, as an array on the CPU.
     pub fn from_host(shape: [usize; R], data: &'a [T]) -> Result<Self> {
-        Header::covering(&Device::cpu(), data.as_ptr().cast_mut(), data.len(), shape).map(Self::new)
+        let header = Header::covering(&Device::cpu(), data.as_ptr().cast_mut(), data.len(), shape)?;
+        // SAFETY: these are exactly the elements of `data`.
+        Ok(unsafe { Self::new(header) })
     }
 
     /// Views memory that belongs to another library. `ptr` is the element whose indices are all zero, and strides
@@ -70,24 +74,32 @@ impl<'a, T: Element, const R: usize> View<'a, T, R> {
         shape: [usize; R],
         strides: [isize; R],
     ) -> Result<Self> {
-        Header::foreign(device, ptr.cast_mut(), shape, strides).map(Self::new)
+        let header = Header::foreign(device, ptr.cast_mut(), shape, strides)?;
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Self::new(header) })
     }
 
     /// [`ArrayRef::broadcast_to`], keeping the lifetime.
     pub fn broadcast_to<const Q: usize>(&self, shape: [usize; Q]) -> Result<View<'a, T, Q>> {
-        self.header.broadcast_to(shape).map(View::new)
+        let header = self.header.broadcast_to(shape)?;
+        // SAFETY: these are elements that `self` borrows for `'a`.
+        Ok(unsafe { View::new(header) })
     }
 }
 
 impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
-    /// Only for distinct elements that nothing else uses for `'a`.
-    pub(super) fn new(header: Header<T, R>) -> Self {
+    /// # Safety
+    ///
+    /// The elements are distinct and may be written, and nothing else uses them for `'a`.
+    pub(super) unsafe fn new(header: Header<T, R>) -> Self {
         Self { header, elements: PhantomData }
     }
 
     /// Views `data`, in row-major order, as an array on the CPU.
     pub fn from_host(shape: [usize; R], data: &'a mut [T]) -> Result<Self> {
-        Header::covering(&Device::cpu(), data.as_mut_ptr(), data.len(), shape).map(Self::new)
+        let header = Header::covering(&Device::cpu(), data.as_mut_ptr(), data.len(), shape)?;
+        // SAFETY: these are exactly the elements of `data`.
+        Ok(unsafe { Self::new(header) })
     }
 
     /// [`View::from_raw_parts`], for writing.
@@ -97,14 +109,18 @@ impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
     /// As for that function. The memory is also writable, nothing else reads it during `'a`, and no two indices
     /// have the same address.
     pub unsafe fn from_raw_parts(device: &Device, ptr: *mut T, shape: [usize; R], strides: [isize; R]) -> Result<Self> {
-        Header::foreign(device, ptr, shape, strides).map(Self::new)
+        let header = Header::foreign(device, ptr, shape, strides)?;
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Self::new(header) })
     }
 }
 
 impl<T: Element, const R: usize> ArrayRef<T, R> {
     /// Repeats the elements to fill `shape`. Axes are aligned on the last; new ones and those of extent 1 stretch.
     pub fn broadcast_to<const Q: usize>(&self, shape: [usize; Q]) -> Result<View<'_, T, Q>> {
-        self.header.broadcast_to(shape).map(View::new)
+        let header = self.header.broadcast_to(shape)?;
+        // SAFETY: these are elements of `self`, which stays borrowed.
+        Ok(unsafe { View::new(header) })
     }
 }
 
@@ -117,13 +133,19 @@ macro_rules! returned {
 
 /// Turns the headers that a layout function returns into views.
 macro_rules! wrap {
-    (View, $new:path, $made:expr) => {
+    ($kind:ident, $new:path, $made:expr) => {{
+        // SAFETY: a layout function gives some of the elements of `self`, whose borrow the new view takes over. Those
+        // here keep distinct elements distinct, and the two of a pair have none in common.
+        let new = |header| unsafe { $new(header) };
+        wrap!(@ $kind, new, $made)
+    }};
+    (@ View, $new:ident, $made:expr) => {
         $new($made)
     };
-    (Result, $new:path, $made:expr) => {
+    (@ Result, $new:ident, $made:expr) => {
         $made.map($new)
     };
-    (Pair, $new:path, $made:expr) => {
+    (@ Pair, $new:ident, $made:expr) => {
         $made.map(|(first, second)| ($new(first), $new(second)))
     };
 }
@@ -197,7 +219,8 @@ impl<T, const R: usize> Deref for View<'_, T, R> {
 
     #[inline]
     fn deref(&self) -> &ArrayRef<T, R> {
-        ArrayRef::new(&self.header)
+        // SAFETY: the view borrows its elements for longer than it is borrowed itself.
+        unsafe { ArrayRef::new(&self.header) }
     }
 }
 
@@ -206,13 +229,15 @@ impl<T, const R: usize> Deref for ViewMut<'_, T, R> {
 
     #[inline]
     fn deref(&self) -> &ArrayRef<T, R> {
-        ArrayRef::new(&self.header)
+        // SAFETY: the view borrows its elements for longer than it is borrowed itself.
+        unsafe { ArrayRef::new(&self.header) }
     }
 }
 
 impl<T, const R: usize> DerefMut for ViewMut<'_, T, R> {
     #[inline]
     fn deref_mut(&mut self) -> &mut ArrayRef<T, R> {
-        ArrayRef::new_mut(&mut self.header)
+        // SAFETY: the view alone has its elements, which are distinct, and it is borrowed mutably.
+        unsafe { ArrayRef::new_mut(&mut self.header) }
     }
 }

@@ -1,4 +1,7 @@
-//! What a fused function's own code needs for its host values.
+//! What generated code needs for its host values.
+//!
+//! A *host expression* is ordinary Rust in a fused body. The macro may not know its type. It then has rustc infer one,
+//! and passes that type round as a `PhantomData`.
 
 use crate::element::{Element, Stored, Type};
 use crate::number::Value;
@@ -7,13 +10,13 @@ use std::marker::PhantomData;
 /// The type of arithmetic on `T`.
 pub type Compute<T> = <T as Stored>::Compute;
 
-/// A leaf whose type the body decides.
+/// The value of a host expression whose type the macro knows from the way that the body uses it.
 #[inline(always)]
-pub fn number<T: Element>(leaf: &T) -> T::Compute {
-    T::widen(*leaf)
+pub fn number<T: Element>(value: &T) -> T::Compute {
+    T::widen(*value)
 }
 
-/// A leaf whose type only rustc knows.
+/// The type of a host expression, where only rustc knows it. Narrow integers count too, and are widened.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a number", label = "a fused function computes with this")]
 pub trait Leaf {
     type Number: Value;
@@ -43,7 +46,7 @@ macro_rules! widened {
 }
 widened!(i8 => i32, i16 => i32, u16 => u32, isize => i64);
 
-/// Tells rustc that `value` is of a type that has no name.
+/// Tells rustc that `value` has an inferred type.
 #[inline(always)]
 pub fn typed<T>(_: PhantomData<T>, value: T) -> T {
     value
@@ -56,10 +59,11 @@ impl Signed for f64 {}
 impl Signed for i32 {}
 impl Signed for i64 {}
 
-/// Has rustc check a negation of a type that has no name.
+/// Has rustc check that an inferred type can be negated.
 #[inline(always)]
 pub fn negated<T: Signed>(_: PhantomData<T>) {}
 
+/// The description of a type, which may be an inferred one.
 #[inline(always)]
 pub fn describe<T: Stored>(_: PhantomData<T>) -> Type {
     T::TYPE
@@ -68,27 +72,25 @@ pub fn describe<T: Stored>(_: PhantomData<T>) -> Type {
 /// The host value that a kernel left at the start of a word.
 #[inline(always)]
 pub fn result<T: Stored>(word: u64) -> T {
-    if T::WIDENS {
-        // SAFETY: a half type is no larger than the word, and any bits are a value of it.
-        unsafe { (&raw const word).cast::<T>().read() }
-    } else {
-        T::narrow(Value::from_word(word))
-    }
+    T::from_low_bytes(word)
 }
 
 /// An array, as ordinary Rust in a body sees it.
+///
+/// Its methods take `self` by value. Rust tries that receiver first, so no trait in the user's scope can win.
+#[derive(Clone, Copy)]
 pub struct Extents<const R: usize>(pub [usize; R]);
 
 impl<const R: usize> Extents<R> {
-    pub fn shape(&self) -> [usize; R] {
+    pub fn shape(self) -> [usize; R] {
         self.0
     }
 
-    pub fn len(&self) -> usize {
+    pub fn len(self) -> usize {
         self.0.iter().fold(1, |len, &extent| len.saturating_mul(extent))
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub fn is_empty(self) -> bool {
         self.len() == 0
     }
 }

@@ -1,46 +1,50 @@
 //! One call of a fused function, from its checks to its launch.
+//!
+//! Generated code makes an [`Operand`] of each array and a [`Call`] of them all. It then computes its host values and
+//! checks them, calling [`Call::refuse`] if one is wrong. Last, it gets each array to return from [`Call::output`],
+//! and launches with [`Call::run`].
 
-mod frame;
 pub(crate) mod host;
-pub(crate) mod plan;
-mod recent;
-
-pub use frame::Frame;
-pub(crate) use frame::{MAX_RANK, NARROW};
-pub(crate) use recent::Recent;
+pub(crate) mod isolation;
 
 use crate::array::{Array, ArrayRef};
-use crate::cpu::memory::Scratch;
+use crate::contract::Problem;
+use crate::cpu::memory::HostScratch;
 use crate::device::Device;
 use crate::element::{Element, Type};
-use crate::error::{Error, Fault, Result, error};
+use crate::error::{Error, Result, error};
+use crate::kernel::plan::Plan;
+use crate::kernel::{Arguments, Operands, Placement, problem};
 use crate::stats::count;
 use crate::{cuda, explain};
-use plan::Plan;
 
 /// An array, whatever its type and rank.
 pub struct Operand<'a> {
-    address: u64,
+    placement: Placement<'a>,
     shape: &'a [usize],
-    strides: &'a [isize],
     device: &'a Device,
 }
 
-/// The arrays of a call.
 #[derive(Clone, Copy)]
-pub(crate) struct Operands<'a> {
+struct CallOperands<'a> {
     params: &'a [Operand<'a>],
     outputs: &'a [Operand<'a>],
 }
 
-impl Operands<'_> {
+impl Operands for CallOperands<'_> {
     #[inline]
-    fn get(&self, index: usize) -> &Operand<'_> {
-        self.params.get(index).unwrap_or_else(|| &self.outputs[index - self.params.len()])
+    fn get(&self, index: usize) -> Placement<'_> {
+        self.params.get(index).unwrap_or_else(|| &self.outputs[index - self.params.len()]).placement
+    }
+
+    #[inline]
+    fn all(&self) -> impl Iterator<Item = Placement<'_>> {
+        self.params.iter().chain(self.outputs).map(|operand| operand.placement)
     }
 }
 
-/// The types that a signature may write for an array of `T` and rank `R`.
+/// The types that a signature may write for an array of `T` and rank `R`. The macro sees only a name such as `Vector`,
+/// which the user may have given to another type, so this has rustc check it.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not the array of `{T}` that it is written as")]
 pub trait Declares<T, const R: usize> {}
 impl<T: Element, const R: usize> Declares<T, R> for Array<T, R> {}
@@ -50,9 +54,11 @@ impl<'a> Operand<'a> {
     #[inline(always)]
     pub fn input<Written: Declares<T, R> + ?Sized, T: Element, const R: usize>(array: &'a ArrayRef<T, R>) -> Self {
         let (shape, strides) = array.layout();
-        Operand { address: array.as_ptr().expose_provenance() as u64, shape, strides, device: array.device() }
+        let placement = Placement { address: array.as_ptr().expose_provenance() as u64, strides };
+        Operand { placement, shape, device: array.device() }
     }
 
+    /// An array that the kernel writes. It takes `&mut` so that rustc checks that nothing else has the array.
     #[inline(always)]
     pub fn updated<Written: Declares<T, R> + ?Sized, T: Element, const R: usize>(
         array: &'a mut ArrayRef<T, R>,
@@ -71,68 +77,62 @@ impl<'a> Operand<'a> {
     }
 }
 
-/// Why the host refuses a call.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Problem {
-    ShapeMismatch,
-    OutOfBounds,
-    DivisionByZero,
-    Empty,
-    InvalidArgument,
+/// One `#[fuse]` function. Generated code has it as a static.
+pub struct FusedFunction {
+    plan: Plan,
+    variants: cuda::Variants,
+}
+
+impl FusedFunction {
+    pub const fn new(plan: Plan) -> Self {
+        FusedFunction { plan, variants: cuda::Variants::new() }
+    }
 }
 
 /// A call whose arrays are all on one device.
 pub struct Call<'a> {
-    plan: &'static Plan,
+    function: &'static FusedFunction,
     params: &'a [Operand<'a>],
     device: &'a Device,
 }
 
-/// Runs a plan on the CPU, and returns the code of its fault, or zero.
-type CpuKernel<'a> = &'a dyn Fn(&Frame) -> u8;
+/// The generated function that runs the kernel on the CPU. It returns the code of its fault, or `NO_FAULT`.
+type CpuKernel<'a> = &'a dyn Fn(&Arguments) -> u8;
 
 impl<'a> Call<'a> {
-    /// There is at least one array or one device.
+    /// Checks that the arrays in `params` and the `devices` that the function takes all agree. There is at least one
+    /// array or one device.
     #[inline]
-    pub fn new(plan: &'static Plan, params: &'a [Operand<'a>], devices: &[&'a Device]) -> Result<Self> {
+    pub fn new(function: &'static FusedFunction, params: &'a [Operand<'a>], devices: &[&'a Device]) -> Result<Self> {
         let device = devices.first().copied().unwrap_or_else(|| params[0].device);
         if params.iter().all(|param| param.device == device) && devices.iter().all(|&other| other == device) {
-            return Ok(Call { plan, params, device });
+            return Ok(Call { function, params, device });
         }
-        Err(mixed_devices(plan, params, devices))
+        Err(mixed_devices(&function.plan, params, devices))
     }
 
-    /// Each `{}` in `message` stands for one of `values`.
+    /// The error for a check that has failed. Each `{}` in `message` stands for one of `values`.
     #[cold]
     pub fn refuse<T>(&self, problem: Problem, message: &str, values: &[usize]) -> Result<T> {
         Err(self.error(problem, message, values))
     }
 
     fn error(&self, problem: Problem, message: &str, values: &[usize]) -> Error {
-        // An index or an extent that large was negative.
+        // Values are printed as signed, since one above `isize::MAX` comes from a negative number.
         let mut message = values
             .iter()
             .fold(message.to_string(), |text, &value| text.replacen("{}", &(value as isize).to_string(), 1));
-        let shapes =
-            self.plan.params.iter().zip(self.params).map(|(name, param)| format!("`{name}` is {:?}", param.shape));
+        let shapes = self
+            .function
+            .plan
+            .params
+            .iter()
+            .zip(self.params)
+            .map(|(name, param)| format!("`{name}` is {:?}", param.shape));
         if !self.params.is_empty() {
             message += &format!(" ({})", shapes.collect::<Vec<_>>().join(", "));
         }
-        let cure = match problem {
-            Problem::ShapeMismatch if values.contains(&1) => "; an extent of 1 stretches only with `broadcast_to`",
-            Problem::ShapeMismatch => "; pass arrays whose extents agree, or slice them to fit",
-            Problem::Empty => "; check `is_empty` first",
-            Problem::DivisionByZero => "; guard it with `if divisor != 0`",
-            Problem::OutOfBounds | Problem::InvalidArgument => "",
-        };
-        let message = format!("`{}`: {message}{cure}", self.plan.name);
-        match problem {
-            Problem::ShapeMismatch => Error::ShapeMismatch { message },
-            Problem::OutOfBounds => Error::OutOfBounds { message },
-            Problem::DivisionByZero => Error::DivisionByZero { message },
-            Problem::Empty => Error::Empty { message },
-            Problem::InvalidArgument => Error::InvalidArgument { message },
-        }
+        problem::refusal(problem, self.function.plan.name, &message, values)
     }
 
     /// An array to return.
@@ -141,17 +141,20 @@ impl<'a> Call<'a> {
     ///
     /// It is not read until [`Call::run`] has written it.
     #[inline]
+    #[allow(unsafe_code)]
     pub unsafe fn output<T: Element, const R: usize>(&self, shape: [usize; R]) -> Result<Array<T, R>> {
         // SAFETY: the caller's promise.
         unsafe { Array::uninit(self.device, shape) }
     }
 
-    /// Launches the kernel, whose arguments are `WORDS` words, and waits for it if it has `results`.
+    /// Launches the kernel, whose arguments are `WORDS` words, and waits for it if it has `results`. `types` are the
+    /// function's type parameters, and `values` the host values that its plan names.
     ///
     /// # Safety
     ///
     /// The compiler made the plan, `kernel` and the rest for one function, whose checks have passed.
     #[inline(always)]
+    #[allow(unsafe_code)]
     pub unsafe fn run<const WORDS: usize>(
         &self,
         outputs: &[Operand],
@@ -161,44 +164,49 @@ impl<'a> Call<'a> {
         kernel: CpuKernel,
     ) -> Result<()> {
         let (mut words, mut key) = ([0; WORDS], [0; WORDS]);
-        let frame = Frame { plan: self.plan, words: &mut words, types, values };
+        let arguments = Arguments { plan: &self.function.plan, words: &mut words, types, values };
         // SAFETY: the caller's promise.
-        unsafe { self.dispatch(frame, &mut key, outputs, results, kernel) }
+        unsafe { self.dispatch(arguments, &mut key, outputs, results, kernel) }
     }
 
+    /// The part of [`Call::run`] that is not generic, and so is compiled once. `key` has a byte for each word.
+    ///
     /// # Safety
     ///
     /// As for [`Call::run`].
+    #[allow(unsafe_code)]
     unsafe fn dispatch(
         &self,
-        mut frame: Frame,
+        mut arguments: Arguments,
         key: &mut [u8],
         outputs: &[Operand],
         results: &mut [u64],
         kernel: CpuKernel,
     ) -> Result<()> {
-        let operands = Operands { params: self.params, outputs };
-        let fill = |frame: &mut Frame| {
+        let operands = CallOperands { params: self.params, outputs };
+        let fill = |arguments: &mut Arguments| {
             let message = "an intermediate array has more elements than can be counted";
-            frame.fill(operands).map_or_else(|| self.refuse(Problem::InvalidArgument, message, &[]), Ok)
+            arguments.fill(operands).map_or_else(|| self.refuse(Problem::InvalidArgument, message, &[]), Ok)
         };
         if let Some(stream) = self.device.stream() {
             // SAFETY: the caller's promise.
-            let launched = unsafe { cuda::launch(stream, &mut frame, key, operands, fill) }?;
-            explain::record(|| explain::Kernel::on_gpu(&frame, key, &launched));
-            return launched.wait(stream, &frame, results);
+            let launched =
+                unsafe { cuda::launch(stream, &self.function.variants, &mut arguments, key, operands, fill) }?;
+            explain::record(|| explain::Kernel::on_gpu(&arguments, key, &launched));
+            return launched.wait(stream, &arguments, results);
         }
-        let scratch = fill(&mut frame)?;
-        let memory = if scratch > 0 { Some(Scratch::new(scratch)?) } else { None };
+        let scratch = fill(&mut arguments)?;
+        let memory = if scratch > 0 { Some(HostScratch::new(scratch)?) } else { None };
         if scratch > 0 || !results.is_empty() {
-            let address = memory.as_ref().map_or(0, |block| block.as_ptr().expose_provenance());
-            frame.relocate(address as u64, results.as_mut_ptr().expose_provenance() as u64);
+            let address = memory.as_ref().map_or(0, |memory| memory.as_ptr().expose_provenance());
+            arguments.relocate(address as u64, results.as_mut_ptr().expose_provenance() as u64);
             count(&self.device.counters().allocations, usize::from(scratch > 0));
         }
-        frame.estimate_work();
+        arguments.estimate_work();
         count(&self.device.counters().launches, 1);
-        explain::record(|| explain::Kernel::on_cpu(&frame, key, scratch));
-        Fault::from_code(kernel(&frame)).map_or(Ok(()), |fault| Err(fault.error(self.plan.name)))
+        explain::record(|| explain::Kernel::on_cpu(&arguments, key, scratch));
+        Problem::from_code(kernel(&arguments))
+            .map_or(Ok(()), |fault| Err(problem::fault(fault, self.function.plan.name)))
     }
 }
 

@@ -3,35 +3,45 @@
 //!
 //! # Safety
 //!
-//! Every `unsafe` method here asks the same: its words and slots are those that the compiler laid out, the elements
-//! that it touches are in the site's array, and no other thread writes them meanwhile. A plan's checks, guards and
-//! barriers see to that. Buffers have `at.len` lanes.
+//! This is where a CPU kernel's addresses are trusted. Every `unsafe` method asks the same three promises:
+//!
+//! - *Layout.* Its words and slots are those that the compiler laid out for the cursor's access.
+//! - *Elements.* The elements that it touches are in the access's array, unless their guard is false. No other
+//!   thread writes them meanwhile, and a slice of them that it returns is not used after a store to them. The
+//!   call's checks and the kernel's guards and barriers see to that.
+//! - *Lanes.* Every buffer and slice has `at.len` lanes, which is at most `MAX_LANES`.
+//!
+//! A *run* is a block whose lanes follow each other in memory. A type that does not widen is its own `Compute`, so a
+//! run of it can be cast to a slice of lanes.
 #![allow(clippy::missing_safety_doc)]
 
-use super::at::{At, Ranked};
-use super::block::{Buffer, MAX_LANES, filled, splat};
-use super::math::map;
-use super::simd::versioned;
-use super::stream::{AHEAD, LINE, PREFETCHED, STREAMED_BYTES, prefetch, stream};
-use super::strided::{gather, offset, rows, scatter};
-use crate::call::Frame;
+use super::blocks::{Block, RankedBlock};
+use super::hints::{AHEAD, LINE, NONTEMPORAL_BYTES, PREFETCHED, copy_nontemporal, prefetch};
+use super::strided::{load_strided, offset, rows, store_strided};
+use crate::contract::MAX_LANES;
 use crate::element::Stored;
+use crate::kernel::Arguments;
+use crate::lanes::map;
+use crate::lanes::{LaneBuffer, filled, splat};
 use crate::number::Value;
+use crate::reduce::Offsets;
+use crate::simd::versioned;
 use std::mem::MaybeUninit;
 
-/// An element of a site, and the site's strides.
+/// An element of an access, and the access's strides.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a, T> {
     element: *mut T,
     strides: &'a [u64],
 }
 
-impl Frame<'_> {
-    /// The first element of the site whose words begin at `word`.
+impl<'a, T> Cursor<'a, T> {
+    /// The first element of an access, given the words of its address and of its first stride.
     #[inline(always)]
-    pub unsafe fn cursor<T>(&self, word: usize) -> Cursor<'_, T> {
-        // SAFETY: see the module.
-        let (address, strides) = unsafe { (*self.words.get_unchecked(word), self.words.get_unchecked(word + 1..)) };
+    pub unsafe fn new(arguments: &'a Arguments, address: usize, strides: usize) -> Self {
+        let words = &*arguments.words;
+        // SAFETY: by the layout promise, both are words of these arguments.
+        let (address, strides) = unsafe { (*words.get_unchecked(address), words.get_unchecked(strides..)) };
         Cursor { element: std::ptr::with_exposed_provenance_mut(address as usize), strides }
     }
 }
@@ -49,20 +59,20 @@ impl<T: Stored> Cursor<'_, T> {
 
     #[inline(always)]
     unsafe fn stride(self, slot: usize) -> usize {
-        // SAFETY: see the module.
+        // SAFETY: by the layout promise, the access has this slot.
         unsafe { *self.strides.get_unchecked(slot) as usize }
     }
 
     /// Moves by `index` times the stride at `slot`.
     #[inline(always)]
     pub unsafe fn by(self, slot: usize, index: usize) -> Self {
-        // SAFETY: see the module.
+        // SAFETY: the caller's layout promise.
         self.moved(index.wrapping_mul(unsafe { self.stride(slot) }))
     }
 
     /// Moves to the first lane of `at`, whose strides begin at `slot`.
     #[inline(always)]
-    pub unsafe fn at<const RANK: usize>(mut self, slot: usize, at: &Ranked<RANK>) -> Self {
+    pub unsafe fn at<const RANK: usize>(mut self, slot: usize, at: &RankedBlock<RANK>) -> Self {
         for axis in 0..RANK {
             // SAFETY: a sweep has a slot for each axis. Along one that was merged away, the index is zero.
             self = unsafe { self.by(slot + axis, at.index[axis]) };
@@ -73,29 +83,31 @@ impl<T: Stored> Cursor<'_, T> {
     /// The element, or zero where `guard` is false.
     #[inline(always)]
     pub unsafe fn get(self, guard: bool) -> T::Compute {
-        // SAFETY: see the module.
+        // SAFETY: the guard is true, so by the elements promise this one may be read.
         if guard { T::widen(unsafe { self.element.read() }) } else { Default::default() }
     }
 
+    /// Stores the element.
     #[inline(always)]
     pub unsafe fn put(self, value: T::Compute) {
-        // SAFETY: see the module.
+        // SAFETY: by the elements promise, this one may be written.
         unsafe { self.element.write(T::narrow(value)) }
     }
 
     /// The first lane, if the others follow it in memory.
     #[inline(always)]
-    fn run(self, slot: usize, at: &At) -> Option<*mut T> {
+    fn run(self, slot: usize, at: &Block) -> Option<*mut T> {
         let strides = &self.strides[slot..];
         let is_dense =
             || (1..at.extents.len()).all(|axis| strides[axis] == strides[axis - 1].wrapping_mul(at.extents[axis - 1]));
         (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.moved(offset(strides, at)).element)
     }
 
-    /// In a large sweep, asks for one of the `parts` of what a later block will load.
+    /// In a large sweep, asks for what a later block will load. Where `parts` passes over a row load the same access,
+    /// each asks for its own `part`, so that the requests are spread over them all.
     #[inline(always)]
-    pub unsafe fn prefetch<const RANK: usize>(self, slot: usize, at: &Ranked<RANK>, part: usize, parts: usize) {
-        // SAFETY: see the module.
+    pub unsafe fn prefetch<const RANK: usize>(self, slot: usize, at: &RankedBlock<RANK>, part: usize, parts: usize) {
+        // SAFETY: the caller's layout promise. A prefetch touches no element.
         unsafe {
             if at.total >= PREFETCHED && self.stride(slot) == 1 {
                 let bytes = at.len * size_of::<T>() / parts;
@@ -107,8 +119,8 @@ impl<T: Stored> Cursor<'_, T> {
     /// The commonest kind of run, which takes a few instructions to find, and so no call: part of a row, of a
     /// type that is its own `Compute`.
     #[inline(always)]
-    unsafe fn plain_run<const RANK: usize>(self, slot: usize, at: &Ranked<RANK>) -> Option<*mut T::Compute> {
-        // SAFETY: see the module.
+    unsafe fn plain_run<const RANK: usize>(self, slot: usize, at: &RankedBlock<RANK>) -> Option<*mut T::Compute> {
+        // SAFETY: the caller's layout promise. No element is touched.
         unsafe {
             let is_plain = !T::WIDENS && at.is_in_row() && self.stride(slot) == 1;
             if is_plain { Some(self.at(slot, at).element.cast()) } else { None }
@@ -120,11 +132,11 @@ impl<T: Stored> Cursor<'_, T> {
     pub unsafe fn read<'b, const RANK: usize>(
         self,
         slot: usize,
-        at: &Ranked<RANK>,
+        at: &RankedBlock<RANK>,
         may_borrow: bool,
         buffer: &'b mut Lanes<T>,
     ) -> &'b [T::Compute] {
-        // SAFETY: see the module.
+        // SAFETY: a run is exactly the block's elements, and the buffer's length is the block's.
         unsafe {
             match self.plain_run(slot, at) {
                 Some(first) if may_borrow => std::slice::from_raw_parts(first, buffer.len()),
@@ -133,20 +145,27 @@ impl<T: Stored> Cursor<'_, T> {
         }
     }
 
+    /// [`Cursor::read`] for any layout, out of line.
     #[inline(never)]
-    unsafe fn read_any<'b>(self, slot: usize, at: &At, may_borrow: bool, buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
-        // SAFETY: see the module. A type that does not widen is its own `Compute`. Each path writes all lanes.
+    unsafe fn read_any<'b>(
+        self,
+        slot: usize,
+        at: &Block,
+        may_borrow: bool,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        // SAFETY: only the block's elements are read, and at most `MAX_LANES` of them. Each path writes all lanes.
         unsafe {
             match self.run(slot, at) {
                 Some(first) if may_borrow && !T::WIDENS => return std::slice::from_raw_parts(first.cast(), at.len),
                 Some(first) => T::widen_block(std::slice::from_raw_parts(first, at.len), buffer),
                 None if T::WIDENS => {
-                    let mut stored = Buffer::<T, MAX_LANES>::UNINIT;
+                    let mut stored = LaneBuffer::<T, MAX_LANES>::UNINIT;
                     let stored = stored.take(at.len);
-                    gather(self.element, &self.strides[slot..], at, stored);
+                    load_strided(self.element, &self.strides[slot..], at, stored);
                     T::widen_block(filled(stored), buffer);
                 }
-                None => gather(self.element.cast(), &self.strides[slot..], at, buffer),
+                None => load_strided(self.element.cast(), &self.strides[slot..], at, buffer),
             }
             filled(buffer)
         }
@@ -157,12 +176,12 @@ impl<T: Stored> Cursor<'_, T> {
     pub unsafe fn read_where<'b>(
         self,
         slot: usize,
-        at: &At,
+        at: &Block,
         guards: &[bool],
         may_borrow: bool,
         buffer: &'b mut Lanes<T>,
     ) -> &'b [T::Compute] {
-        // SAFETY: see the module. The rows cover all lanes.
+        // SAFETY: an element is read only where its guard is true. The rows cover all lanes.
         unsafe {
             if all(guards) {
                 return self.read_any(slot, at, may_borrow, buffer);
@@ -182,13 +201,14 @@ impl<T: Stored> Cursor<'_, T> {
     pub unsafe fn gather<'b>(
         self,
         slot: Option<usize>,
-        at: &At,
+        at: &Block,
         indices: &[(usize, &[usize])],
         guards: &[bool],
         buffer: &'b mut Lanes<T>,
     ) -> &'b [T::Compute] {
-        let mut room = Buffer::<usize, MAX_LANES>::UNINIT;
-        // SAFETY: see the module. There is an offset for each lane, and each path writes all lanes.
+        let mut room = LaneBuffer::<usize, MAX_LANES>::UNINIT;
+        // SAFETY: an element is read only where its guard is true. There is an offset for each lane, and each path
+        // writes all lanes.
         unsafe {
             let offsets = match (slot, indices) {
                 (None, &[(slot, lanes)]) if self.strides[slot] == 1 => lanes,
@@ -229,10 +249,11 @@ impl<T: Stored> Cursor<'_, T> {
         buffer: &'b mut Lanes<T>,
     ) -> &'b [T::Compute] {
         let index = |key: K| K::cast::<usize>(key);
-        // SAFETY: see the module. The two loops write all lanes.
+        // SAFETY: an element is read only if its key is below `extent`. The two loops write all lanes.
         unsafe {
             let mut done = 0;
-            // With no guard but the way out, this loop is straight-line code.
+            // The fast loop leaves at the first bad key instead of masking it, so eight lanes are straight-line code.
+            // `map` then does whatever is left, with a guard on each.
             'dense: for (lanes, keys) in buffer.as_chunks_mut::<8>().0.iter_mut().zip(keys.as_chunks::<8>().0) {
                 for (lane, &key) in lanes.iter_mut().zip(keys) {
                     if index(key) >= extent || self.stride(slot) != 1 {
@@ -252,28 +273,30 @@ impl<T: Stored> Cursor<'_, T> {
     pub unsafe fn target<'b, const RANK: usize>(
         self,
         slot: usize,
-        at: &Ranked<RANK>,
+        at: &RankedBlock<RANK>,
         buffer: &'b mut Lanes<T>,
     ) -> &'b mut Lanes<T> {
-        // SAFETY: see the module.
+        // SAFETY: a run is exactly the block's elements, and the buffer's length is the block's.
         unsafe {
             match self.plain_run(slot, at) {
-                Some(first) if !Self::streams(at) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
+                Some(first) if !Self::is_nontemporal(at) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
                 _ => self.target_any(slot, at, buffer),
             }
         }
     }
 
+    /// [`Cursor::target`] for any layout, out of line.
     #[inline(never)]
-    unsafe fn target_any<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
+    unsafe fn target_any<'b>(self, slot: usize, at: &Block, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
         match self.run(slot, at).filter(|_| !T::WIDENS) {
-            Some(first) if Self::streams(at) => {
-                // A line that the block ends within gets an ordinary store, which would hold up the others.
+            Some(first) if Self::is_nontemporal(at) => {
+                // The block may end in the middle of a cache line. That part gets an ordinary store, whose miss would
+                // hold up the non-temporal ones, so its line is fetched now.
                 let end = first.wrapping_add(at.len);
                 prefetch(end.cast(), end.addr() % LINE);
                 buffer
             }
-            // SAFETY: see the module. A type that does not widen is its own `Compute`.
+            // SAFETY: a run is exactly the block's elements.
             Some(first) => unsafe { std::slice::from_raw_parts_mut(first.cast(), at.len) },
             None => buffer,
         }
@@ -284,10 +307,10 @@ impl<T: Stored> Cursor<'_, T> {
     pub unsafe fn update<'b, const RANK: usize>(
         self,
         slot: usize,
-        at: &Ranked<RANK>,
+        at: &RankedBlock<RANK>,
         buffer: &'b mut Lanes<T>,
     ) -> &'b mut Lanes<T> {
-        // SAFETY: see the module.
+        // SAFETY: a run is exactly the block's elements, and the buffer's length is the block's.
         unsafe {
             match self.plain_run(slot, at) {
                 Some(first) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
@@ -296,9 +319,10 @@ impl<T: Stored> Cursor<'_, T> {
         }
     }
 
+    /// [`Cursor::update`] for any layout, out of line.
     #[inline(never)]
-    unsafe fn update_any<'b>(self, slot: usize, at: &At, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
-        // SAFETY: see the module. A type that does not widen is its own `Compute`.
+    unsafe fn update_any<'b>(self, slot: usize, at: &Block, buffer: &'b mut Lanes<T>) -> &'b mut Lanes<T> {
+        // SAFETY: only the block's elements are read or lent.
         unsafe {
             if let Some(first) = self.run(slot, at).filter(|_| !T::WIDENS) {
                 return std::slice::from_raw_parts_mut(first.cast(), at.len);
@@ -308,14 +332,16 @@ impl<T: Stored> Cursor<'_, T> {
         buffer
     }
 
+    /// Whether the sweep stores so much that its stores should go past the caches.
     #[inline(always)]
-    fn streams(at: &At) -> bool {
-        at.total >= STREAMED_BYTES / size_of::<T>()
+    fn is_nontemporal(at: &Block) -> bool {
+        at.total >= NONTEMPORAL_BYTES / size_of::<T>()
     }
 
+    /// Stores the lanes of `at`. That costs nothing if they were computed in their place, as [`Cursor::target`] allows.
     #[inline(always)]
-    pub unsafe fn write<const RANK: usize>(self, slot: usize, at: &Ranked<RANK>, values: &[T::Compute]) {
-        // SAFETY: see the module.
+    pub unsafe fn write<const RANK: usize>(self, slot: usize, at: &RankedBlock<RANK>, values: &[T::Compute]) {
+        // SAFETY: the caller's promises, passed on.
         unsafe {
             if self.plain_run(slot, at) != Some(values.as_ptr().cast_mut()) {
                 self.write_any(slot, at, values);
@@ -323,30 +349,38 @@ impl<T: Stored> Cursor<'_, T> {
         }
     }
 
+    /// [`Cursor::write`] for any layout, out of line.
     #[inline(never)]
-    unsafe fn write_any(self, slot: usize, at: &At, values: &[T::Compute]) {
-        // SAFETY: see the module. `values` are in their place already, or else in a buffer or another array.
+    unsafe fn write_any(self, slot: usize, at: &Block, values: &[T::Compute]) {
+        // SAFETY: only the block's elements are written. `values` are in their place already, or else in a buffer
+        // or another array.
         unsafe {
             match self.run(slot, at) {
                 Some(first) if first.addr() == values.as_ptr().addr() => {}
-                Some(first) if !T::WIDENS && Self::streams(at) => {
-                    stream(values.as_ptr().cast(), first.cast(), size_of_val(values))
+                Some(first) if !T::WIDENS && Self::is_nontemporal(at) => {
+                    copy_nontemporal(values.as_ptr().cast(), first.cast(), size_of_val(values))
                 }
                 Some(first) => T::narrow_block(values, std::slice::from_raw_parts_mut(first.cast(), at.len)),
                 None if T::WIDENS => {
-                    let mut stored = Buffer::<T, MAX_LANES>::UNINIT;
+                    let mut stored = LaneBuffer::<T, MAX_LANES>::UNINIT;
                     let stored = stored.take(at.len);
                     T::narrow_block(values, stored);
-                    scatter(self.element, &self.strides[slot..], at, filled(stored));
+                    store_strided(self.element, &self.strides[slot..], at, filled(stored));
                 }
-                None => scatter(self.element.cast(), &self.strides[slot..], at, values),
+                None => store_strided(self.element.cast(), &self.strides[slot..], at, values),
             }
         }
     }
 
     /// Each lane's offset, plus `base`.
     #[inline(never)]
-    fn offsets<'b>(self, slot: usize, at: &At, base: usize, buffer: &'b mut [MaybeUninit<usize>]) -> &'b mut [usize] {
+    fn offsets<'b>(
+        self,
+        slot: usize,
+        at: &Block,
+        base: usize,
+        buffer: &'b mut [MaybeUninit<usize>],
+    ) -> &'b mut [usize] {
         let buffer = &mut buffer[..at.len];
         rows(&self.strides[slot..], at, |start, first, len| {
             let (mut offset, stride) = (start.wrapping_add(base), self.strides[slot] as usize);
@@ -359,17 +393,45 @@ impl<T: Stored> Cursor<'_, T> {
         unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), buffer.len()) }
     }
 
-    /// The offsets of a block of segments: one for each lane, and one more.
+    /// The offsets of a block of segments: one for each lane, and one more. The elements promise lasts for as long
+    /// as the result.
     #[inline(always)]
-    pub unsafe fn bounds(self, at: &Ranked<1>) -> impl Fn(usize) -> usize + Copy + use<T> {
-        // SAFETY: see the module.
-        let (first, stride) = unsafe { (self.at(0, at).element, self.stride(0)) };
-        // SAFETY: see the module.
-        move |lane: usize| Value::cast(T::widen(unsafe { first.wrapping_add(lane.wrapping_mul(stride)).read() }))
+    pub unsafe fn bounds(self, at: &RankedBlock<1>) -> Bounds<T> {
+        // SAFETY: the caller's layout promise.
+        unsafe { Bounds { first: self.at(0, at).element, stride: self.stride(0), count: at.len + 1 } }
     }
 }
 
-/// A site of positions has no memory: its address counts elements.
+/// The offsets of a block of segments, where they lie in the user's array. All `count` of them may be read.
+#[derive(Clone, Copy)]
+pub struct Bounds<T> {
+    first: *const T,
+    stride: usize,
+    count: usize,
+}
+
+impl<T: Stored> Offsets for Bounds<T> {
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    fn at(self, index: usize) -> usize {
+        assert!(index < self.count, "an offset beyond the block");
+        // SAFETY: this is one of the offsets that the caller of `Cursor::bounds` has vouched for.
+        Value::cast(T::widen(unsafe { self.first.wrapping_add(index.wrapping_mul(self.stride)).read() }))
+    }
+
+    #[inline(always)]
+    fn skip(self, skipped: usize) -> Self {
+        let first = self.first.wrapping_add(skipped.wrapping_mul(self.stride));
+        Bounds { first, count: self.count.saturating_sub(skipped), ..self }
+    }
+}
+
+/// `argmin` and `argmax` need each element's position in its array. That is worked out like an address, in an array of
+/// bytes that begins at zero, and nothing is ever loaded from it.
 impl Cursor<'_, u8> {
     #[inline(always)]
     pub fn position(self) -> usize {
@@ -377,7 +439,7 @@ impl Cursor<'_, u8> {
     }
 
     #[inline(always)]
-    pub fn positions<'b>(self, slot: usize, at: &At, buffer: &'b mut [MaybeUninit<usize>]) -> &'b [usize] {
+    pub fn positions<'b>(self, slot: usize, at: &Block, buffer: &'b mut [MaybeUninit<usize>]) -> &'b [usize] {
         self.offsets(slot, at, self.position(), buffer)
     }
 }

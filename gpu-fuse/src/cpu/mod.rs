@@ -1,14 +1,25 @@
 //! The CPU back end: what generated kernels call.
+//!
+//! A sweep is cut twice. [`sweep`] cuts it into *chunks*, which threads take, and [`blocks`] cuts a chunk into *blocks*
+//! of up to `MAX_LANES` elements, called its *lanes*. For each block, the kernel loads slices through a [`cursor`],
+//! runs plain loops over them, and stores the results or gives them to reducers.
 
-mod at;
-pub(crate) mod block;
-pub(crate) mod cursor;
-pub(crate) mod math;
-pub(crate) mod memory;
-pub(crate) mod reduce;
-pub(crate) mod running;
-pub(crate) mod simd;
-mod stream;
-mod strided;
+// Safe code, which decides what each thread and each block does.
+pub(crate) mod blocks;
 pub(crate) mod sweep;
+
+// The layer that touches memory through pointers, or before it is initialised.
+#[allow(unsafe_code)]
+pub(crate) mod cursor;
+#[allow(unsafe_code)]
+mod hints;
+#[allow(unsafe_code)]
+pub(crate) mod memory;
+#[allow(unsafe_code)]
+pub(crate) mod reused;
+#[allow(unsafe_code)]
+pub(crate) mod running;
+#[allow(unsafe_code)]
+mod strided;
+#[allow(unsafe_code)]
 pub(crate) mod threads;

@@ -1,20 +1,21 @@
 //! Copies a block of lanes from and to memory in which they do not follow each other. Only the size of an element
 //! matters, so these loops are compiled once, here.
 
-use super::at::At;
-use super::simd::versioned;
+use super::blocks::Block;
+use crate::simd::versioned;
 use std::mem::MaybeUninit;
 
 /// The offset of the first lane of `at`, in elements. It wraps, as strides may be negative.
 #[inline(always)]
-pub(super) fn offset(strides: &[u64], at: &At) -> usize {
+pub(super) fn offset(strides: &[u64], at: &Block) -> usize {
     let term = |axis: usize| at.index[axis].wrapping_mul(strides[axis] as usize);
     (1..at.extents.len()).fold(term(0), |sum, axis| sum.wrapping_add(term(axis)))
 }
 
-/// Calls `visit` for each row that `at` touches, with its first offset, its first lane and its length.
+/// Calls `visit` for each row that `at` touches, with its first offset, its first lane and its length. A row is a
+/// stretch of the innermost axis; the block may begin and end in the middle of one.
 #[inline(always)]
-pub(super) fn rows(strides: &[u64], at: &At, mut visit: impl FnMut(usize, usize, usize)) {
+pub(super) fn rows(strides: &[u64], at: &Block, mut visit: impl FnMut(usize, usize, usize)) {
     let (mut row, mut done, width) = (*at, 0, at.extents[0] as usize);
     while done < at.len {
         // Until the second axis ends, the next row is one stride on.
@@ -44,7 +45,8 @@ pub(super) fn rows(strides: &[u64], at: &At, mut visit: impl FnMut(usize, usize,
 unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: usize, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
-        // Two runs that overlap spare a short row any loop.
+        // A row of `run` to `2 * run` elements is its first `run` and its last `run`: two copies of a constant size,
+        // which need neither a loop nor a call.
         let ends =
             |run: usize| [0, len - run].into_iter().for_each(|k| to.add(k).copy_from_nonoverlapping(from.add(k), run));
         if from_step == 1 && to_step == 1 {
@@ -62,12 +64,14 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
     }
 }
 
+/// Copies each row of `at` from `memory` to `lanes` if `is_load`, and else the other way.
+///
 /// # Safety
 ///
-/// As for [`gather`] and [`scatter`].
+/// As for [`load_strided`] and [`store_strided`].
 #[inline(always)]
-unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &At, lanes: *mut U, is_load: bool) {
-    // A step that is known here becomes shuffles.
+unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &Block, lanes: *mut U, is_load: bool) {
+    // The commonest strides get a loop each, since the optimiser turns a constant stride into shuffles.
     macro_rules! with_steps {
         ($($step:expr),*) => {
             // SAFETY: the caller's promise.
@@ -85,17 +89,22 @@ unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &At, lanes: *mu
     with_steps!(0, 1, 2, 3, usize::MAX)
 }
 
-versioned!(fn by_size(size: usize, memory: *mut u8, strides: &[u64], at: &At, lanes: *mut u8, is_load: bool) = |_| {
-    // SAFETY: only `gather` and `scatter` call this.
-    unsafe {
-        match size {
-            1 => transfer::<u8>(memory, strides, at, lanes, is_load),
-            2 => transfer::<u16>(memory.cast(), strides, at, lanes.cast(), is_load),
-            4 => transfer::<u32>(memory.cast(), strides, at, lanes.cast(), is_load),
-            _ => transfer::<u64>(memory.cast(), strides, at, lanes.cast(), is_load),
+versioned!(
+    /// # Safety
+    ///
+    /// As for [`load_strided`] if `is_load`, and else as for [`store_strided`], with an element type of `size` bytes.
+    unsafe fn by_size(size: usize, memory: *mut u8, strides: &[u64], at: &Block, lanes: *mut u8, is_load: bool) = |_| {
+        // SAFETY: the caller's promise. Every element type has one of these sizes, and that integer's alignment.
+        unsafe {
+            match size {
+                1 => transfer::<u8>(memory, strides, at, lanes, is_load),
+                2 => transfer::<u16>(memory.cast(), strides, at, lanes.cast(), is_load),
+                4 => transfer::<u32>(memory.cast(), strides, at, lanes.cast(), is_load),
+                _ => transfer::<u64>(memory.cast(), strides, at, lanes.cast(), is_load),
+            }
         }
     }
-});
+);
 
 /// Fills `lanes` with the elements of `at`.
 ///
@@ -103,8 +112,9 @@ versioned!(fn by_size(size: usize, memory: *mut u8, strides: &[u64], at: &At, la
 ///
 /// `T` is an element type, those elements may be read, and there are `at.len` lanes, somewhere else.
 #[inline(always)]
-pub(super) unsafe fn gather<T>(first: *mut T, strides: &[u64], at: &At, lanes: &mut [MaybeUninit<T>]) {
-    by_size(size_of::<T>(), first.cast(), strides, at, lanes.as_mut_ptr().cast(), true);
+pub(super) unsafe fn load_strided<T>(first: *mut T, strides: &[u64], at: &Block, lanes: &mut [MaybeUninit<T>]) {
+    // SAFETY: the caller's promise.
+    unsafe { by_size(size_of::<T>(), first.cast(), strides, at, lanes.as_mut_ptr().cast(), true) }
 }
 
 /// Overwrites the elements of `at` with `lanes`.
@@ -113,6 +123,7 @@ pub(super) unsafe fn gather<T>(first: *mut T, strides: &[u64], at: &At, lanes: &
 ///
 /// `T` is an element type, those elements may be written, and there are `at.len` lanes, somewhere else.
 #[inline(always)]
-pub(super) unsafe fn scatter<T>(first: *mut T, strides: &[u64], at: &At, lanes: &[T]) {
-    by_size(size_of::<T>(), first.cast(), strides, at, lanes.as_ptr().cast_mut().cast(), false);
+pub(super) unsafe fn store_strided<T>(first: *mut T, strides: &[u64], at: &Block, lanes: &[T]) {
+    // SAFETY: the caller's promise. A store only reads the lanes.
+    unsafe { by_size(size_of::<T>(), first.cast(), strides, at, lanes.as_ptr().cast_mut().cast(), false) }
 }

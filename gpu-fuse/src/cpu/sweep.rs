@@ -3,45 +3,57 @@
 //! The cuts depend on extents and strides alone, and chunks are merged in order, so a reduction has the same bits
 //! however many threads there are.
 
-use super::block::MAX_LANES;
-use super::reduce::Reducer;
-use super::stream::{PREFETCHED, PREFETCHED_LANES, STREAMED_BYTES, fence};
-use super::threads::parallel;
-use crate::call::Frame;
-use crate::call::plan::{Class, Role};
-use crate::number::Value;
-use std::cell::UnsafeCell;
-use std::mem::MaybeUninit;
+use super::hints::{NONTEMPORAL_BYTES, PREFETCHED, PREFETCHED_LANES, fence};
+use super::threads::{MAX_RESULTS, parallel_map};
+use crate::contract::{DomainKind, MAX_LANES};
+use crate::kernel::Arguments;
+use crate::kernel::plan::Domain;
+use crate::reduce::Reducer;
 
-/// In loads: the least work that pays for waking a thread, and the least in a chunk.
+/// The least work that pays for waking a thread, and the least in a chunk. The unit of work is the cost of one load.
 const PARALLEL_WORK: u64 = 1 << 17;
 const CHUNK_WORK: u64 = 1 << 15;
-const _: () = assert!(PARALLEL_WORK as usize * size_of::<u64>() < STREAMED_BYTES);
-pub(super) const MAX_CHUNKS: usize = 256;
+// `Span::sweep` has no fence after a small sweep, so that must be too small for non-temporal stores.
+const _: () = assert!(PARALLEL_WORK as usize * size_of::<u64>() < NONTEMPORAL_BYTES);
+const MAX_CHUNKS: usize = MAX_RESULTS;
 /// With fewer rows than this, threads share each row instead.
 const FEW_ROWS: u64 = 8;
 
-/// The accumulators of a sweep, as nested pairs.
+/// The reducers of a sweep: none, one, or a balanced tree of pairs.
+///
+/// These methods are not `inline(always)`. An unoptimised build would then have a copy of every subtree on the stack.
 pub trait Accumulators: Copy + Send {
-    fn new() -> Self;
-    fn merge(&mut self, later: Self);
+    fn empty() -> Self;
+    fn absorb(&mut self, later: &Self);
 }
 
 impl Accumulators for () {
-    fn new() {}
-    fn merge(&mut self, (): ()) {}
+    fn empty() {}
+    fn absorb(&mut self, (): &()) {}
 }
 
-impl<R: Reducer, Rest: Accumulators> Accumulators for (R, Rest) {
-    #[inline(always)]
-    fn new() -> Self {
-        (R::new(), Rest::new())
+impl<R: Reducer> Accumulators for R {
+    #[inline]
+    fn empty() -> Self {
+        R::new()
     }
 
-    #[inline(always)]
-    fn merge(&mut self, later: Self) {
-        self.0.merge(later.0);
-        self.1.merge(later.1);
+    #[inline]
+    fn absorb(&mut self, later: &Self) {
+        self.merge(*later);
+    }
+}
+
+impl<A: Accumulators, B: Accumulators> Accumulators for (A, B) {
+    #[inline]
+    fn empty() -> Self {
+        (A::empty(), B::empty())
+    }
+
+    #[inline]
+    fn absorb(&mut self, later: &Self) {
+        self.0.absorb(&later.0);
+        self.1.absorb(&later.1);
     }
 }
 
@@ -58,12 +70,21 @@ pub struct Span<'a> {
     pub(super) work: u64,
 }
 
-impl Span<'_> {
-    /// Runs `body` on every element of a whole sweep, and returns what it has accumulated.
+impl<'a> Span<'a> {
+    /// All of a sweep of the domain `index`.
+    #[inline]
+    pub fn of(arguments: &'a Arguments, index: usize) -> Self {
+        let domain = &arguments.plan.domains[index];
+        let (end, total) = (arguments.count(domain) as usize, arguments.words[domain.words.total()] as usize);
+        Span { extents: arguments.extents(domain), start: 0, end, total, work: arguments.work(domain) }
+    }
+
+    /// Runs `body` on every element of a whole sweep, and returns what it has accumulated. `has_lanes` says that it
+    /// goes in blocks. If not, it goes one row at a time, and a sweep nested in it has the lanes.
     #[inline(always)]
     pub fn sweep<A: Accumulators>(&self, has_lanes: bool, body: &(dyn Fn(&Span, &mut A) + Sync)) -> A {
-        let mut sums = A::new();
-        // With so little work, stores stream only within a larger sweep, which fences them.
+        let mut sums = A::empty();
+        // A sweep this small has non-temporal stores only if it is nested in a large one, and that one fences them.
         if self.work < PARALLEL_WORK {
             body(self, &mut sums)
         } else {
@@ -89,7 +110,8 @@ impl Span<'_> {
         if self.total >= PREFETCHED { most.min(PREFETCHED_LANES) } else { most }
     }
 
-    /// How many elements a chunk of a whole sweep has.
+    /// How many elements a chunk of a whole sweep has. It is `usize::MAX` if the sweep is not to be cut: it is small,
+    /// or it has a few long rows, whose nested sweeps are cut instead.
     #[inline]
     pub(super) fn chunk(&self, has_lanes: bool) -> usize {
         let (count, work) = (self.end as u64, self.work);
@@ -97,97 +119,81 @@ impl Span<'_> {
             return usize::MAX;
         }
         let chunk = count.div_ceil((work / CHUNK_WORK).min(MAX_CHUNKS as u64));
-        // Whole blocks, unless that would leave threads idle.
+        // A chunk is a whole number of the largest blocks. A short sweep rounds to less, so that it still has two
+        // chunks.
         let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, MAX_LANES as u64) } else { 1 };
         chunk.next_multiple_of(whole) as usize
     }
 }
 
-/// What the chunks of a sweep return.
-pub(super) struct Partials<T>([UnsafeCell<MaybeUninit<T>>; MAX_CHUNKS]);
+/// What is run on a chunk, given its number and its elements.
+type ChunkWork<'a, T> = &'a (dyn Fn(usize, &Span) -> T + Sync);
 
-// SAFETY: each chunk writes only its own.
-unsafe impl<T: Send> Sync for Partials<T> {}
-
-impl<T: Copy + Send> Partials<T> {
-    /// Runs `work` on each chunk of `span`, and returns what it gives, in order.
-    pub(super) fn collect(&mut self, span: &Span, chunk: usize, work: &(dyn Fn(usize, &Span) -> T + Sync)) -> &mut [T] {
-        let (chunks, this) = (span.end.div_ceil(chunk), &*self);
-        parallel(chunks, &|index| {
-            let value = work(index, &Span { start: index * chunk, end: span.end.min((index + 1) * chunk), ..*span });
-            // SAFETY: each task runs once, so nothing else touches this cell.
-            unsafe { (*this.0[index].get()).write(value) };
-        });
-        // SAFETY: these cells have been written, and have the layout of `T`.
-        unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), chunks) }
-    }
-
-    pub(super) const fn new() -> Self {
-        Partials([const { UnsafeCell::new(MaybeUninit::uninit()) }; MAX_CHUNKS])
-    }
+/// Runs `work` on each chunk of `span`, on all threads. Then gives `finish` the results, in order.
+pub(super) fn map_chunks<T: Copy + Send>(
+    span: &Span,
+    chunk: usize,
+    work: ChunkWork<T>,
+    finish: &mut dyn FnMut(&mut [T]),
+) {
+    let own = |index: usize| Span { start: index * chunk, end: span.end.min((index + 1) * chunk), ..*span };
+    parallel_map(span.end.div_ceil(chunk), |index| work(index, &own(index)), finish)
 }
 
-impl Frame<'_> {
-    /// A host value.
-    #[inline(always)]
-    pub fn argument<V: Value>(&self, word: usize) -> V {
-        V::from_word(self.words[word])
-    }
-
-    /// All of a sweep.
-    #[inline]
-    pub fn span(&self, class: usize) -> Span<'_> {
-        let class = &self.plan.classes[class];
-        let (end, total) = (self.count(class) as usize, self.words[class.word as usize + 2] as usize);
-        Span { extents: self.extents(class), start: 0, end, total, work: self.work(class) }
-    }
-
-    /// Fills in each class's two words for the CPU: its total, and its work. Children come after their parents.
+impl Arguments<'_> {
+    /// Fills in the two words that each domain has for the CPU, which become a [`Span`]'s `total` and `work`.
     #[inline]
     pub(crate) fn estimate_work(&mut self) {
-        for class in self.plan.classes {
-            // Segments share out their values, and do not each visit all.
-            let parent = class.parent.filter(|_| class.role != Role::Values);
-            let outer = parent.map_or(1, |parent| self.words[self.plan.classes[parent].word as usize + 2]);
-            self.words[class.word as usize + 2] = self.count(class).saturating_mul(outer);
+        for domain in self.plan.domains {
+            // A nested sweep runs once for each element of its parent. The values of a `segment_sum` or a `cumsum` are
+            // the exception: each is visited once in all.
+            let parent = domain.parent.filter(|_| domain.kind != DomainKind::Values);
+            let outer = parent.map_or(1, |parent| self.words[self.plan.domains[parent].words.total()]);
+            self.words[domain.words.total()] = self.count(domain).saturating_mul(outer);
         }
-        for class in self.plan.classes.iter().rev() {
-            let word = class.word as usize + 1;
-            let work = self.words[word].saturating_add(self.count(class).saturating_mul(class.cost as u64));
+        // Backwards, so that a domain has had its children's work added before it adds its own to its parent's.
+        for domain in self.plan.domains.iter().rev() {
+            let word = domain.words.work();
+            let work = self.words[word].saturating_add(self.count(domain).saturating_mul(domain.cost as u64));
             self.words[word] = work;
-            if let Some(parent) = class.parent.map(|parent| &self.plan.classes[parent]) {
-                let all = work.saturating_mul(if class.role == Role::Values { 1 } else { self.count(parent) });
-                self.words[parent.word as usize + 1] = self.work(parent).saturating_add(all);
+            if let Some(parent) = domain.parent.map(|parent| &self.plan.domains[parent]) {
+                let all = work.saturating_mul(if domain.kind == DomainKind::Values { 1 } else { self.count(parent) });
+                self.words[parent.words.work()] = self.work(parent).saturating_add(all);
             }
         }
     }
 
-    /// Roughly what a sweep of `class` costs, in loads.
+    /// Roughly what a sweep of `domain` costs, in loads.
     #[inline]
-    fn work(&self, class: &Class) -> u64 {
-        self.words[class.word as usize + 1]
-    }
-
-    /// The depth, to `deepest`, at which the nest of class `index` should have its lanes: where they are many, and
-    /// next to each other in memory.
-    pub fn lane_depth(&self, index: usize, deepest: usize) -> usize {
-        /// In loads, what a block costs besides its lanes, and what a lane costs that must be gathered.
-        const BLOCK: f32 = 160.0;
-        const GATHER: f32 = 6.0;
-        let longest = |&index: &usize| {
-            self.plan.children(index).max_by_key(|(_, child)| self.work(child)).map(|(child, _)| child)
-        };
-        let cost = |index: usize| {
-            let class = &self.plan.classes[index];
-            // Rows that cannot be merged are loaded one by one.
-            let run = self.extents(class)[0].clamp(1, MAX_LANES as u64) as f32;
-            BLOCK / run + GATHER * self.leaps(class, 0) as f32 / class.uses.len().max(1) as f32
-        };
-        let costs = std::iter::successors(Some(index), longest).take(deepest + 1).map(cost).enumerate();
-        costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(depth, _)| depth)
+    fn work(&self, domain: &Domain) -> u64 {
+        self.words[domain.words.work()]
     }
 }
 
+/// Chooses which sweep of a nest has the lanes, and returns its depth, from 0 to `deepest`. The outermost sweep is that
+/// of domain `index`.
+///
+/// For the sums of a matrix's rows, depth 1 vectorises along each row, and depth 0 across many rows at once. The first
+/// suits long rows, and the second short rows and columns. The compiler has printed the nest for each depth. This
+/// estimates what a lane would cost at each, following the costliest child at every level, and takes the cheapest.
+pub fn lane_depth(arguments: &Arguments, index: usize, deepest: usize) -> usize {
+    /// In loads, what a block costs besides its lanes, and what a lane costs that is strided in memory.
+    const BLOCK: f32 = 160.0;
+    const STRIDED: f32 = 6.0;
+    let longest = |&index: &usize| {
+        arguments.plan.children(index).max_by_key(|(_, child)| arguments.work(child)).map(|(child, _)| child)
+    };
+    let cost = |index: usize| {
+        let domain = &arguments.plan.domains[index];
+        // A block's fixed cost is paid again for each row, so it is shared by one row's lanes at most.
+        let run = arguments.extents(domain)[0].clamp(1, MAX_LANES as u64) as f32;
+        BLOCK / run + STRIDED * arguments.strided_accesses(domain, 0) as f32 / domain.uses.len().max(1) as f32
+    };
+    let costs = std::iter::successors(Some(index), longest).take(deepest + 1).map(cost).enumerate();
+    costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(depth, _)| depth)
+}
+
+/// Runs `body` on each chunk of `span`, on all threads, and merges what they accumulate into `total`, in order.
 #[inline(never)]
 pub(super) fn in_chunks<A: Accumulators>(
     span: &Span,
@@ -196,10 +202,10 @@ pub(super) fn in_chunks<A: Accumulators>(
     body: &(dyn Fn(usize, &Span, &mut A) + Sync),
 ) {
     let work = |index: usize, span: &Span| {
-        let mut sums = A::new();
+        let mut sums = A::empty();
         body(index, span, &mut sums);
         fence();
         sums
     };
-    Partials::new().collect(span, chunk, &work).iter().for_each(|&sums| total.merge(sums));
+    map_chunks(span, chunk, &work, &mut |chunks| chunks.iter().for_each(|sums| total.absorb(sums)));
 }

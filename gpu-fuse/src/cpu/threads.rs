@@ -4,6 +4,8 @@
 //! allocate. That rules out rayon, whose scopes box every job.
 
 use std::any::Any;
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -27,8 +29,56 @@ static POOL: LazyLock<&Pool> = LazyLock::new(|| Pool::start(thread_count(|name| 
 /// Runs `task(0)` to `task(tasks - 1)`, and returns when all are done.
 ///
 /// If the pool is in use, the caller runs them itself, in order. A task's panic resumes here.
-pub(crate) fn parallel(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+fn parallel(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
     if tasks <= 1 { (0..tasks).for_each(task) } else { POOL.run(tasks, task) }
+}
+
+/// The most tasks that [`parallel_map`] takes.
+pub(super) const MAX_RESULTS: usize = 256;
+/// The most that their results take on the stack. Only a sweep with dozens of reductions needs more, and allocates.
+const STACKED_BYTES: usize = 256 << 10;
+
+/// Where one task leaves its result.
+#[repr(transparent)]
+struct ResultCell<T>(UnsafeCell<MaybeUninit<T>>);
+
+// SAFETY: each task writes only its own cell, and none is read until all tasks are done.
+unsafe impl<T: Send> Sync for ResultCell<T> {}
+
+impl<T> ResultCell<T> {
+    const fn new() -> Self {
+        ResultCell(UnsafeCell::new(MaybeUninit::uninit()))
+    }
+}
+
+/// As [`parallel`], and then gives `finish` what the tasks have returned, in order.
+#[inline]
+pub(super) fn parallel_map<T: Copy + Send>(
+    tasks: usize,
+    task: impl Fn(usize) -> T + Sync,
+    finish: &mut dyn FnMut(&mut [T]),
+) {
+    /// A function of its own, so that a caller that does not call it has no such array in its stack frame.
+    #[inline(never)]
+    fn on_stack<T>(run: &mut dyn FnMut(&mut [ResultCell<T>])) {
+        run(&mut [const { ResultCell::new() }; MAX_RESULTS]);
+    }
+
+    let mut run = |cells: &mut [ResultCell<T>]| {
+        let shared = &cells[..tasks];
+        parallel(tasks, &|index| {
+            let value = task(index);
+            // SAFETY: each task runs once, so nothing else touches this cell.
+            unsafe { (*shared[index].0.get()).write(value) };
+        });
+        // SAFETY: every task has written its cell, or else `parallel` has panicked. A cell has the layout of `T`.
+        finish(unsafe { std::slice::from_raw_parts_mut(cells.as_mut_ptr().cast(), tasks) })
+    };
+    if const { MAX_RESULTS * size_of::<T>() <= STACKED_BYTES } {
+        on_stack(&mut run)
+    } else {
+        run(&mut Vec::from_iter(std::iter::repeat_with(ResultCell::new).take(tasks)))
+    }
 }
 
 /// Whether [`parallel`] has only the caller's thread.

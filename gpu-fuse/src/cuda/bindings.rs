@@ -45,9 +45,12 @@ macro_rules! api {
         }
 
         $(
+            /// # Safety
+            ///
+            /// The arguments are as cuda.h asks.
             #[inline]
             pub(super) unsafe fn $name($($argument: $type),*) -> c_int {
-                // SAFETY: the caller passes what cuda.h asks for.
+                // SAFETY: the caller's promise, and `bind`'s that the signature is right.
                 API.get().and_then(|api| api.$name).map_or(NOT_FOUND, |function| unsafe { function($($argument),*) })
             }
         )*

@@ -1,8 +1,8 @@
 //! A report on the machine's CUDA installation.
 
 use super::cache::Cache;
-use super::context::Gpu;
 use super::driver::Driver;
+use super::gpu::Gpu;
 use super::nvrtc::{Nvrtc, Target};
 use super::profile::{Found, Profile};
 use super::tuning::Tuning;

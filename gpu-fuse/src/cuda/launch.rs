@@ -1,26 +1,25 @@
 //! Launches a fused kernel. A warm call hashes no source, allocates nothing and waits for no lock but its scratch's.
 
+use super::abi::FIRST_RESULT_WORD;
 use super::geometry::Geometry;
-use super::mailbox::Mailbox;
+use super::gpu::Limits;
+use super::module::{LaunchShape, LoadedKernel};
+use super::pinned::Mailbox;
+use super::recent::Recent;
 use super::source::source;
+use super::stream::Stream;
 use super::tuning::Tuning;
-use super::variant::{Relief, Variant};
-use super::{Function, LaunchShape, Limits, Stream};
-use crate::call::{Frame, Operands, Recent};
+use super::variant::{KernelConfig, SpillFallback};
+use crate::contract::{WORD_BYTES, common};
 use crate::element::Type;
 use crate::error::Result;
+use crate::kernel::{Arguments, Operands};
 use crate::lock::lock;
 use crate::stats::count;
 use std::sync::{Mutex, OnceLock};
 
-/// The words that every kernel has, as `Common` in the header.
-const BARRIER_WORD: usize = 0;
-const SLOTS_WORD: usize = 1;
-const MAILBOX_WORD: usize = 3;
-const NAME_WORD: usize = 4;
-
-/// The loaded versions of one fused function: a list that only grows, so that reading it needs no lock.
-pub struct Kernels {
+/// The loaded variants of one fused function: a list that only grows, so that reading it needs no lock.
+pub(crate) struct Variants {
     first: Link,
     loading: Mutex<()>,
     recent: Recent<Setup>,
@@ -29,12 +28,12 @@ pub struct Kernels {
 /// What extents and strides decide about a launch, besides its words.
 #[derive(Clone, Copy)]
 struct Setup {
-    variant: Variant,
-    function: Function,
+    kernel_config: KernelConfig,
+    kernel: LoadedKernel,
     shape: LaunchShape,
-    /// Bytes of scratch.
+    /// The bytes of scratch for intermediate arrays, and after those for partials.
     intermediates: usize,
-    slots: usize,
+    partials: usize,
 }
 
 type Link = OnceLock<Box<Loaded>>;
@@ -43,41 +42,47 @@ struct Loaded {
     ordinal: usize,
     types: Box<[Type]>,
     key: Box<[u8]>,
-    function: Function,
+    kernel: LoadedKernel,
     next: Link,
 }
 
-impl Kernels {
+impl Variants {
     /// None yet.
-    #[allow(clippy::new_without_default)] // It is only ever a static.
-    pub const fn new() -> Self {
-        Kernels { first: OnceLock::new(), loading: Mutex::new(()), recent: Recent::new() }
+    pub(crate) const fn new() -> Self {
+        Variants { first: OnceLock::new(), loading: Mutex::new(()), recent: Recent::new() }
     }
 
-    /// The first version for `frame` that does not spill, or else the last resort. Fills in its `key`.
-    fn choose(&self, stream: &Stream, frame: &Frame, key: &mut [u8], tuning: &Tuning) -> Result<(Variant, Function)> {
-        let mut relief = Relief::None;
+    /// Finds or compiles the variant for `arguments`, and fills in its `key`. If that spills registers, it tries each
+    /// [`SpillFallback`] in turn, and settles for the last.
+    fn choose(
+        &self,
+        stream: &Stream,
+        arguments: &Arguments,
+        key: &mut [u8],
+        tuning: &Tuning,
+    ) -> Result<(KernelConfig, LoadedKernel)> {
+        let mut fallback = SpillFallback::None;
         loop {
-            let variant = Variant::choose(frame, key, stream.limits(), tuning, relief);
-            let found = self.find(stream.ordinal(), frame.types, key);
-            let function = found.or_else(|_| self.load(stream, frame, variant, key))?;
-            match relief.next() {
-                Some(more) if variant.spills(function) => relief = more,
-                _ => return Ok((variant, function)),
+            let kernel_config = KernelConfig::choose(arguments, key, stream.limits(), tuning, fallback);
+            let found = self.find(stream.ordinal(), arguments.types, key);
+            let kernel = found.or_else(|_| self.load(stream, arguments, kernel_config, key))?;
+            match fallback.next() {
+                Some(more) if kernel_config.spills(kernel) => fallback = more,
+                _ => return Ok((kernel_config, kernel)),
             }
         }
     }
 
-    /// The version, or else the end of the list.
+    /// The variant's kernel, or else the empty link at the end of the list, where it belongs.
     #[inline]
-    fn find(&self, ordinal: usize, types: &[Type], key: &[u8]) -> Result<Function, &Link> {
+    fn find(&self, ordinal: usize, types: &[Type], key: &[u8]) -> Result<LoadedKernel, &Link> {
         let mut link = &self.first;
         while let Some(loaded) = link.get() {
             if *loaded.key == *key
                 && loaded.ordinal == ordinal
                 && loaded.types.iter().zip(types).all(|(a, b)| a.tag == b.tag)
             {
-                return Ok(loaded.function);
+                return Ok(loaded.kernel);
             }
             link = &loaded.next;
         }
@@ -85,103 +90,122 @@ impl Kernels {
     }
 
     #[cold]
-    fn load(&self, stream: &Stream, frame: &Frame, variant: Variant, key: &[u8]) -> Result<Function> {
-        // Threads that want the same version wait for one compilation.
+    fn load(
+        &self,
+        stream: &Stream,
+        arguments: &Arguments,
+        kernel_config: KernelConfig,
+        key: &[u8],
+    ) -> Result<LoadedKernel> {
+        // Threads that want the same variant wait for one compilation.
         let (_loading, ordinal) = (lock(&self.loading), stream.ordinal());
-        self.find(ordinal, frame.types, key).or_else(|end| {
-            let function = stream.load(&source(frame, key, variant), frame.plan.entry, variant.threads as u32)?;
-            let (types, key, next) = (frame.types.into(), key.into(), OnceLock::new());
-            Ok(end.get_or_init(|| Box::new(Loaded { ordinal, types, key, function, next })).function)
+        self.find(ordinal, arguments.types, key).or_else(|end| {
+            let kernel = stream.load(
+                &source(arguments, key, kernel_config),
+                arguments.plan.entry,
+                kernel_config.threads as u32,
+            )?;
+            let (types, key, next) = (arguments.types.into(), key.into(), OnceLock::new());
+            Ok(end.get_or_init(|| Box::new(Loaded { ordinal, types, key, kernel, next })).kernel)
         })
     }
 }
 
 /// A kernel that is queued.
 pub(crate) struct Launched {
-    variant: Variant,
+    kernel_config: KernelConfig,
     shape: LaunchShape,
     mailbox: Option<Mailbox>,
+    /// The bytes of scratch that it uses.
     pub(crate) scratch: usize,
 }
 
-/// Queues the kernel of `frame`. `fill` fills in the frame and gives its intermediates' bytes.
+/// Queues the kernel of `arguments`. `fill` fills in the arguments and gives its intermediates' bytes.
 ///
 /// # Safety
 ///
 /// The operands are on this stream, and the kernel may use them as its plan says.
 pub(crate) unsafe fn launch(
     stream: &Stream,
-    frame: &mut Frame,
+    variants: &Variants,
+    arguments: &mut Arguments,
     key: &mut [u8],
-    operands: Operands,
-    fill: impl FnOnce(&mut Frame) -> Result<usize>,
+    operands: impl Operands,
+    fill: impl FnOnce(&mut Arguments) -> Result<usize>,
 ) -> Result<Launched> {
-    let (plan, limits, tuning) = (frame.plan, stream.limits(), stream.context.tuning.get()?);
-    // A launch is recalled only for the same GPU and numbers, which this address stands for.
+    let (plan, limits, tuning) = (arguments.plan, stream.limits(), stream.context.tuning.get()?);
+    // The last launch may be reused only on the same GPU with the same tuning. Each GPU has its own tuning, which is
+    // never changed or freed, so this address stands for both.
     let tuned = std::ptr::from_ref(tuning).addr();
     if !plan.results.is_empty() {
         stream.forbid_capture("return a host value")?;
     }
-    let Setup { variant, function, mut shape, intermediates, slots } =
-        match plan.kernels.recent.recall(frame, key, operands, tuned) {
+    let Setup { kernel_config, kernel, mut shape, intermediates, partials } =
+        match variants.recent.recall(arguments, key, operands, tuned) {
             Some(setup) => setup,
             None => {
-                let intermediates = fill(frame)?;
-                let (variant, function) = plan.kernels.choose(stream, frame, key, tuning)?;
-                let (shape, slots) = Geometry { variant, key, function, limits, tuning }.shape(frame, u64::MAX);
-                let setup = Setup { variant, function, shape, intermediates, slots };
-                plan.kernels.recent.remember(frame, key, operands, tuned, setup);
+                let intermediates = fill(arguments)?;
+                let (kernel_config, kernel) = variants.choose(stream, arguments, key, tuning)?;
+                let (shape, partials) =
+                    Geometry { kernel_config, key, kernel, limits, tuning }.shape(arguments, u64::MAX);
+                let setup = Setup { kernel_config, kernel, shape, intermediates, partials };
+                variants.recent.remember(arguments, key, operands, tuned, setup);
                 setup
             }
         };
 
+    // What is left depends on the thread and the stream, so it is never cached.
     let mailbox = if plan.can_fault || !plan.results.is_empty() { Some(stream.mailbox()?) } else { None };
-    let (inbox, bytes) = (mailbox.map_or(0, |mailbox| mailbox.device), intermediates.saturating_add(slots));
-    frame.words[MAILBOX_WORD] = inbox;
-    frame.words[NAME_WORD] = (&raw const plan.name).expose_provenance() as u64;
+    let (mailbox_address, bytes) =
+        (mailbox.map_or(0, |mailbox| mailbox.device_address()), intermediates.saturating_add(partials));
+    arguments.words[common::MAILBOX] = mailbox_address;
+    arguments.words[common::NAME] = (&raw const plan.name).expose_provenance() as u64;
     let scratch = if bytes > 0 { Some(stream.scratch(bytes)?) } else { None };
     if let Some(scratch) = &scratch {
-        frame.words[BARRIER_WORD] = scratch.barrier;
-        frame.words[SLOTS_WORD] = scratch.memory + intermediates as u64;
+        arguments.words[common::BARRIER] = scratch.barrier;
+        arguments.words[common::PARTIALS] = scratch.memory + intermediates as u64;
     }
     if intermediates > 0 || mailbox.is_some() {
-        frame.relocate(scratch.as_ref().map_or(0, |scratch| scratch.memory), inbox + 8);
+        arguments.relocate(
+            scratch.as_ref().map_or(0, |scratch| scratch.memory),
+            mailbox_address + (FIRST_RESULT_WORD * WORD_BYTES) as u64,
+        );
     }
     // SAFETY: the caller's promise. The scratch is ours until the launch is queued, and fewer blocks need no more.
-    while !unsafe { stream.launch(function, shape, frame.words) }? {
+    while !unsafe { stream.launch(kernel, shape, arguments.words) }? {
         // Each refusal lowers the limit. One block needs no cooperation, so this ends.
-        (shape, _) = Geometry { variant, key, function, limits, tuning }.shape(frame, stream.largest_grid());
+        (shape, _) = Geometry { kernel_config, key, kernel, limits, tuning }.shape(arguments, stream.largest_grid());
     }
-    Ok(Launched { variant, shape, mailbox, scratch: bytes })
+    Ok(Launched { kernel_config, shape, mailbox, scratch: bytes })
 }
 
 impl Launched {
     /// Waits for the kernel's host values, if it has any.
     #[inline]
-    pub(crate) fn wait(&self, stream: &Stream, frame: &Frame, results: &mut [u64]) -> Result<()> {
+    pub(crate) fn wait(&self, stream: &Stream, arguments: &Arguments, results: &mut [u64]) -> Result<()> {
         let Some(mailbox) = self.mailbox.filter(|_| !results.is_empty()) else { return Ok(()) };
         stream.wait()?;
-        for (index, (result, size)) in results.iter_mut().zip(frame.plan.results).enumerate() {
-            // SAFETY: the kernel has finished. Each result takes two words of its arguments, so they fit the mailbox.
-            *result = unsafe { mailbox.host.add(1 + index).read_volatile() };
-            count(&stream.counters().bytes_to_host, size.bytes(frame.types));
+        for (index, (result, size)) in results.iter_mut().zip(arguments.plan.results).enumerate() {
+            // SAFETY: the kernel has finished. A mailbox has room for as many results as a kernel can have.
+            *result = unsafe { mailbox.results().add(index).read_volatile() };
+            count(&stream.counters().bytes_to_host, size.bytes(arguments.types));
         }
         Ok(())
     }
 
     /// The tier and the grid in words, and the source.
-    pub(crate) fn describe(&self, frame: &Frame, key: &[u8]) -> (String, String) {
+    pub(crate) fn describe(&self, arguments: &Arguments, key: &[u8]) -> (String, String) {
         let LaunchShape { blocks, threads, shared, .. } = self.shape;
         let place = format!(
             "{:?} tier, a grid of {blocks} × {threads} threads, {shared} bytes held in each block",
-            self.variant.tier
+            self.kernel_config.tier
         );
-        (place, source(frame, key, self.variant))
+        (place, source(arguments, key, self.kernel_config))
     }
 }
 
 /// The tier and the source that an H100 would get.
-pub(crate) fn preview(frame: &Frame, key: &mut [u8]) -> (String, String) {
+pub(crate) fn preview(arguments: &Arguments, key: &mut [u8]) -> (String, String) {
     let limits = Limits {
         sms: 132,
         shared_per_sm: 228 << 10,
@@ -190,6 +214,6 @@ pub(crate) fn preview(frame: &Frame, key: &mut [u8]) -> (String, String) {
         cooperative: true,
         watchdog: false,
     };
-    let variant = Variant::choose(frame, key, &limits, &Tuning::DEFAULT, Relief::None);
-    (format!("{:?}", variant.tier), source(frame, key, variant))
+    let kernel_config = KernelConfig::choose(arguments, key, &limits, &Tuning::DEFAULT, SpillFallback::None);
+    (format!("{:?}", kernel_config.tier), source(arguments, key, kernel_config))
 }

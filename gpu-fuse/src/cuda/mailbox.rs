@@ -1,62 +1,19 @@
-//! Pinned host memory through which kernels hand a thread their faults and host results, with no copy.
+//! Lends out mailboxes, through which kernels hand a thread their faults and host results with no copy.
 //!
 //! Each thread has one mailbox on each stream. When the thread or the stream ends, the mailbox becomes a spare, and
 //! is used again once an event shows that the work queued before then is done.
 
-use super::Stream;
 use super::bindings::{self, SUCCESS};
 use super::driver::{call, query};
-use crate::error::{Fault, Result, error};
+use super::pinned::{Mailbox, Spare};
+use super::stream::{Loan, Stream};
+use crate::error::{Result, error};
+use crate::kernel::problem::fault;
 use crate::lock::lock;
 use cudarc::driver::sys;
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
-
-pub(crate) const MAILBOX_WORDS: usize = 512;
-
-/// [`MAILBOX_WORDS`] words that both sides can address.
-///
-/// Word 0 is zero, or a fault: `address << 8 | code`, where the address is that of a static `&'static str` holding
-/// the function's name. The rest carry results, and are valid from a wait until the thread's next use of the device.
-#[derive(Clone, Copy)]
-pub(crate) struct Mailbox {
-    pub(crate) device: u64,
-    pub(crate) host: *const u64,
-}
-
-// SAFETY: the memory is never freed, and is lent to one thread at a time.
-unsafe impl Send for Mailbox {}
-// SAFETY: as above.
-unsafe impl Sync for Mailbox {}
-
-/// A mailbox on loan. The stream holds one reference and the thread the other, so each can tell when the other ends.
-struct Loan {
-    stream: u64,
-    mailbox: Mailbox,
-    /// A graph holds the address, so it is never lent again.
-    captured: AtomicBool,
-}
-
-/// A stream's side of its loans.
-pub(super) struct Mailboxes {
-    /// Never reused, unlike the stream's address and handle.
-    stream: u64,
-    loans: Mutex<Vec<Arc<Loan>>>,
-}
-
-impl Mailboxes {
-    pub(super) fn new() -> Self {
-        static STREAMS: AtomicU64 = AtomicU64::new(0);
-        Self { stream: STREAMS.fetch_add(1, Relaxed), loans: Mutex::default() }
-    }
-}
-
-/// A mailbox that is free once its event has happened.
-pub(super) struct Spare {
-    mailbox: Mailbox,
-    idle: sys::CUevent,
-}
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 thread_local! {
     static LOANS: RefCell<Vec<Arc<Loan>>> = const { RefCell::new(Vec::new()) };
@@ -65,7 +22,7 @@ thread_local! {
 impl Stream {
     /// The calling thread's mailbox.
     #[inline]
-    pub(crate) fn mailbox(&self) -> Result<Mailbox> {
+    pub(super) fn mailbox(&self) -> Result<Mailbox> {
         let found = self.with_loan(|loan| {
             if self.is_capturing()? {
                 loan.captured.store(true, Relaxed);
@@ -75,26 +32,30 @@ impl Stream {
         found.unwrap_or_else(|| self.lend_mailbox())
     }
 
-    /// Reports the calling thread's pending fault, once. Call it only after waiting for the stream.
-    pub(crate) fn take_fault(&self) -> Result<()> {
-        // SAFETY: as in `pending_fault`.
-        let clear = |loan: &Loan| unsafe { loan.mailbox.host.cast_mut().write_volatile(0) };
-        self.pending_fault().inspect_err(|_| _ = self.with_loan(clear))
+    /// Reports the calling thread's pending fault, once.
+    ///
+    /// # Safety
+    ///
+    /// The thread has waited for the stream since it last launched a kernel on it.
+    pub(crate) unsafe fn take_fault(&self) -> Result<()> {
+        // SAFETY: the mailbox is this thread's, and by the caller's promise its kernels have finished.
+        unsafe { self.pending_fault().inspect_err(|_| _ = self.with_loan(|loan| loan.mailbox.clear_fault())) }
     }
 
     /// As [`Stream::take_fault`], but the fault stays pending.
-    pub(crate) fn pending_fault(&self) -> Result<()> {
-        let Some(word) = self.with_loan(|loan| loan.mailbox.host) else { return Ok(()) };
-        // SAFETY: the word is this thread's, and the kernels that could write it have finished.
-        let report = unsafe { word.read_volatile() };
-        let Some(fault) = Fault::from_code(report as u8) else { return Ok(()) };
-        // SAFETY: beside a fault's code, kernels write only the address of a static name.
-        Err(fault.error(unsafe { *std::ptr::with_exposed_provenance::<&'static str>((report >> 8) as usize) }))
+    ///
+    /// # Safety
+    ///
+    /// As for that method.
+    pub(crate) unsafe fn pending_fault(&self) -> Result<()> {
+        // SAFETY: the mailbox is this thread's, and by the caller's promise its kernels have finished.
+        let report = self.with_loan(|loan| unsafe { loan.mailbox.fault() }).flatten();
+        report.map_or(Ok(()), |(problem, function)| Err(fault(problem, function)))
     }
 
     #[inline]
     fn with_loan<T>(&self, action: impl FnOnce(&Loan) -> T) -> Option<T> {
-        let is_ours = |loan: &&Arc<Loan>| loan.stream == self.mailboxes.stream;
+        let is_ours = |loan: &&Arc<Loan>| loan.stream == self.id;
         LOANS.try_with(|loans| loans.borrow().iter().find(is_ours).map(|loan| action(loan))).ok().flatten()
     }
 
@@ -103,12 +64,12 @@ impl Stream {
         self.forbid_capture("make a thread's first call")?;
         let _current = self.enter()?;
         let lent = LOANS.try_with(|held| {
-            let mut loans = lock(&self.mailboxes.loans);
+            let mut loans = lock(&self.loans);
             loans.extract_if(.., |loan| Arc::strong_count(loan) == 1).for_each(|ended| self.retire(&ended));
-            let mailbox = self.take_spare().map_or_else(allocate, Ok)?;
+            let mailbox = self.take_spare().map_or_else(Mailbox::allocate, Ok)?;
             // SAFETY: nothing else uses it now. This also discards a fault that its last thread never collected.
-            unsafe { mailbox.host.cast_mut().write_volatile(0) };
-            let loan = Arc::new(Loan { stream: self.mailboxes.stream, mailbox, captured: AtomicBool::new(false) });
+            unsafe { mailbox.clear_fault() };
+            let loan = Arc::new(Loan { stream: self.id, mailbox, captured: AtomicBool::new(false) });
             loans.push(loan.clone());
             let mut held = held.borrow_mut();
             held.retain(|loan| Arc::strong_count(loan) > 1);
@@ -122,7 +83,7 @@ impl Stream {
 
     /// For a stream that will launch nothing more.
     pub(super) fn retire_all_mailboxes(&self) {
-        lock(&self.mailboxes.loans).drain(..).for_each(|loan| self.retire(&loan));
+        lock(&self.loans).drain(..).for_each(|loan| self.retire(&loan));
     }
 
     /// Makes a spare of a mailbox, or leaks it if there is no telling when it will be idle.
@@ -145,17 +106,8 @@ impl Stream {
         // SAFETY: a spare owns its event.
         let ready = spares.iter().position(|spare| unsafe { bindings::cuEventQuery(spare.idle) } == SUCCESS)?;
         let Spare { mailbox, idle } = spares.swap_remove(ready);
-        // SAFETY: as above.
+        // SAFETY: the event has happened, and nothing else refers to it.
         let _ = unsafe { bindings::cuEventDestroy_v2(idle) };
         Some(mailbox)
-    }
-}
-
-fn allocate() -> Result<Mailbox> {
-    // SAFETY: a context is current, and the memory is freed only if it is not returned.
-    unsafe {
-        let host = query!(cuMemHostAlloc(MAILBOX_WORDS * size_of::<u64>(), sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
-        let device = query!(cuMemHostGetDevicePointer_v2(host, 0)).inspect_err(|_| drop(call!(cuMemFreeHost(host))))?;
-        Ok(Mailbox { device, host: host.cast() })
     }
 }

@@ -1,22 +1,11 @@
 //! Device memory, allocated and freed in stream order.
 
-use super::Stream;
 use super::driver::{call, query};
+use super::stream::{DeviceMemory, Stream};
 use crate::error::{Error, Result, error};
 use crate::lock::lock;
 use crate::stats::count;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-/// Blocks that were given up when they could not be freed: during a capture, on the wrong thread, or on a GPU
-/// without pools, where freeing waits.
-#[derive(Default)]
-pub(super) struct Deferred {
-    /// Addresses and sizes.
-    blocks: Mutex<Vec<(u64, usize)>>,
-    /// Spares the usual case the lock.
-    any: AtomicBool,
-}
+use std::sync::atomic::Ordering::Relaxed;
 
 impl Stream {
     /// Uninitialised memory, aligned to 256 bytes. No bytes take no memory.
@@ -43,9 +32,9 @@ impl Stream {
 
     fn try_allocate(&self, bytes: usize) -> Result<u64> {
         if self.context.pool.is_none() {
-            let mut blocks = lock(&self.deferred.blocks);
-            if let Some(same_size) = blocks.iter().position(|&(_, size)| size == bytes) {
-                return Ok(blocks.swap_remove(same_size).0);
+            let mut allocations = lock(&self.deferred.allocations);
+            if let Some(same_size) = allocations.iter().position(|&(_, size)| size == bytes) {
+                return Ok(allocations.swap_remove(same_size).0);
             }
         }
         self.free_deferred()?;
@@ -63,7 +52,8 @@ impl Stream {
         self.forbid_capture("trim the memory")?;
         let _current = self.enter()?;
         self.give_memory_back()?;
-        self.take_fault()
+        // SAFETY: that has waited for the stream.
+        unsafe { self.take_fault() }
     }
 
     /// Returns to the driver whatever is being kept only for speed.
@@ -96,7 +86,7 @@ impl Stream {
 
     /// For a stream that will launch nothing more.
     pub(super) fn orphan_deferred(&self) {
-        lock(&self.context.orphans).append(&mut lock(&self.deferred.blocks));
+        lock(&self.context.orphans).append(&mut lock(&self.deferred.allocations));
     }
 
     fn adopt_orphans(&self) -> Result<()> {
@@ -111,11 +101,11 @@ impl Stream {
         Ok(())
     }
 
-    /// Frees a block once the work queued so far is done with it. Never waits.
+    /// Frees an allocation once the work queued so far is done with it. Never waits.
     ///
     /// # Safety
     ///
-    /// The block came from `allocate(bytes)` on this stream, and no later work uses it.
+    /// The allocation came from `allocate(bytes)` on this stream, and no later work uses it.
     pub(crate) unsafe fn free(&self, address: u64, bytes: usize) {
         let free_now = || {
             let _current = self.enter()?;
@@ -123,10 +113,18 @@ impl Stream {
             unsafe { call!(cuMemFreeAsync(address, self.handle)) }
         };
         if bytes > 0 && (self.context.pool.is_none() || self.is_capturing() != Ok(false) || free_now().is_err()) {
-            let mut blocks = lock(&self.deferred.blocks);
-            blocks.push((address, bytes));
+            let mut allocations = lock(&self.deferred.allocations);
+            allocations.push((address, bytes));
             self.deferred.any.store(true, Relaxed);
         }
+    }
+
+    /// Waits for the stream, and reports the calling thread's pending fault.
+    pub(crate) fn wait(&self) -> Result<()> {
+        self.forbid_capture("wait for the device")?;
+        self.free_deferred_and_wait()?;
+        // SAFETY: that has waited for the stream.
+        unsafe { self.take_fault() }
     }
 
     /// Waits just once. Call it only outside a capture.
@@ -140,17 +138,46 @@ impl Stream {
             return Ok(false);
         }
         let _current = self.enter()?;
-        let mut blocks = lock(&self.deferred.blocks);
-        let waits = self.context.pool.is_none() && !blocks.is_empty();
+        let mut allocations = lock(&self.deferred.allocations);
+        let waits = self.context.pool.is_none() && !allocations.is_empty();
         if waits {
             self.synchronize()?;
         }
-        while let Some(&(address, _)) = blocks.last() {
-            // SAFETY: the block was given up, and the work that uses it has finished or comes first in the stream.
+        while let Some(&(address, _)) = allocations.last() {
+            // SAFETY: the allocation was given up, and the work that uses it has finished or comes first in the stream.
             unsafe { if waits { call!(cuMemFree_v2(address)) } else { call!(cuMemFreeAsync(address, self.handle)) } }?;
-            blocks.pop();
+            allocations.pop();
         }
         self.deferred.any.store(false, Relaxed);
         Ok(waits)
+    }
+
+    /// Frees the scratch, unless a launch is about to use it or a graph holds it.
+    pub(super) fn release_scratch(&self) {
+        if let Ok(mut space) = self.scratch.try_lock()
+            && !space.memory.captured
+        {
+            // SAFETY: it is the scratch, which is locked.
+            unsafe { self.release(&mut space.memory) };
+        }
+    }
+
+    /// For a stream that will launch nothing more.
+    pub(super) fn release_barrier(&self) {
+        // SAFETY: it is a part of the scratch, which is locked.
+        unsafe { self.release(&mut lock(&self.scratch).barrier) };
+    }
+
+    /// Frees `memory`, unless a graph holds it, and leaves it empty.
+    ///
+    /// # Safety
+    ///
+    /// It is a part of this stream's scratch, and the caller holds that lock.
+    pub(super) unsafe fn release(&self, memory: &mut DeviceMemory) {
+        let DeviceMemory { address, bytes, captured } = std::mem::take(memory);
+        if !captured {
+            // SAFETY: it was allocated on this stream, and later launches no longer find it.
+            unsafe { self.free(address, bytes) };
+        }
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! It is loaded here rather than by cudarc, which looks only on the library path, and only for some versions.
 
-use super::context::Gpu;
 use super::driver::{Driver, OLDEST_MAJOR, Version, explain_loading};
+use super::gpu::Gpu;
 use super::search;
 use crate::error::{Result, error};
 use libloading::Library;

@@ -1,66 +1,53 @@
-//! What the `gpu-fuse` command does with a GPU, beyond what the public API can.
+//! The driver calls that only the `gpu-fuse` command makes, to measure and to tune a GPU.
 
-use super::Stream;
-use super::context::Gpu;
 use super::driver::{Driver, call, query};
+use super::gpu::Gpu;
 use super::profile::Profile;
+use super::stream::Stream;
 use super::tuning::Tuning;
-use crate::array::Vector;
-use crate::device::Device;
 use crate::error::{Result, error};
 use cudarc::driver::sys;
 use std::path::PathBuf;
 use std::ptr;
+use std::sync::Arc;
 
-/// A device that is a GPU.
-#[derive(Clone, Copy)]
-pub struct Probe<'a> {
-    /// The device that is probed.
-    pub device: &'a Device,
-    stream: &'a Stream,
-}
-
-impl<'a> Probe<'a> {
-    /// `None` for the CPU. Fails if `GPU_FUSE_TUNING` would fail every launch.
-    pub fn new(device: &'a Device) -> Result<Option<Self>> {
-        device.stream().map(|stream| stream.context.tuning.get().map(|_| Probe { device, stream })).transpose()
-    }
-
-    /// Whether the GPU has the Grid tier.
-    pub fn is_cooperative(self) -> bool {
-        self.stream.limits().cooperative
+impl Stream {
+    /// Fails if `GPU_FUSE_TUNING` would fail every launch.
+    pub(crate) fn check_tuning(&self) -> Result<()> {
+        self.context.tuning.get().map(drop)
     }
 
     /// The bytes of memory that no process holds.
-    pub fn free_bytes(self) -> Result<usize> {
-        let (_current, mut total) = (self.stream.enter()?, 0);
+    pub(crate) fn free_bytes(&self) -> Result<usize> {
+        let (_current, mut total) = (self.enter()?, 0);
         // SAFETY: the context is current, and the pointer is to a local.
         unsafe { query!(cuMemGetInfo_v2(&mut total)) }
     }
 
     /// Another stream of the same GPU. It is never destroyed.
-    pub fn new_stream(self) -> Result<Device> {
-        let _current = self.stream.enter()?;
+    pub(crate) fn sibling(&self) -> Result<Arc<Stream>> {
+        let _current = self.enter()?;
         // SAFETY: the primary context is current, so the stream is one of its own, and nothing destroys it.
         unsafe {
             let handle = query!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
-            Device::from_raw_stream(self.stream.ordinal(), handle.cast())
+            Stream::borrow(self.ordinal(), handle.cast())
         }
     }
 
-    /// A function that queues any number of the driver's own copies of `bytes` bytes.
-    pub fn copies(self, bytes: usize) -> Result<impl FnMut(usize) -> Result<()> + 'a> {
-        let (from, mut to) = (Vector::<u8>::zeros(self.device, [bytes])?, Vector::<u8>::zeros(self.device, [bytes])?);
-        Ok(move |count| {
-            let (_current, to, from) = (self.stream.enter()?, to.as_mut_ptr() as u64, from.as_ptr() as u64);
-            // SAFETY: both arrays are this function's own, of this size and on this stream.
-            (0..count).try_for_each(|_| unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream.handle)) })
-        })
+    /// Queues `count` of the driver's own copies.
+    ///
+    /// # Safety
+    ///
+    /// `from` and `to` are each `bytes` bytes of this stream's memory, and the caller may write `to`.
+    pub(crate) unsafe fn copy_repeatedly(&self, from: u64, to: u64, bytes: usize, count: usize) -> Result<()> {
+        let _current = self.enter()?;
+        // SAFETY: the caller's promise.
+        (0..count).try_for_each(|_| unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.handle)) })
     }
 
     /// A function that queues any number of empty kernels, with nothing of this crate's between the launches.
-    pub fn empty_launches(self) -> Result<impl FnMut(usize) -> Result<()> + 'a> {
-        let (context, _current) = (self.stream.context, self.stream.enter()?);
+    pub(crate) fn empty_launches(&self) -> Result<impl FnMut(usize) -> Result<()>> {
+        let (context, _current) = (self.context, self.enter()?);
         let target = context.nvrtc.target(context.gpu.arch);
         let image = context.nvrtc.compile(c"extern \"C\" __global__ void nothing() {}", target)?;
         // SAFETY: the image is NVRTC's, whole, and the context is current. The module is never unloaded.
@@ -69,7 +56,7 @@ impl<'a> Probe<'a> {
             query!(cuModuleGetFunction(module, c"nothing".as_ptr()))
         }?;
         Ok(move |count| {
-            let (_current, stream, none) = (self.stream.enter()?, self.stream.handle, ptr::null_mut());
+            let (_current, stream, none) = (self.enter()?, self.handle, ptr::null_mut());
             // SAFETY: the kernel has no parameter and touches no memory.
             (0..count)
                 .try_for_each(|_| unsafe { call!(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, stream, none, none)) })
@@ -81,9 +68,9 @@ impl<'a> Probe<'a> {
     /// # Safety
     ///
     /// The arrays that the calls use outlive this function, and nothing else uses them or the stream meanwhile.
-    pub unsafe fn replay(self, calls: impl FnOnce() -> Result<()>, replays: usize) -> Result<()> {
+    pub(crate) unsafe fn replay(&self, calls: impl FnOnce() -> Result<()>, replays: usize) -> Result<()> {
         // Only a stream that was handed out looks for a capture.
-        let (_current, stream) = (self.stream.enter_to_queue()?, self.stream.hand_out().cast());
+        let (_current, stream) = (self.enter_to_queue()?, self.hand_out().cast());
         // SAFETY: the stream is alive and its context is current. The capture ends even if the calls fail. The driver
         // keeps what a graph's queued launches need when it is destroyed, and the caller vouches for their arrays.
         unsafe {
@@ -102,16 +89,16 @@ impl<'a> Probe<'a> {
     }
 
     /// Makes later launches on this GPU use the defaults and these settings, in place of any profile or override.
-    pub fn retune(self, settings: &str) -> Result<()> {
-        self.stream.context.tuning.replace(allowed(settings)?);
+    pub(crate) fn retune(&self, settings: &str) -> Result<()> {
+        self.context.tuning.replace(allowed(settings)?);
         Ok(())
     }
 
     /// A function that stores settings as the profile for this model of GPU, and gives its path. Fails at once if
     /// that function would.
-    pub fn profile_writer(self) -> Result<impl Fn(&str) -> Result<PathBuf>> {
+    pub(crate) fn profile_writer(&self) -> Result<impl Fn(&str) -> Result<PathBuf> + use<>> {
         const CURE: &str = "name a writable directory in GPU_FUSE_CACHE_DIR";
-        let profile = Profile::of(&Gpu::describe(Driver::get()?, self.stream.ordinal())?)
+        let profile = Profile::of(&Gpu::describe(Driver::get()?, self.ordinal())?)
             .ok_or_else(|| error!(Installation, "there is no home directory to keep a profile in; {CURE}"))?;
         let refusal = error!(Installation, "the profile {} cannot be written; {CURE}", profile.path().display());
         if !profile.can_be_written() {

@@ -4,7 +4,7 @@
 //! it is never evicted. After the checksum come three lines: the version, the model and the settings.
 
 use super::cache::Cache;
-use super::context::Gpu;
+use super::gpu::Gpu;
 use super::tuning::{InUse, TUNABLES, Tuning};
 use std::path::PathBuf;
 

@@ -1,9 +1,10 @@
-//! Prints all that NVRTC compiles: the header, what a version has chosen, and the function's own kernel.
+//! Prints all that NVRTC compiles: the header, what a variant has chosen, and the function's own kernel.
 
-use super::style::{Mode, Stride, Style};
-use super::variant::{Tier, Variant};
-use crate::call::Frame;
-use crate::call::plan::Role;
+use super::abi::{Mode, check_struct, definitions, layout_checks};
+use super::key::{DomainConfig, Stride};
+use super::variant::{KernelConfig, Tier};
+use crate::contract::DomainKind;
+use crate::kernel::Arguments;
 use std::fmt::Write;
 
 const HEADER: &str = concat!(
@@ -20,8 +21,8 @@ const HEADER: &str = concat!(
     include_str!("header/scan.cuh"),
 );
 
-pub(super) fn source(frame: &Frame, key: &[u8], variant: Variant) -> String {
-    let (plan, Variant { tier, threads, least_blocks, is_replicated, is_wide }) = (frame.plan, variant);
+pub(super) fn source(arguments: &Arguments, key: &[u8], kernel_config: KernelConfig) -> String {
+    let (plan, KernelConfig { tier, threads, least_blocks, is_replicated, is_wide }) = (arguments.plan, kernel_config);
     let mut text = String::new();
     macro_rules! put {
         ($($line:tt)*) => { writeln!(text, $($line)*).expect("a string takes anything") };
@@ -30,21 +31,22 @@ pub(super) fn source(frame: &Frame, key: &[u8], variant: Variant) -> String {
     put!("namespace gf {{\nconstexpr unsigned BLOCK = {threads}, LEAST_BLOCKS = {least_blocks};");
     let (one_block, finish) = (tier == Tier::Block, tier == Tier::Finish);
     put!("constexpr bool ONE_BLOCK = {one_block}, FINISH = {finish}, REPLICATED = {is_replicated}, WIDE = {is_wide};");
-    put!("\n{HEADER}\n// The function `{}`, in the {tier:?} tier.", plan.entry);
-    for (index, ty) in frame.types.iter().enumerate() {
+    put!("{}\n{HEADER}\n{}", definitions(), layout_checks());
+    put!("// The function `{}`, in the {tier:?} tier.", plan.entry);
+    for (index, ty) in arguments.types.iter().enumerate() {
         put!("using T{index} = {};", ty.name);
     }
-    for (index, class) in plan.classes.iter().enumerate() {
-        put!("using C{index} = {};", class_type(class.role, Style::read(key, class), threads));
+    for (index, domain) in plan.domains.iter().enumerate() {
+        put!("using D{index} = {};", domain_type(domain.kind, DomainConfig::read(key, domain), threads));
     }
-    for (index, site) in plan.sites.iter().enumerate().filter(|(_, site)| site.is_batched) {
-        put!("constexpr Mode M{index} = Mode::{:?};", Mode::read(key, site));
+    for (index, access) in plan.accesses.iter().enumerate().filter(|(_, access)| access.is_batched) {
+        put!("constexpr Mode M{index} = Mode::{:?};", Mode::read(key, access));
     }
 
-    put!("{}DEVICE Params specialise(Params p) {{", plan.source);
-    for (index, site) in plan.sites.iter().enumerate() {
-        for slot in 0..site.strides {
-            match Stride::read(key, site.word + 1 + slot) {
+    put!("{}{}DEVICE Arguments specialise(Arguments p) {{", plan.source, check_arguments(arguments));
+    for (index, access) in plan.accesses.iter().enumerate() {
+        for slot in 0..access.words.slots {
+            match Stride::read(key, access.words.stride(slot)) {
                 Stride::Unknown => {}
                 Stride::One => put!("  p.a{index}.stride[{slot}] = 1;"),
                 Stride::SameAs(twin) => put!("  p.a{index}.stride[{slot}] = p.a{twin}.stride[{slot}];"),
@@ -55,22 +57,33 @@ pub(super) fn source(frame: &Frame, key: &[u8], variant: Variant) -> String {
     text
 }
 
-fn class_type(role: Role, style: Style, threads: u64) -> String {
-    let Style { rank, vector, unroll, group, is_peeled, .. } = style;
-    let order = match style {
-        Style { is_tiled: true, .. } => "TILES",
-        Style { is_split: true, .. } => "SPLIT",
+/// An assertion that the struct which the compiler has printed agrees with the tables that the host fills it in by.
+fn check_arguments(arguments: &Arguments) -> String {
+    let domains = arguments.plan.domains.iter().enumerate().map(|(index, it)| (format!("d{index}"), it.words.first));
+    let mut fields: Vec<_> = domains.collect();
+    for (index, access) in arguments.plan.accesses.iter().enumerate() {
+        fields.push((format!("a{index}"), access.words.first));
+        fields.extend(access.words.has_room.then(|| (format!("room{index}"), access.words.room())));
+    }
+    check_struct("Arguments", &fields, arguments.words.len())
+}
+
+fn domain_type(kind: DomainKind, config: DomainConfig, threads: u64) -> String {
+    let DomainConfig { rank, vector, unroll, group, is_peeled, .. } = config;
+    let order = match config {
+        DomainConfig { is_tiled: true, .. } => "TILES",
+        DomainConfig { is_split: true, .. } => "SPLIT",
         _ => "PLAIN",
     };
-    match role {
-        Role::Rows => {
-            let step = if style.is_across { threads / style.lanes() } else { 1 };
-            format!("RowsClass<{rank}, {:#x}, {order}>", (style.lanes() - 1) * step)
+    match kind {
+        DomainKind::Rows => {
+            let step = if config.is_across { threads / config.team_size() } else { 1 };
+            format!("RowsDomain<{rank}, {:#x}, {order}>", (config.team_size() - 1) * step)
         }
-        Role::Inner => {
-            let length = if style.is_long { "LONG" } else { "SHORT" };
-            format!("InnerClass<{rank}, {vector}, {unroll}, {group}, {length}, {is_peeled}>")
+        DomainKind::Inner => {
+            let length = if config.is_long { "LONG" } else { "SHORT" };
+            format!("InnerDomain<{rank}, {vector}, {unroll}, {group}, {length}, {is_peeled}>")
         }
-        _ => format!("Class<{rank}, {vector}, {unroll}, {order}>"),
+        _ => format!("Domain<{rank}, {vector}, {unroll}, {order}>"),
     }
 }

@@ -1,48 +1,47 @@
 //! A CUDA stream: what a [`Device`](crate::Device) is on a GPU.
+//!
+//! This file has a stream's state, and the calls that need only its handle. Other files add methods, each using only
+//! those before it: `mailbox.rs`, `staging.rs`, `transfer.rs`, `memory.rs`, `scratch.rs`, `lifecycle.rs`.
 
-use super::bindings;
-use super::context::{Context, Current, Limits};
-use super::driver::{call, query};
-use super::mailbox::Mailboxes;
-use super::memory::Deferred;
-use super::scratch::ScratchSpace;
-use super::staging::Chunk;
+use super::context::{Context, Current};
+use super::driver::call;
+use super::gpu::Limits;
+use super::pinned::{Mailbox, StagingBuffer};
 use crate::error::{Result, error};
 use crate::lock::lock;
 use crate::stats::{Counters, count};
 use cudarc::driver::sys::{self, CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE};
 use std::ffi::c_void;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, ThreadId};
 
-/// The driver's second name for the null stream.
-const LEGACY: usize = 1;
-/// The handle that means a different stream on each thread.
-const PER_THREAD: usize = 2;
-
 /// Every stream in use, so that one stream is one device, with one scratch.
-static STREAMS: Mutex<Vec<Weak<Stream>>> = Mutex::new(Vec::new());
+pub(super) static STREAMS: Mutex<Vec<Weak<Stream>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Stream {
     pub(super) context: &'static Context,
     pub(super) handle: sys::CUstream,
-    borrowed: bool,
+    /// Never reused, unlike its address and its handle.
+    pub(super) id: u64,
+    /// Whether another library made the handle, and will destroy it.
+    pub(super) borrowed: bool,
     /// The only thread on which the handle means this stream, if there is just one.
-    thread: Option<ThreadId>,
+    pub(super) thread: Option<ThreadId>,
     /// Whether other code has the handle, and so could be capturing a graph.
     shared: AtomicBool,
     /// Whether it is in [`STREAMS`]. Until then, the thread that is making it holds that lock.
-    listed: bool,
+    pub(super) listed: bool,
     /// The most blocks that a cooperative launch may ask for. Each refusal lowers it.
     pub(super) largest_grid: AtomicU32,
     counters: Counters,
     pub(super) deferred: Deferred,
     pub(super) scratch: Mutex<ScratchSpace>,
-    pub(super) mailboxes: Mailboxes,
+    /// The mailboxes that threads have for it.
+    pub(super) loans: Mutex<Vec<Arc<Loan>>>,
     /// The staging memory that uploads are filling.
-    pub(super) chunk: Mutex<Option<Chunk>>,
+    pub(super) staging: Mutex<Option<StagingBuffer>>,
     /// The same stream as cudarc knows it, which keeps it alive if cudarc made it.
     #[cfg(feature = "cudarc-0_19")]
     pub(crate) cudarc: std::sync::OnceLock<Arc<cudarc::driver::CudaStream>>,
@@ -50,57 +49,56 @@ pub(crate) struct Stream {
 
 // SAFETY: the driver's handles may be used from any thread; `enter` refuses the one exception.
 unsafe impl Send for Stream {}
-// SAFETY: as above.
+// SAFETY: as for `Send`.
 unsafe impl Sync for Stream {}
 
+/// Allocations that were given up when they could not be freed: during a capture, on the wrong thread, or on a GPU
+/// without pools, where freeing waits.
+#[derive(Default)]
+pub(super) struct Deferred {
+    /// Addresses and sizes.
+    pub(super) allocations: Mutex<Vec<(u64, usize)>>,
+    /// Spares the usual case the lock.
+    pub(super) any: AtomicBool,
+}
+
+/// The memory that all of a stream's kernels share. See `scratch.rs`.
+#[derive(Default)]
+pub(super) struct ScratchSpace {
+    pub(super) barrier: DeviceMemory,
+    pub(super) memory: DeviceMemory,
+}
+
+/// Device memory that the stream allocated for itself. By default it is empty.
+#[derive(Default)]
+pub(super) struct DeviceMemory {
+    pub(super) address: u64,
+    pub(super) bytes: usize,
+    /// A graph holds the address, and nothing tells when a graph is destroyed, so it is never freed.
+    pub(super) captured: bool,
+}
+
+/// A mailbox on loan. The stream holds one reference and the thread the other, so each can tell when the other ends.
+pub(super) struct Loan {
+    /// The stream's [`id`](Stream::id).
+    pub(super) stream: u64,
+    pub(super) mailbox: Mailbox,
+    /// A graph holds the address, so it is never lent again.
+    pub(super) captured: AtomicBool,
+}
+
 impl Stream {
-    /// This crate's own stream on a GPU, which lives as long as the process.
-    pub(crate) fn own(ordinal: usize) -> Result<Arc<Self>> {
-        static OWN: Mutex<Vec<Arc<Stream>>> = Mutex::new(Vec::new());
-        let mut own = lock(&OWN);
-        if let Some(stream) = own.iter().find(|stream| stream.ordinal() == ordinal) {
-            return Ok(stream.clone());
-        }
-        let context = Context::get(ordinal)?;
-        let _current = context.enter()?;
-        // SAFETY: the context is current.
-        let handle = unsafe { query!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
-        let stream = Self::new(context, handle, false, None).set_up(&mut lock(&STREAMS))?;
-        own.push(stream.clone());
-        Ok(stream)
-    }
-
-    /// # Safety
-    ///
-    /// `handle` is a stream, and outlives the result.
-    pub(crate) unsafe fn borrow(ordinal: usize, handle: *mut c_void) -> Result<Arc<Self>> {
-        let context = Context::get(ordinal)?;
-        let handle: sys::CUstream = if handle.addr() == LEGACY { std::ptr::null_mut() } else { handle.cast() };
-        let thread = (handle.addr() == PER_THREAD).then(|| thread::current().id());
-        let mut streams = lock(&STREAMS);
-        let same = |known: &Arc<Self>| (known.ordinal(), known.handle, known.thread) == (ordinal, handle, thread);
-        if let Some(known) = streams.iter().filter_map(Weak::upgrade).find(same) {
-            return Ok(known);
-        }
-        let stream = Self::new(context, handle, true, thread);
-        let _current = stream.enter()?;
-        stream.forbid_capture("make a device")?;
-        let mut owner = std::ptr::null_mut();
-        // SAFETY: the caller vouches for the handle.
-        unsafe { call!(cuStreamGetCtx(handle, &mut owner)) }?;
-        if owner != context.handle {
-            return Err(error!(
-                InvalidArgument,
-                "the stream {handle:?} does not belong to the primary context of cuda:{ordinal}; create it there"
-            ));
-        }
-        stream.set_up(&mut streams)
-    }
-
-    fn new(context: &'static Context, handle: sys::CUstream, borrowed: bool, thread: Option<ThreadId>) -> Self {
+    pub(super) fn new(
+        context: &'static Context,
+        handle: sys::CUstream,
+        borrowed: bool,
+        thread: Option<ThreadId>,
+    ) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             context,
             handle,
+            id: NEXT_ID.fetch_add(1, Relaxed),
             borrowed,
             thread,
             shared: AtomicBool::new(borrowed),
@@ -109,20 +107,11 @@ impl Stream {
             counters: Counters::new(),
             deferred: Deferred::default(),
             scratch: Mutex::default(),
-            mailboxes: Mailboxes::new(),
-            chunk: Mutex::default(),
+            loans: Mutex::default(),
+            staging: Mutex::default(),
             #[cfg(feature = "cudarc-0_19")]
             cudarc: Default::default(),
         }
-    }
-
-    fn set_up(mut self, streams: &mut Vec<Weak<Self>>) -> Result<Arc<Self>> {
-        self.create_barrier()?;
-        self.listed = true;
-        let stream = Arc::new(self);
-        streams.retain(|known| known.strong_count() > 0);
-        streams.push(Arc::downgrade(&stream));
-        Ok(stream)
     }
 
     /// The GPU's other streams, which cannot be told while this one is being made.
@@ -209,37 +198,12 @@ impl Stream {
         Ok(())
     }
 
-    /// Waits for the stream, and reports the calling thread's pending fault.
-    pub(crate) fn wait(&self) -> Result<()> {
-        self.forbid_capture("wait for the device")?;
-        self.free_deferred_and_wait()?;
-        self.take_fault()
-    }
-
     /// Waits for the stream, which is not being captured, and leaves any fault pending.
     pub(super) fn synchronize(&self) -> Result<()> {
         let _current = self.enter()?;
         count(&self.counters.syncs, 1);
         // SAFETY: the stream is alive and its context is current.
         unsafe { call!(cuStreamSynchronize(self.handle)) }
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        self.release_scratch();
-        self.release_barrier();
-        self.release_chunk();
-        // A mailbox that cannot be given back in order is leaked, since a kernel may still be using it.
-        if let (Ok(_current), Ok(false)) = (self.enter(), self.is_capturing()) {
-            let _ = self.free_deferred();
-            self.retire_all_mailboxes();
-            if !self.borrowed {
-                // SAFETY: the stream is ours, and nothing refers to it any more.
-                let _ = unsafe { bindings::cuStreamDestroy_v2(self.handle) };
-            }
-        }
-        self.orphan_deferred();
     }
 }
 

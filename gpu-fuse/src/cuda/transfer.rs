@@ -1,14 +1,11 @@
 //! Moves bytes between the host and a GPU, with no kernel.
 
-use super::Stream;
 use super::bindings::{self, SUCCESS};
 use super::driver::call;
-use super::mailbox::MAILBOX_WORDS;
+use super::pinned::Mailbox;
+use super::stream::Stream;
 use crate::error::Result;
 use crate::stats::count;
-
-/// A mailbox without its fault word.
-const STAGING_BYTES: usize = (MAILBOX_WORDS - 1) * size_of::<u64>();
 
 impl Stream {
     /// # Safety
@@ -35,10 +32,12 @@ impl Stream {
         self.forbid_capture("copy from the host")?;
         let _current = self.enter()?;
         let (source, bytes) = (data.as_ptr().cast::<u8>(), size_of_val(data));
-        // SAFETY: the caller vouches for the target. The source is either staged or waited for.
-        let queue = |from: *const u8| unsafe { call!(cuMemcpyHtoDAsync_v2(address, from.cast(), bytes, self.handle)) };
-        // The driver may read any source only when the copy's turn comes, whether it is pinned or not.
-        self.stage(data, queue).unwrap_or_else(|| queue(source).and_then(|()| self.synchronize()))?;
+        // SAFETY: the caller vouches for the target.
+        unsafe { self.stage(address, data) }.unwrap_or_else(|| {
+            // SAFETY: the same. The driver may read the source only when the copy's turn comes, so this waits.
+            unsafe { call!(cuMemcpyHtoDAsync_v2(address, source.cast(), bytes, self.handle)) }?;
+            self.synchronize()
+        })?;
         count(&self.counters().bytes_to_device, bytes);
         Ok(())
     }
@@ -54,8 +53,8 @@ impl Stream {
         let _current = self.enter()?;
         let total: usize = runs.iter().map(|&(_, bytes)| bytes).sum();
         // A copy into pinned memory does not block, so any number of small ones cost a single wait.
-        let staged = total <= STAGING_BYTES;
-        let landing = if staged { self.mailbox()?.host.wrapping_add(1).cast_mut().cast() } else { target };
+        let staged = total <= Mailbox::RESULT_BYTES;
+        let landing = if staged { self.mailbox()?.results().cast() } else { target };
         let mut next = landing;
         let queued = runs.iter().filter(|&&(_, bytes)| bytes > 0).try_for_each(|&(address, bytes)| {
             let to = next;

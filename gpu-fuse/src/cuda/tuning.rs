@@ -57,7 +57,7 @@ tuning! {
     replicated_elements = 1024, 1..=1048576;
     /// The bytes that a thread has in flight, over all the arrays of a sweep.
     batch_bytes = 128, 16..=512;
-    /// The most accesses that it has in flight to one array: of 16 bytes, and of single elements.
+    /// The most packs that it has in flight to one array: of 16 bytes, and of single elements.
     vector_unroll = 4, 1..=8;
     scalar_unroll = 8, 1..=16;
     /// The most elements of a row that a thread has in registers.
@@ -86,7 +86,7 @@ const RELEASED: [&str; 11] = [
 ];
 
 impl Tuning {
-    /// The most accesses of `vector` elements in flight to one array.
+    /// The most packs of `vector` elements in flight to one array.
     pub(super) fn unroll(&self, vector: u64) -> u64 {
         if vector > 1 { self.vector_unroll } else { self.scalar_unroll }
     }
@@ -153,6 +153,7 @@ impl InUse {
     }
 
     #[inline]
+    #[allow(unsafe_code)]
     pub(super) fn get(&self) -> Result<&'static Tuning> {
         // SAFETY: the pointer is to a box that is never freed or changed, and that was filled before it was stored.
         unsafe { &*self.0.load(Ordering::Acquire) }.as_ref().map_err(Clone::clone)

@@ -1,11 +1,14 @@
-//! Chooses which version of a kernel a call needs: its tier, its index width, and how each sweep moves memory.
-//! No size or value goes into the choice but through a threshold, so a function has few versions.
+//! Chooses which variant of a kernel a call needs: its tier, its index width, and how each sweep moves memory.
+//! No size or value goes into the choice but through a threshold, so a function has few variants.
 
-use super::style::Style;
+use super::gpu::Limits;
+use super::key::DomainConfig;
+use super::module::LoadedKernel;
 use super::tuning::Tuning;
-use super::{Function, Limits, batch, rows};
-use crate::call::Frame;
-use crate::call::plan::{Class, Holding, Role};
+use super::{batch, rows};
+use crate::contract::{DomainKind, common};
+use crate::kernel::Arguments;
+use crate::kernel::plan::{Access, Domain};
 
 /// Every GPU's multiprocessor has this many registers, and room for at least this many threads.
 const REGISTERS: u64 = 1 << 16;
@@ -13,24 +16,24 @@ const RESIDENT_THREADS: u64 = 1024;
 /// No thread has more registers.
 const THREAD_REGISTERS: u64 = 256;
 
-/// How a reduction's scalar reaches its users.
+/// How the result of a reduction reaches the threads that use it. The later tiers cost more.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Tier {
-    /// There is none to pass on.
+    /// No result passes between threads.
     Map,
     /// It stays within a row's team.
     Rows,
-    /// There is one block.
+    /// The kernel has one block, so shared memory and block barriers are enough.
     Block,
-    /// The last block to arrive takes all the partial results.
+    /// Only scalars follow, so the last block to arrive merges the partial results, and none waits.
     Finish,
-    /// Every block does, after a grid barrier.
+    /// Every block merges the partial results, after a grid barrier. That needs a cooperative launch.
     Grid,
 }
 
-/// What a version gives up so as not to spill registers. Only compiling it shows whether it must.
+/// What a variant gives up so as not to spill registers. Only compiling it shows whether it must.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Relief {
+pub(super) enum SpillFallback {
     None,
     /// A multiprocessor has half as many threads, each with twice the registers.
     FewerBlocks,
@@ -38,59 +41,77 @@ pub(super) enum Relief {
     SmallBatches,
 }
 
-impl Relief {
-    pub(super) fn next(self) -> Option<Relief> {
+impl SpillFallback {
+    pub(super) fn next(self) -> Option<SpillFallback> {
         match self {
-            Relief::None => Some(Relief::FewerBlocks),
-            Relief::FewerBlocks => Some(Relief::SmallBatches),
-            Relief::SmallBatches => None,
+            SpillFallback::None => Some(SpillFallback::FewerBlocks),
+            SpillFallback::FewerBlocks => Some(SpillFallback::SmallBatches),
+            SpillFallback::SmallBatches => None,
         }
     }
 }
 
-/// What holds for the whole kernel.
+/// What a variant has compiled in about the whole kernel.
 #[derive(Clone, Copy)]
-pub(super) struct Variant {
+pub(super) struct KernelConfig {
     pub(super) tier: Tier,
+    /// The threads of a block.
     pub(super) threads: u64,
-    /// The compiler leaves a multiprocessor registers for this many blocks. At 0 it decides for itself.
+    /// NVRTC limits each thread's registers so that this many blocks fit a multiprocessor. At 0 it decides for itself.
     pub(super) least_blocks: u64,
+    /// Every block does the first reduction for itself, as it is small, and so the grid need not combine it.
     pub(super) is_replicated: bool,
+    /// Indices have 64 bits, not 32.
     pub(super) is_wide: bool,
 }
 
-impl Variant {
-    /// Fills in `key`.
-    pub(super) fn choose(frame: &Frame, key: &mut [u8], limits: &Limits, tuning: &Tuning, relief: Relief) -> Variant {
+impl KernelConfig {
+    /// Chooses the variant for a call, and spells all of it in `key`.
+    pub(super) fn choose(
+        arguments: &Arguments,
+        key: &mut [u8],
+        limits: &Limits,
+        tuning: &Tuning,
+        fallback: SpillFallback,
+    ) -> KernelConfig {
         let small =
             Tuning { row_elements: tuning.row_elements.min(16), batch_bytes: tuning.batch_bytes.min(32), ..*tuning };
-        let (plan, tuning) = (frame.plan, if relief == Relief::SmallBatches { &small } else { tuning });
+        let (plan, tuning) = (arguments.plan, if fallback == SpillFallback::SmallBatches { &small } else { tuning });
         key.fill(0);
+
+        // Each domain's batches. `most` is the work of the largest nest, and `replicable` the elements of the largest
+        // sweep that every block could do for itself.
         let (mut most, mut is_wide, mut replicable) = (0, false, None);
-        for (index, class) in plan.classes.iter().enumerate() {
-            style(frame, key, index, tuning).write(key, class);
-            batch::learn_strides(frame, key, class);
-            is_wide |= needs_wide_indices(frame, class);
-            if class.is_replicable {
-                replicable = replicable.max(Some(frame.count(class)));
+        for (index, domain) in plan.domains.iter().enumerate() {
+            domain_config(arguments, key, index, tuning).write(key, domain);
+            batch::specialise_strides(arguments, key, domain);
+            is_wide |= needs_wide_indices(arguments, domain);
+            if domain.is_replicable {
+                replicable = replicable.max(Some(arguments.count(domain)));
             }
-            if class.parent.is_none() || class.role == Role::Values {
-                most = most.max(frame.count(class).saturating_mul(frame.weight(index)));
+            if domain.parent.is_none() || domain.kind == DomainKind::Values {
+                most = most.max(arguments.count(domain).saturating_mul(arguments.weight(index)));
             }
         }
 
+        // Each domain of rows gets its teams. A row is split between blocks only if it is long, and there are so few
+        // rows that a block for each would leave multiprocessors idle.
         let is_small = most <= tuning.block_elements;
         let (mut has_rows, mut splits, mut threads) = (false, false, tuning.map_threads);
-        for (index, class) in plan.classes.iter().enumerate().filter(|(_, class)| class.role == Role::Rows) {
-            let (taken, style) = (rows::choose(frame, key, index, tuning), Style::read(key, class));
-            let blocks = frame.count(class).saturating_mul(style.lanes()).div_ceil(tuning.grid_threads);
+        for (index, domain) in plan.domains.iter().enumerate().filter(|(_, domain)| domain.kind == DomainKind::Rows) {
+            let (team_threads, config) = (rows::choose(arguments, key, index, tuning), DomainConfig::read(key, domain));
+            let blocks = arguments.count(domain).saturating_mul(config.team_size()).div_ceil(tuning.grid_threads);
             let leaves_room = blocks < limits.sms.into() && 2 * blocks <= u64::from(limits.sms) * tuning.grid_blocks;
-            // A row goes to further blocks only once it has all of one.
-            let is_long = taken == tuning.grid_threads && rows::trips(frame, key, index) >= tuning.split_trips;
+            // A team spans blocks only once it fills one.
+            let is_long =
+                team_threads == tuning.grid_threads && rows::trips(arguments, key, index) >= tuning.split_trips;
             let is_split = limits.cooperative && !is_small && leaves_room && is_long;
-            Style { is_split, ..style }.write(key, class);
-            (has_rows, splits, threads) = (true, splits || is_split, threads.max(taken));
+            DomainConfig { is_split, ..config }.write(key, domain);
+            (has_rows, splits, threads) = (true, splits || is_split, threads.max(team_threads));
         }
+
+        // The tier is the cheapest that serves the combines and barriers that are left. Without cooperative launches,
+        // blocks cannot wait for each other, so one block does everything.
         let is_replicated = !is_small && replicable.is_some_and(|count| count <= tuning.replicated_elements);
         let tier = match (plan.combines - usize::from(is_replicated), plan.barriers > 0 || splits) {
             (0, false) if has_rows => Tier::Rows,
@@ -100,58 +121,64 @@ impl Variant {
             _ if limits.cooperative => Tier::Grid,
             _ => Tier::Block,
         };
-        // Every block loads a table for itself, so that too is better with few large blocks.
-        let held = |holding| plan.sites.iter().filter(|site| site.holding == holding).count();
-        let is_free = matches!(tier, Tier::Map | Tier::Rows) && held(Holding::Table) == 0;
-        let threads = if is_free { threads } else { tuning.grid_threads };
+
+        // Blocks that wait for each other are better few and large. So are blocks that each load a table.
+        let held = plan.accesses.iter().filter(|access| access.is_held_by_threads()).count();
+        let are_independent = matches!(tier, Tier::Map | Tier::Rows) && !plan.accesses.iter().any(Access::is_table);
+        let threads = if are_independent { threads } else { tuning.grid_threads };
         let least_blocks = match tier {
             Tier::Map | Tier::Finish if !has_rows => 0,
             Tier::Map | Tier::Finish | Tier::Rows => RESIDENT_THREADS / threads,
-            // Each held array takes a batch of registers. A solver that holds three or more, or a split row that holds
-            // any, needs those more than it needs another block.
-            Tier::Grid if held(Holding::Own) > if splits { 0 } else { 2 } => 1,
+            // Each held array takes a batch of registers. A kernel that holds three or more, as a solver does, or any
+            // in a split row, gains more from registers than from a second block on the multiprocessor.
+            Tier::Grid if held > if splits { 0 } else { 2 } => 1,
             Tier::Grid => tuning.grid_blocks.min(RESIDENT_THREADS / threads),
             Tier::Block => 1,
         };
-        let least_blocks = match relief {
-            Relief::None => least_blocks,
-            Relief::FewerBlocks => (least_blocks / 2).max(1),
-            Relief::SmallBatches => 1,
+        let least_blocks = match fallback {
+            SpillFallback::None => least_blocks,
+            SpillFallback::FewerBlocks => (least_blocks / 2).max(1),
+            SpillFallback::SmallBatches => 1,
         };
+
         let [bits, least] = [threads.ilog2().into(), least_blocks].map(|it| it as u8);
-        key[..5].copy_from_slice(&[tier as u8, bits, least, is_replicated.into(), is_wide.into()]);
-        Variant { tier, threads, least_blocks, is_replicated, is_wide }
+        let bytes: [u8; common::END] = [tier as u8, bits, least, is_replicated.into(), is_wide.into()];
+        key[..common::END].copy_from_slice(&bytes);
+        KernelConfig { tier, threads, least_blocks, is_replicated, is_wide }
     }
 
-    /// Whether `function`, which is this version compiled, ran out of registers. Local memory alone does not show
+    /// Whether `kernel`, which is this variant compiled, ran out of registers. Local memory alone does not show
     /// that, since `sin` and its like have some.
-    pub(super) fn spills(self, function: Function) -> bool {
+    pub(super) fn spills(self, kernel: LoadedKernel) -> bool {
         let limit = (REGISTERS / (self.threads * self.least_blocks.max(1))).min(THREAD_REGISTERS);
         // Registers are handed out in eights.
-        function.local > 0 && u64::from(function.registers.next_multiple_of(8)) >= limit
+        kernel.local > 0 && u64::from(kernel.registers.next_multiple_of(8)) >= limit
     }
 }
 
-/// The style of class `index`. That of rows and their passes is only begun, since they are chosen together.
-fn style(frame: &Frame, key: &mut [u8], index: usize, tuning: &Tuning) -> Style {
-    let class = &frame.plan.classes[index];
-    let plain = Style { rank: frame.extents(class).len() as u8, vector: 1, unroll: 1, ..Style::default() };
-    let outer = class.parent.map_or(class, |parent| &frame.plan.classes[parent]);
-    match class.role {
-        Role::Flat => batch::flat(frame, key, index, plain, tuning),
-        Role::Prefix | Role::Values if outer.role == Role::Prefix => batch::scan(frame, key, index, outer, plain),
-        Role::Values => Style { unroll: 4, ..plain },
-        Role::Rows | Role::Inner | Role::Segments | Role::Prefix | Role::Serial => plain,
+/// The config of domain `index`. That of rows and their passes is only begun, since they are chosen together.
+fn domain_config(arguments: &Arguments, key: &mut [u8], index: usize, tuning: &Tuning) -> DomainConfig {
+    let domain = &arguments.plan.domains[index];
+    let plain =
+        DomainConfig { rank: arguments.extents(domain).len() as u8, vector: 1, unroll: 1, ..DomainConfig::default() };
+    let outer = domain.parent.map_or(domain, |parent| &arguments.plan.domains[parent]);
+    match domain.kind {
+        DomainKind::Flat => batch::flat(arguments, key, index, plain, tuning),
+        DomainKind::Prefix | DomainKind::Values if outer.kind == DomainKind::Prefix => {
+            batch::scan(arguments, key, index, outer, plain)
+        }
+        DomainKind::Values => DomainConfig { unroll: 4, ..plain },
+        DomainKind::Rows | DomainKind::Inner | DomainKind::Segments | DomainKind::Prefix | DomainKind::Serial => plain,
     }
 }
 
 /// Whether an index or an offset within one sweep may not fit 32 bits, with room for the last trip to overshoot.
-fn needs_wide_indices(frame: &Frame, class: &Class) -> bool {
-    let extents = frame.extents(class).iter().enumerate();
+fn needs_wide_indices(arguments: &Arguments, domain: &Domain) -> bool {
+    let extents = arguments.extents(domain).iter().enumerate();
     let span = |first| {
         extents.clone().fold(0u64, |sum, (axis, &extent)| {
-            sum.saturating_add(frame.stride(first, axis).unsigned_abs().saturating_mul(extent))
+            sum.saturating_add(arguments.stride(first, axis).unsigned_abs().saturating_mul(extent))
         })
     };
-    frame.count(class) > 1 << 30 || class.uses.iter().any(|it| span(it.strides) >= 1 << 31)
+    arguments.count(domain) > 1 << 30 || domain.uses.iter().any(|it| span(it.strides) >= 1 << 31)
 }

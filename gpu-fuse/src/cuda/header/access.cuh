@@ -3,28 +3,16 @@
 using Index = If<WIDE, u64, u32>;
 using Offset = If<WIDE, i64, i32>;
 
-// How the elements of one access lie in memory.
-enum class Mode {
-  // It has one element, or all are the same one.
-  Single,
-  // They are consecutive and aligned, so one instruction moves them.
-  Vector,
-  // Consecutive elements are in different accesses, so they go through a tile.
-  Transposed,
-  // They are consecutive, but not aligned.
-  Unaligned,
-};
-
 enum Order { PLAIN, TILES, SPLIT };
 
-// A thread's batch is `U` accesses of `V` consecutive elements.
-template <int RANK_, int V_, int U_, Order ORDER_> struct Class {
+// A thread's batch is `U` packs of `V` consecutive elements.
+template <int RANK_, int V_, int U_, Order ORDER_> struct Domain {
   static constexpr int RANK = RANK_, V = V_, U = U_, N = V_ * U_;
   static constexpr Order ORDER = ORDER_;
 };
 
-// The words of a class. Axes stand innermost first, and those after the class's rank have been merged away.
-template <int AXES> struct Space {
+// The words of a domain. Axes stand innermost first, and those after the domain's rank have been merged away.
+template <int AXES> struct DomainWords {
   u64 count, trips;
   union {
     // Of rows: the blocks that share one.
@@ -35,20 +23,23 @@ template <int AXES> struct Space {
   u64 rank, extent[AXES], reciprocal[AXES];
 };
 
+// An element's index along each axis, innermost first.
 template <int RANK> struct Point {
   Index index[RANK];
 
-  template <int FIRST = 0, int AXES> DEVICE void seek(const Space<AXES>& space, Index flat) {
+  // Splits the row-major position `flat` into indices, from the axis `FIRST` on. A 32-bit index is divided exactly by
+  // taking the high half of its product with the host's reciprocal.
+  template <int FIRST = 0, int AXES> DEVICE void seek(const DomainWords<AXES>& domain, Index flat) {
     EACH(k, RANK - 1 - FIRST) {
-      const Index rest = WIDE ? flat / max<u64>(space.extent[FIRST + k], 1) : __umul64hi(flat, space.reciprocal[FIRST + k]);
-      index[FIRST + k] = flat - rest * Index(space.extent[FIRST + k]);
+      const Index rest = WIDE ? flat / max<u64>(domain.extent[FIRST + k], 1) : __umul64hi(flat, domain.reciprocal[FIRST + k]);
+      index[FIRST + k] = flat - rest * Index(domain.extent[FIRST + k]);
       flat = rest;
     }
     if constexpr (FIRST < RANK) index[RANK - 1] = flat;
   }
 };
 
-// The words of a site. `base` is a pointer, or for positions a number.
+// The words of an access. `base` is a pointer, or for positions a number.
 template <class Base, int SLOTS> struct Access {
   Base base;
   i64 stride[SLOTS];
@@ -76,9 +67,10 @@ template <class Base, int SLOTS> struct Access {
   template <class T> static DEVICE void store(T* to, Compute<T> value) { *to = narrow<T>(value); }
 };
 
-// What one access moves. As words, it takes one instruction and the fewest registers.
+// What one instruction moves. As words, it takes the fewest registers.
 template <class T, int V> using Pack =
     If<sizeof(T) * V == 16, uint4, If<sizeof(T) * V == 8, uint2, If<sizeof(T) * V == 4, u32, If<sizeof(T) * V == 2, u16, u8>>>>;
+static_assert(sizeof(uint4) == PACK_BYTES, "the host chooses no wider pack");
 template <class T, int V> struct Unpacked { T element[V]; };
 
 template <class T, int V> DEVICE void unpack(Compute<T>* values, const Pack<T, V>& pack) {
@@ -105,27 +97,29 @@ template <class T, int V, class X> DEVICE Pack<T, V> pack(const X& values, int f
   return bit_cast<Pack<T, V>>(elements);
 }
 
-// Where a site is held in shared memory, and how many steps of it.
+// Where an access is held in dynamic shared memory, and how many steps of it. A step is one trip's batches for the
+// whole block, or all of a table.
 struct Room {
   u32 offset, steps;
 
   template <class T> DEVICE T* begin() const { return reinterpret_cast<T*>(rooms() + offset); }
 };
 
-// What a thread works on at once: `U` accesses of `V` consecutive elements. Its *lanes* are those elements.
+// What a thread works on at once: `U` packs of `V` consecutive elements. Its *lanes* are those elements.
 template <int RANK, int V_, int U_> struct Batch {
   static constexpr int V = V_, U = U_, N = V * U;
-  // Access `u` begins at the element `flat + (skipped + u) * width`.
+  // Pack `u` begins at the element `flat + (skipped + u) * width`.
   Index flat, width;
   int skipped;
   Point<RANK> point[U];
+  // Which lanes are elements of the sweep, and not past its end.
   bool live[N];
 
-  // Moves to `skip` accesses after the element `first`. The first `KNOWN` accesses are known to come before `end`.
-  template <int KNOWN, int AXES> DEVICE void seek(const Space<AXES>& space, Index first, Index end, int skip = 0) {
+  // Moves to `skip` packs after the element `first`. The first `KNOWN` packs are known to come before `end`.
+  template <int KNOWN, int AXES> DEVICE void seek(const DomainWords<AXES>& domain, Index first, Index end, int skip = 0) {
     flat = first, skipped = skip;
     EACH(u, U) {
-      point[u].seek(space, flat + (skipped + u) * width);
+      point[u].seek(domain, flat + (skipped + u) * width);
       EACH(v, V) live[u * V + v] = u < KNOWN || flat + (skipped + u) * width < end;
     }
   }
@@ -133,10 +127,10 @@ template <int RANK, int V_, int U_> struct Batch {
   // The element of lane `k`.
   template <int SLOT, class A> DEVICE A element(A access, int k) const {
     if constexpr (RANK == 1) {
-      // Accesses are a fixed distance apart, so one address serves them all.
+      // Packs are a fixed distance apart, so one address serves them all.
       return access.template at<SLOT>(Point<1>{{flat}}).template by<SLOT>(usize(skipped + k / V) * width + k % V);
     } else {
-      // Sites with the same strides share each access's offset, and add it to their own bases.
+      // Accesses with the same strides share each pack's offset, and add it to their own bases.
       access.base = opaque_global(access.base);
       return access.template at<SLOT>(point[k / V]).template by<SLOT>(k % V);
     }
@@ -159,7 +153,7 @@ template <int RANK, int V_, int U_> struct Batch {
     EACH(u, U) packs[u] = read<M>(u, element<SLOT>(from, u * V).base);
   }
 
-  // Access `u`, which begins at `address`. An access is moved only if its last lane is live.
+  // Pack `u`, which begins at `address`. A pack is moved only if its last lane is live.
   template <Mode M, class T> DEVICE Pack<T, V> read(int u, const T* address) const {
     if constexpr (M == Mode::Vector || V == 1) {
       return live[u * V + V - 1] ? *reinterpret_cast<const Pack<T, V>*>(address) : Pack<T, V>();
@@ -189,13 +183,13 @@ template <int RANK, int V_, int U_> struct Batch {
 };
 
 // A loop within one thread.
-template <class C, int AXES> struct Serial : Point<C::RANK> {
-  const Space<AXES>& space;
+template <class D, int AXES> struct Serial : Point<D::RANK> {
+  const DomainWords<AXES>& domain;
   Index flat = 0;
 
-  DEVICE Serial(const Space<AXES>& space) : space(space) {}
+  DEVICE Serial(const DomainWords<AXES>& domain) : domain(domain) {}
   DEVICE bool next() {
-    this->seek(space, flat);
-    return flat++ < space.count;
+    this->seek(domain, flat);
+    return flat++ < domain.count;
   }
 };

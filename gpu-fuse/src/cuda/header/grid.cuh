@@ -1,21 +1,21 @@
 // ---- Teams of threads, barriers, and how partial results meet. ----
 
-constexpr u32 WARPS = BLOCK / 32;
-// Room for any reduction's partial state.
-constexpr u32 SLOT_BYTES = 32;
+constexpr u32 WARPS = BLOCK / WARP;
 
 // The words that every kernel is passed.
 struct Common {
   u32* barrier;
   // Two halves, used in turn: no block writes one again before all have passed the next barrier.
-  u8* slots;
+  u8* partials;
   u64 half;
   u64* mailbox;
   u64 name;
 };
 
 // The threads that share a sweep: those that differ only in the bits `MASK` of their index, in `parts` blocks.
-// The mask's bits are consecutive. Below them, or else above them, stands which of the block's teams this is.
+// The mask's bits are consecutive, and the index's other bits say which of the block's teams a thread is in. Along a
+// row the mask is the low bits, as in 0x1f for a warp to each row. Down columns it is the high bits, so that
+// neighbouring threads are in different teams and read neighbouring elements. `lane()` is a thread's place in its team.
 template <u32 MASK_, bool SPANS_BLOCKS_> struct Team {
   static constexpr bool SPANS_BLOCKS = SPANS_BLOCKS_;
   static constexpr u32 MASK = MASK_, STEP = MASK == 0 ? 1 : MASK & -MASK;
@@ -48,6 +48,7 @@ struct Grid {
   const Common common;
   // The thread that stores single elements.
   bool leader = blockIdx.x == 0 && threadIdx.x == 0;
+  // Which half of the partials was taken last.
   bool phase = false;
 
   DEVICE Grid(const Common& common) : common(common) {}
@@ -71,12 +72,12 @@ struct Grid {
     else __syncthreads();
   }
 
-  // The half of the slots that is to be written before the next barrier, and read after it.
-  DEVICE u8* take_slots() {
-    constexpr u32 HALF = (WARPS + 1) * 16;
+  // The half of the partials that is to be written before the next barrier, and read after it.
+  DEVICE u8* take_partials() {
+    constexpr u32 HALF = (WARPS + 1) * CARRY_BYTES;
     phase = !phase;
-    if constexpr (ONE_BLOCK) return shared_bytes<Use::Slots, 2 * HALF>() + phase * HALF;
-    else return common.slots + phase * common.half;
+    if constexpr (ONE_BLOCK) return shared_bytes<Purpose::Partials, 2 * HALF>() + phase * HALF;
+    else return common.partials + phase * common.half;
   }
 
   // Merges partial states over a team, in a fixed order. All threads of the block must call this. It leaves every
@@ -84,26 +85,24 @@ struct Grid {
   //
   // Between two block barriers, the first warp does all that is not within a warp: it merges the warps' states,
   // publishes the block's, waits for the other blocks, and merges theirs.
-  template <class Team, class... R> DEVICE void combine(const Team& team, R&... states) {
-    static_assert(((sizeof(R) <= SLOT_BYTES) && ...), "every state fits a slot");
-    auto all = join(states...);
-    using All = decltype(all);
+  template <class Team, class All> DEVICE void combine(const Team& team, All& all) {
+    static_assert(sizeof(All) <= FOLDS<All> * STATE_BYTES, "the host has made room for the states");
     if constexpr (Team::MASK < 32) {
       static_assert(!Team::SPANS_BLOCKS, "only a team of several warps spans blocks");
       merge_in_warp<Team::MASK>(all);
       // Lanes may differ in the sign of a zero.
       if constexpr (Team::MASK != 0) all = shuffle(all, lane_in_warp() & ~Team::MASK);
     } else if constexpr (!FITS<Team, All>) {
-      return (combine(team, states), ...);
+      combine(team, all.first), combine(team, all.second);
     } else {
-      All* results = reinterpret_cast<All*>(shared_memory<Use::Results, Team::TEAMS * sizeof(All)>());
-      All* slots = Team::SPANS_BLOCKS && team.parts > 1 ? reinterpret_cast<All*>(take_slots()) : nullptr;
+      All* results = reinterpret_cast<All*>(shared_memory<Purpose::Results, Team::TEAMS * sizeof(All)>());
+      All* partials = Team::SPANS_BLOCKS && team.parts > 1 ? reinterpret_cast<All*>(take_partials()) : nullptr;
       if (gather<Team>(all)) {
         if constexpr (Team::SPANS_BLOCKS) {
           if (team.parts > 1) {
-            publish<Team>(slots, all);
+            publish<Team>(partials, all);
             if (threadIdx.x == 0) wait_for_blocks();
-            all = collect(team, slots);
+            all = collect(team, partials);
           }
         }
         if (threadIdx.x < Team::TEAMS) results[threadIdx.x] = all;
@@ -111,43 +110,40 @@ struct Grid {
       __syncthreads();
       all = results[Team::which()];
     }
-    separate(all, states...);
   }
 
   // A last `combine`. In the Finish tier only the last block's first warp gets the results, and the others get false.
-  template <bool ALONE, class... R> DEVICE bool finish(R&... states) {
+  template <bool ALONE, class All> DEVICE bool finish(All& all) {
     if constexpr (!FINISH || ALONE) {
-      combine(team<ALONE>(), states...);
+      combine(team<ALONE>(), all);
     } else {
       using Whole = Team<BLOCK - 1, true>;
-      auto all = join(states...);
-      if constexpr (FITS<Whole, decltype(all)>) {
-        gather<Whole>(all);
-      } else {
-        combine(team<true>(), states...);
-        all = join(states...);
-      }
+      if constexpr (FITS<Whole, All>) gather<Whole>(all);
+      else combine(team<true>(), all);
       if (threadIdx.x >= 32) return false;
-      auto* slots = reinterpret_cast<decltype(all)*>(take_slots());
-      publish<Whole>(slots, all);
+      All* partials = reinterpret_cast<All*>(take_partials());
+      publish<Whole>(partials, all);
       const u32 old = threadIdx.x == 0 ? add_and_order(common.barrier, share()) : 0;
       leader = threadIdx.x == 0 && ((old + share()) ^ old) >> 31;
       if (!shuffle(leader, 0)) return false;
-      separate(collect(team<false>(), slots), states...);
+      all = collect(team<false>(), partials);
     }
     return true;
   }
 
   // The first fault that the host has not seen is the one that it gets.
   DEVICE void report(u8 code) const {
-    if (leader && code != 0 && *common.mailbox == 0) *common.mailbox = common.name << 8 | code;
+    u64& word = common.mailbox[FAULT_WORD];
+    if (leader && code != NO_FAULT && word == 0) word = common.name << FAULT_CODE_BITS | code;
   }
 
  private:
-  // Whether a block's states fit the shared buffer at once. If not, each reduction goes by itself.
-  template <class Team, class R> static constexpr bool FITS = Team::STATES * sizeof(R) <= SLOT_BYTES * BLOCK;
+  // Whether a block's states fit the shared buffer at once. If not, each half of them goes by itself.
+  template <class Team, class R> static constexpr bool FITS = Team::STATES * sizeof(R) <= STATE_BYTES * BLOCK;
 
-  // The arrivals add up to 2^31, so the word's top bit flips at the last, and the rest never needs resetting.
+  // What this block adds to the barrier's word when it arrives. Each adds 1 but the first, which makes the total up to
+  // 2^31. So the word's top bit flips exactly when the last block arrives, and its other bits are then zero again.
+  // Waiting is watching for that flip, and the word never needs resetting.
   DEVICE u32 share() const { return blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1; }
 
   // One thread calls this for its block.
@@ -170,19 +166,21 @@ struct Grid {
     return true;
   }
 
-  template <class Team, class R> static DEVICE void publish(R* slots, const R& state) {
+  // Stores the block's state for each of its teams, for other blocks to read after the barrier.
+  template <class Team, class R> static DEVICE void publish(R* partials, const R& state) {
     static_assert(Team::TEAMS <= 32, "the first warp has every team's state");
-    if (threadIdx.x < Team::TEAMS) slots[blockIdx.x * Team::TEAMS + threadIdx.x] = state;
+    if (threadIdx.x < Team::TEAMS) partials[blockIdx.x * Team::TEAMS + threadIdx.x] = state;
     __syncwarp();
   }
 
-  template <class Team, class R> static DEVICE R collect(const Team& team, const R* slots) {
+  // Merges what the blocks of `team` have published. Every block does it in the same order, and so gets the same bits.
+  template <class Team, class R> static DEVICE R collect(const Team& team, const R* partials) {
     // With more teams, each has fewer lanes to load for it. Larger states leave room for fewer loads.
     constexpr int AHEAD = sizeof(R) > 32 ? 1 : sizeof(R) > 8 ? 2 : Team::TEAMS < 4 ? 4 : 16;
     // Blocks that make no whole team are left over, and have no row.
     const u32 first = blockIdx.x - team.part, blocks = min(team.parts, gridDim.x - first);
     __syncwarp();
-    R state = merge_strided<32, AHEAD>(slots + first * Team::TEAMS, blocks * Team::TEAMS);
+    R state = merge_strided<32, AHEAD>(partials + first * Team::TEAMS, blocks * Team::TEAMS);
     merge_in_warp<31 & -Team::TEAMS>(state);
     return state;
   }

@@ -18,6 +18,13 @@ struct bf16 { u16 bits; };
 #define BOUNDS __launch_bounds__(BLOCK, LEAST_BLOCKS)
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < (count); ++k)
 
+// Where `field` begins in `Struct`. NVRTC has no `offsetof`.
+#ifdef __CUDACC_RTC__
+#define OFFSET(Struct, field) __INTADDR__(&((Struct*)0)->field)
+#else
+#define OFFSET(Struct, field) __builtin_offsetof(Struct, field)
+#endif
+
 // For loops whose unrolling would cost far more to compile than it saves.
 #define ROLLED _Pragma("unroll 1")
 

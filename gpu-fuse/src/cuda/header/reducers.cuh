@@ -1,8 +1,17 @@
 // ---- Reductions. ----
 //
-// A new reducer is the identity, and `add` takes the live lanes of a batch. A thread may add any number of batches, so
-// its sums keep their own rounding errors. Threads meet in a tree, which needs no such care, so each first drops to its
-// `partial()` state. Those have `merge`, for another state, and `merge_lanes`, for the lanes that differ in a mask.
+// A reducer is a template over the element type, named as in the compiler's `reducers!`. It takes at most
+// `STATE_BYTES`. `Plain` makes one from an identity and an operation. Any other has these:
+//
+//   R()                 the reduction of nothing
+//   add(live, x)        takes the live elements of a batch; a reducer of positions takes those as a third argument
+//   result()
+//   partial()           its state, as another reducer that also has:
+//     merge(other)          takes another thread's state
+//     merge_lanes<MASK>()   takes those of the warp lanes whose numbers differ from its own only in `MASK`
+//
+// There are two states because a thread may add any number of batches, so its sums keep their own rounding errors.
+// Threads meet in a tree, which needs no such care. Nor does a short row, which adds to a partial state from the start.
 
 // One value for every lane.
 template <class T> struct Splat {
@@ -230,21 +239,19 @@ template <class T, class Total = Sum<T>> struct Deviation {
   DEVICE T result() const { return squares.result(); }
 };
 
-// The partial states of several reductions, as one.
+// The partial states of several reductions, as one. The kernel joins them into a balanced tree, so that templates
+// nest only as deep as the logarithm of their number.
 template <class A, class B> struct Both {
   A first;
-  B rest;
+  B second;
 
-  DEVICE void merge(const Both& other) { first.merge(other.first), rest.merge(other.rest); }
-  template <u32 MASK> DEVICE void merge_lanes() { first.template merge_lanes<MASK>(), rest.template merge_lanes<MASK>(); }
+  DEVICE void merge(const Both& other) { first.merge(other.first), second.merge(other.second); }
+  template <u32 MASK> DEVICE void merge_lanes() {
+    first.template merge_lanes<MASK>(), second.template merge_lanes<MASK>();
+  }
 };
+template <class A, class B> DEVICE Both<A, B> join(const A& first, const B& second) { return {first, second}; }
 
-template <class R, class... Rest> DEVICE auto join(const R& first, const Rest&... rest) {
-  if constexpr (sizeof...(Rest) == 0) return first;
-  else return Both<R, decltype(join(rest...))>{first, join(rest...)};
-}
-
-template <class All, class R, class... Rest> DEVICE void separate(const All& all, R& first, Rest&... rest) {
-  if constexpr (sizeof...(Rest) == 0) first = all;
-  else first = all.first, separate(all.rest, rest...);
-}
+// How many reductions a state is for.
+template <class R> constexpr u32 FOLDS = 1;
+template <class A, class B> constexpr u32 FOLDS<Both<A, B>> = FOLDS<A> + FOLDS<B>;

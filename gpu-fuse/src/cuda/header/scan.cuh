@@ -25,9 +25,10 @@ template <class T> struct Chain {
 // The chunks of a warp, twice over. A thread has `N` of a chunk's elements.
 template <class T, int N> struct Scan {
   static constexpr u32 CHUNK = 32 * N, RUN = 16;
+  static_assert(N * sizeof(T) <= SCAN_BYTES, "the host has kept the batch small enough");
 
   Grid& grid;
-  const Space<1>& space;
+  const DomainWords<1>& domain;
   // Batches are coalesced, and a thread scans neighbours. They change places here.
   T* const chunks = shared_buffer<T, WARPS * CHUNK>();
   T* const chunk = chunks + threadIdx.x / 32 * CHUNK;
@@ -38,10 +39,10 @@ template <class T, int N> struct Scan {
   // The last results before this warp in its block, before this block in its run, and before this run.
   struct { T warps = 0, blocks = 0, runs = 0; } before;
 
-  DEVICE Scan(Grid& grid, const Space<1>& space) : grid(grid), space(space) {
+  DEVICE Scan(Grid& grid, const DomainWords<1>& domain) : grid(grid), domain(domain) {
     const u64 warp = blockIdx.x * WARPS + threadIdx.x / 32, warps = gridDim.x * WARPS;
-    const u64 each = (space.count + warps * CHUNK - 1) / (warps * CHUNK) * CHUNK;
-    begin = min(each * warp, space.count), end = min(each * (warp + 1), space.count);
+    const u64 each = (domain.count + warps * CHUNK - 1) / (warps * CHUNK) * CHUNK;
+    begin = min(each * warp, domain.count), end = min(each * (warp + 1), domain.count);
     first = begin - CHUNK;
   }
   // This ends its use of the shared buffer.
@@ -59,7 +60,7 @@ template <class T, int N> struct Scan {
 
   // Only the array's last chunk can be partial. It alone is masked, element by element.
   DEVICE bool is_whole() const { return first + CHUNK <= end; }
-  template <class C> DEVICE auto whole() const { return batch<C::V, C::U, C::U>(); }
+  template <class D> DEVICE auto whole() const { return batch<D::V, D::U, D::U>(); }
   DEVICE auto partial() const { return batch<1, N, 0>(); }
 
   template <class B, class X> DEVICE void put_terms(const B& batch, const X& x) const {
@@ -97,7 +98,7 @@ template <class T, int N> struct Scan {
     static_assert(V * U == N, "a warp's batches are one chunk");
     Batch<1, V, U> batch;
     batch.width = 32 * V;
-    batch.template seek<KNOWN>(space, first + lane_in_warp() * V, end);
+    batch.template seek<KNOWN>(domain, first + lane_in_warp() * V, end);
     return batch;
   }
 
@@ -115,7 +116,7 @@ template <class T, int N> struct Scan {
     if (lane_in_warp() == 0) chunk[0] = total;
     __syncthreads();
     before.warps = sum_in_order<WARPS>(chunks, CHUNK, threadIdx.x / 32);
-    T* blocks = reinterpret_cast<T*>(grid.take_slots());
+    T* blocks = reinterpret_cast<T*>(grid.take_partials());
     if (threadIdx.x == BLOCK - 1) blocks[blockIdx.x] = add(before.warps, total);
     grid.barrier();
     if constexpr (!ONE_BLOCK) {
@@ -136,8 +137,8 @@ template <class T, int N> struct Scan {
     return sum;
   }
 
-  // `COUNT` neighbours move to or from shared memory in the widest accesses.
-  template <int COUNT> static constexpr int WIDTH = COUNT * sizeof(T) < 16 ? COUNT : 16 / sizeof(T);
+  // `COUNT` neighbours move to or from shared memory in the widest packs.
+  template <int COUNT> static constexpr int WIDTH = COUNT * sizeof(T) < PACK_BYTES ? COUNT : PACK_BYTES / sizeof(T);
 
   template <int COUNT> static DEVICE void write(T* to, const T* values) {
     constexpr int W = WIDTH<COUNT>;
@@ -150,10 +151,10 @@ template <class T, int N> struct Scan {
   }
 };
 
-// Runs the statements `...` on the batch of class `C` that a thread has of the chunk of `scan`. They call it `at`.
-#define IN_CHUNK(C, at, ...)             \
+// Runs the statements `...` on the batch of domain `D` that a thread has of the chunk of `scan`. They call it `at`.
+#define IN_CHUNK(D, at, ...)             \
   if (scan.is_whole()) {                 \
-    const auto at = scan.whole<C>();     \
+    const auto at = scan.whole<D>();     \
     __VA_ARGS__                          \
   } else {                               \
     const auto at = scan.partial();      \

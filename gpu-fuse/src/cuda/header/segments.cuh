@@ -5,15 +5,15 @@
 // results there is a round with none, in which it sums what belongs to later warps and passes that on.
 
 // The batches of a warp's values. Every lane makes every trip, since the lanes work on each batch together.
-template <class C, int AXES> struct Stretch : Batch<C::RANK, 1, C::U> {
-  const Space<AXES>& space;
+template <class D, int AXES> struct Stretch : Batch<D::RANK, 1, D::U> {
+  const DomainWords<AXES>& domain;
   Index begin, end;
 
-  DEVICE Stretch(const Space<AXES>& space, Index begin, Index end) : space(space), begin(begin), end(end) { this->width = 32; }
+  DEVICE Stretch(const DomainWords<AXES>& domain, Index begin, Index end) : domain(domain), begin(begin), end(end) { this->width = 32; }
   DEVICE bool next() {
     if (begin >= end) return false;
-    this->template seek<0>(space, begin + lane_in_warp(), end);
-    begin += 32 * C::U;
+    this->template seek<0>(domain, begin + lane_in_warp(), end);
+    begin += 32 * D::U;
     return true;
   }
 };
@@ -27,14 +27,16 @@ template <class T> struct Carry {
 // A warp's stretch of the segments and of the values. It may begin and end within a long segment.
 struct Share {
   Index segment[2] = {}, value[2] = {};
+  // The stretch has been found. It is kept from one turn of a loop to the next, unless the offsets change.
   bool is_known = false;
-  // Some warp's does, so the grid must wait for the carries.
+  // Some warp's stretch ends within a segment, so the grid must wait for the carries.
   bool is_cut;
 };
 
 // Bad offsets give wrong sums and nothing worse; the kernel reports them.
-template <class T, class C, class Bound> struct Segments : Point<1> {
-  static constexpr u32 CHUNK = 32 * C::N;
+template <class T, class D, class Bound> struct Segments : Point<1> {
+  static_assert(sizeof(Carry<T>) <= CARRY_BYTES, "the host has made room for the carries");
+  static constexpr u32 CHUNK = 32 * D::N;
   // A segment up to this long is never cut, and a part up to this long is summed by its own lane.
   static constexpr Index UNCUT = 4 * CHUNK, SERIAL = 16;
   const u32 warp = blockIdx.x * WARPS + threadIdx.x / 32, warps = gridDim.x * WARPS;
@@ -51,7 +53,7 @@ template <class T, class C, class Bound> struct Segments : Point<1> {
   Sum<T> sum;
   T carried = 0;
 
-  DEVICE Segments(Grid& grid, Share& share, bool is_fixed, const Space<1>& rows, const Space<1>& all, Access<Bound*, 1> offsets)
+  DEVICE Segments(Grid& grid, Share& share, bool is_fixed, const DomainWords<1>& rows, const DomainWords<1>& all, Access<Bound*, 1> offsets)
       : Point<1>{}, grid(grid), offsets(offsets), segments(rows.count), values(all.count), share(share) {
     share.is_known &= is_fixed;
     ROLLED for (u32 side = 0; side < 2 && !share.is_known; ++side) {
@@ -86,7 +88,7 @@ template <class T, class C, class Bound> struct Segments : Point<1> {
   template <class Values, class X> DEVICE void add(const Values& batch, const X& x) {
     if (round == 1) return sum.add(batch.live, x);
     __syncwarp();
-    EACH(k, C::N) chunk[32 * k + lane_in_warp()] = x[k];
+    EACH(k, D::N) chunk[32 * k + lane_in_warp()] = x[k];
     __syncwarp();
     const Index start = batch.flat - lane_in_warp(), stop = min(start + CHUNK, end);
     const u32 low = clamp(from, start, stop) - start, high = clamp(to, start, stop) - start;
@@ -95,8 +97,8 @@ template <class T, class C, class Bound> struct Segments : Point<1> {
     ROLLED for (u32 k = low; k < high && !is_long; ++k) part = gf::add(part, chunk[k]);
     ROLLED for (u32 owners = __ballot_sync(~0u, is_long); owners != 0; owners &= owners - 1) {
       const u32 owner = __ffs(owners) - 1, its_low = shuffle(low, owner), its_high = shuffle(high, owner);
-      bool inside[C::N];
-      EACH(k, C::N) inside[k] = 32 * k + lane_in_warp() - its_low < its_high - its_low;
+      bool inside[D::N];
+      EACH(k, D::N) inside[k] = 32 * k + lane_in_warp() - its_low < its_high - its_low;
       const T whole = butterfly<Addition, 31>(fold<Addition, T>(inside, x));
       if (lane_in_warp() == owner) part = whole;
     }
@@ -108,7 +110,9 @@ template <class T, class C, class Bound> struct Segments : Point<1> {
  private:
   DEVICE Index offset(Index segment) const { return min<u64>(offsets.template by<0>(segment).get(), values); }
 
-  // Finds where the stretch of `warp` begins, counting a segment and a value alike. The lanes probe side by side.
+  // Finds where the stretch of `warp` begins. This is a merge-path search: a segment and a value each count as one unit
+  // of work, so segment `s` begins after `s + offset(s)` units, and the warp looks for the last that begins by its
+  // `goal`. Its 32 lanes probe side by side, which cuts the span to a 32nd in each round.
   // A later warp never finds an earlier segment, whatever the offsets are, so each has exactly one owner.
   DEVICE void find_stretch(u32 warp, Index& segment, Index& value) const {
     const Index least = offset(0), most = max(offset(segments), least);
@@ -127,10 +131,11 @@ template <class T, class C, class Bound> struct Segments : Point<1> {
     if (next - value > UNCUT) value = clamp<u64>(goal - min<u64>(segment, goal), value, next);
   }
 
-  // Once the warps know that none has anything to pass on, they need no barrier.
+  // Hands each warp the sums that earlier warps have made of its first segment. Blocks also vote on whether any warp
+  // had something to pass on. If none had, later turns of a loop skip all this, and its barrier.
   DEVICE void exchange() {
     if (share.is_known && !share.is_cut) return;
-    Carry<T>* carries = reinterpret_cast<Carry<T>*>(grid.take_slots());
+    Carry<T>* carries = reinterpret_cast<Carry<T>*>(grid.take_partials());
     const T passed_on = butterfly<Addition, 31>(sum.result());
     if (lane_in_warp() == 0) carries[warp] = {share.segment[1], passed_on};
     u64* votes = reinterpret_cast<u64*>(carries + warps);

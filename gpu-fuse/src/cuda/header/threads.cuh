@@ -47,6 +47,8 @@ template <class P> constexpr bool COPIES_ASYNC = sizeof(P) >= 4;
 template <class P> constexpr bool COPIES_ASYNC = false;
 #endif
 
+static_assert(WARP == 32, "a shuffle or a vote has a bit of one word for each lane");
+
 DEVICE u32 lane_in_warp() { return threadIdx.x & 31; }
 
 // Applies `move` to each 32-bit word of `value`.
@@ -85,22 +87,22 @@ template <u32 BIT> DEVICE f32 shuffle_across(f32 value) {
 #endif
 
 // Static shared memory. There is one array for each use and size.
-enum class Use { Buffer, Results, Slots };
-template <Use USE, u32 BYTES> DEVICE u8* shared_bytes() {
+enum class Purpose { Buffer, Results, Partials };
+template <Purpose PURPOSE, u32 BYTES> DEVICE u8* shared_bytes() {
   __shared__ uint4 words[(BYTES + 15) / 16];
   return reinterpret_cast<u8*>(words);
 }
 
 // Sizes are rounded up to a few, since all that a kernel asks for could otherwise pass the limit of 48 KB. The two
 // largest are those of a tile of 4-byte and of 8-byte elements.
-template <Use USE, u32 BYTES> DEVICE u8* shared_memory() {
+template <Purpose PURPOSE, u32 BYTES> DEVICE u8* shared_memory() {
   constexpr u32 SMALL = 128, MEDIUM = 4 * BLOCK, LARGE = 16 * BLOCK + 128, LARGEST = 2 * LARGE;
   static_assert(BYTES <= LARGEST, "nothing is larger");
   constexpr u32 SIZE = BYTES <= SMALL ? SMALL : BYTES <= BLOCK ? BLOCK : BYTES <= MEDIUM ? MEDIUM : BYTES <= LARGE ? LARGE : LARGEST;
-  return shared_bytes<USE, SIZE>();
+  return shared_bytes<PURPOSE, SIZE>();
 }
 
 // Room to pass `COUNT` values between threads. Its uses share it, so each ends with a block barrier.
 template <class T, u32 COUNT> DEVICE T* shared_buffer() {
-  return reinterpret_cast<T*>(shared_memory<Use::Buffer, COUNT * sizeof(T)>());
+  return reinterpret_cast<T*>(shared_memory<Purpose::Buffer, COUNT * sizeof(T)>());
 }

@@ -1,0 +1,5 @@
+// A short row reuses the exponentials. A long one takes their sum with the maximum.
+fn f(x: &Matrix<f32>) -> Matrix<f32> {
+    let e = exp(x - x.max_keepdim(1));
+    e / e.sum_keepdim(1)
+}

@@ -1,0 +1,175 @@
+//! Makes programs, with no syntax.
+//!
+//! The builder broadcasts operands, adds the checks that the host must make, and keeps track of faults. It does not
+//! check types or ranks: a caller that takes them from users does so first, and the verifier catches the rest.
+//!
+//! ```text
+//! let mut ir = Builder::new("mean_square", false);
+//! let x = ir.param("x", Ty::F32, 1, false).1;
+//! let total = ir.dot(x, x);
+//! ir.return_number(total);
+//! let program = ir.finish();
+//! ```
+
+mod arithmetic;
+mod control;
+mod faults;
+mod indexing;
+mod reductions;
+mod views;
+
+pub use control::{OpenLoop, Progression};
+pub use indexing::{Bound, Selection, Selector};
+
+use super::inference::Inference;
+use super::{Commit, ExportId, Graph, InputId, Node, NodeId, Op, OperandId, Program, Region, RegionId, ResultId};
+use super::{Step, Storage, StorageId, StorageKind};
+use crate::ops::Literal;
+use crate::types::Ty;
+use index_vec::index_vec;
+
+pub struct Builder {
+    /// All but its `generics` and `body`, which are in `types` and `cursor` until the end.
+    program: Program,
+    pub types: Inference,
+    cursor: control::Cursor,
+    faults: faults::Faults,
+    /// The ids that the next returned array and the next returned number get.
+    next_operand: OperandId,
+    next_result: ResultId,
+}
+
+impl Builder {
+    /// If `carries_faults`, every loop and branch passes the status of faults on, and loops end after one. That has a
+    /// cost, so build without it first, and start again with it if [`Builder::must_carry_faults`].
+    pub fn new(name: &str, carries_faults: bool) -> Builder {
+        let mut graph = Graph::new();
+        let faults = faults::Faults::new(&mut graph, carries_faults);
+        let program = Program {
+            name: name.into(),
+            graph,
+            generics: Default::default(),
+            params: Default::default(),
+            storages: Default::default(),
+            regions: index_vec![Region::default()],
+            body: Vec::new(),
+            checks: Vec::new(),
+            exports: Default::default(),
+            equal: Vec::new(),
+            stored: Default::default(),
+        };
+        let cursor = control::Cursor::at_entry();
+        Builder { program, types: Inference::default(), cursor, faults, next_operand: 0.into(), next_result: 0.into() }
+    }
+
+    /// Gives every value its final type, and ends the program.
+    pub fn finish(mut self) -> Program {
+        self.report_faults();
+        let Builder { mut program, mut types, cursor, .. } = self;
+        for id in program.graph.ids() {
+            program.graph.set_type(id, types.settle(program.graph[id].ty));
+        }
+        for storage in &mut program.storages {
+            storage.ty = types.settle(storage.ty);
+        }
+        Program { generics: types.generics, body: cursor.steps, ..program }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.program.graph
+    }
+
+    pub fn shape(&self, id: NodeId) -> Vec<NodeId> {
+        self.program.graph[id].shape.clone()
+    }
+
+    pub fn rank(&self, id: NodeId) -> usize {
+        self.program.graph.rank(id)
+    }
+
+    pub fn on_host(&self, id: NodeId) -> bool {
+        self.program.graph.on_host(id)
+    }
+
+    /// The node's type, as far as it is inferred.
+    pub fn ty(&self, id: NodeId) -> Ty {
+        self.types.find(self.program.graph[id].ty)
+    }
+
+    fn node(&mut self, op: Op, ty: Ty, shape: Vec<NodeId>) -> NodeId {
+        self.program.graph.push(Node { op, ty, shape, region: self.cursor.region })
+    }
+
+    pub fn literal(&mut self, literal: Literal, ty: Ty) -> NodeId {
+        self.node(Op::Literal(literal), ty, Vec::new())
+    }
+
+    /// An integer literal of a type that is known.
+    pub fn integer(&mut self, value: i128, ty: Ty) -> NodeId {
+        self.program.graph.integer(value, ty)
+    }
+
+    /// Zero, in the type of `like`.
+    pub fn zero_like(&mut self, like: NodeId) -> NodeId {
+        self.literal(Literal::Int(0), self.ty(like))
+    }
+
+    /// The next array parameter: its storage, and its value on entry. Parameters come before all else.
+    pub fn param(&mut self, name: &str, ty: Ty, rank: usize, is_mutable: bool) -> (StorageId, NodeId) {
+        let param = self.program.params.push(name.into());
+        self.next_operand = self.program.params.next_idx();
+        let shape = (0..rank).map(|axis| self.program.graph.host_value(Op::Extent { param, axis }, Ty::Usize));
+        let (shape, kind) =
+            (shape.collect(), if is_mutable { StorageKind::Writable(param) } else { StorageKind::ReadOnly(param) });
+        let storage = self.storage(ty, shape, kind);
+        (storage, self.state(storage))
+    }
+
+    /// A number that ordinary Rust provides.
+    pub fn input(&mut self, input: InputId, ty: Ty) -> NodeId {
+        self.types.meet_rust(ty);
+        self.node(Op::Input(input), ty, Vec::new())
+    }
+
+    /// Lets ordinary Rust read a host value.
+    pub fn export(&mut self, value: NodeId) -> ExportId {
+        self.types.meet_rust(self.ty(value));
+        self.program.exports.push(value)
+    }
+
+    pub fn return_array(&mut self, value: NodeId) {
+        let storage = self.storage(self.ty(value), self.shape(value), StorageKind::Writable(self.next_operand));
+        self.next_operand += 1;
+        self.store_at_end(storage, value);
+    }
+
+    /// Returns a scalar to the host.
+    pub fn return_number(&mut self, value: NodeId) {
+        let storage = self.storage(self.ty(value), Vec::new(), StorageKind::Result(self.next_result));
+        self.next_result += 1;
+        self.store_at_end(storage, value);
+    }
+
+    /// Leaves `value` in a storage that the caller sees. The current region must be the function's last.
+    pub fn store_at_end(&mut self, storage: StorageId, value: NodeId) {
+        self.program.regions[self.cursor.region].commits.push(Commit { storage, value, join: None, swaps: false });
+    }
+
+    fn storage(&mut self, ty: Ty, shape: Vec<NodeId>, kind: StorageKind) -> StorageId {
+        self.program.storages.push(Storage { ty, shape, kind, double_buffer: None })
+    }
+
+    /// What `storage` holds from the start of the current region on.
+    fn state(&mut self, storage: StorageId) -> NodeId {
+        let Storage { ty, ref shape, .. } = self.program.storages[storage];
+        let state = self.node(Op::State(storage), ty, shape.clone());
+        self.program.regions[self.cursor.region].states.insert(storage, state);
+        state
+    }
+
+    /// Goes on in `region`.
+    fn enter(&mut self, region: RegionId) {
+        (self.cursor.region, self.cursor.is_reachable) = (region, true);
+        self.cursor.steps.push(Step::Region(region));
+    }
+}

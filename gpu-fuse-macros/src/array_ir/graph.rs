@@ -1,0 +1,243 @@
+//! The operations of the array IR, and the graph of them.
+//!
+//! An array is a function of its index, so a view is only a map from one index to another, and copies nothing.
+
+use super::{Axes, InputId, NodeId, OperandId, RegionId, StorageId};
+use crate::dag::{Dag, HasOperands};
+use crate::ops::{Elementwise, Folded, Literal, Prim, Reducer};
+use crate::types::Ty;
+use index_vec::IndexVec;
+use std::ops::Deref;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Literal(Literal),
+    /// The extent of an axis from `_keepdim` or `insert_axis`. It is 1, and unlike a literal 1 it broadcasts.
+    Unit,
+    Input(InputId),
+    /// The length of an axis of an array parameter.
+    Extent {
+        param: OperandId,
+        axis: usize,
+    },
+    /// Each operand is a scalar, or has the node's shape.
+    Map(Elementwise, Vec<NodeId>),
+    /// What a storage holds when the node's region begins.
+    State(StorageId),
+    /// The vector 0, 1, 2 and so on.
+    Position,
+    /// There is one pick for each axis of `source`.
+    View {
+        source: NodeId,
+        picks: Vec<Pick>,
+    },
+    /// `old`, with `new` in place of the elements that a view with these picks would show.
+    Update {
+        old: NodeId,
+        new: NodeId,
+        picks: Vec<Pick>,
+    },
+    /// Combines the elements along `axes`, which the result does not have.
+    Reduce {
+        reducer: Reducer,
+        source: NodeId,
+        axes: Axes,
+    },
+    Collective(Collective),
+}
+
+/// An operation whose elements cannot be computed one at a time, because threads must work on them together.
+/// Its result is always stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Collective {
+    /// Element `i` is the sum of `values[..=i]`.
+    CumSum { values: NodeId },
+    /// Element `i` is the sum of `values[offsets[i]..offsets[i + 1]]`.
+    SegmentSum { values: NodeId, offsets: NodeId },
+}
+
+/// How a view finds its index along one axis of its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pick {
+    /// It is `start + step * i`, where `i` is the index along this axis of the view. The host knows `start` and
+    /// `step`. If `may_repeat`, the step may be 0, and the view may then be larger than its source.
+    Along { axis: usize, start: NodeId, step: NodeId, may_repeat: bool },
+    /// It is `index`. Where `in_range` is false the view gives zero. Each is a scalar, or has the view's shape.
+    At { index: NodeId, in_range: NodeId },
+}
+
+/// Which elements of an operand go into one element of the result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    /// The one at the same index, or the only one.
+    InPlace,
+    /// One at another index.
+    Moved,
+    Many,
+}
+
+impl Pick {
+    /// The only element of an axis of extent 1.
+    pub const FIRST: Pick = Pick::At { index: Graph::ZERO, in_range: Graph::TRUE };
+
+    /// All of the source's axis, which becomes `axis` of the view.
+    pub fn whole(axis: usize) -> Pick {
+        Pick::slice(axis, Graph::ZERO, Graph::ONE)
+    }
+
+    pub fn slice(axis: usize, start: NodeId, step: NodeId) -> Pick {
+        Pick::Along { axis, start, step, may_repeat: false }
+    }
+
+    fn operands_mut(&mut self) -> [&mut NodeId; 2] {
+        match self {
+            Pick::Along { start, step, .. } => [start, step],
+            Pick::At { index, in_range } => [index, in_range],
+        }
+    }
+}
+
+impl Op {
+    /// Calls `visit` on each operand, in order, with how it is read. A pass that only follows operands works through
+    /// this, and so needs no change for a new operation.
+    pub fn visit_operands(&mut self, mut visit: impl FnMut(&mut NodeId, Reading)) {
+        match self {
+            Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => {}
+            Op::Map(_, operands) => operands.iter_mut().for_each(|operand| visit(operand, Reading::InPlace)),
+            Op::View { source, picks } => {
+                visit(source, Reading::Moved);
+                picks.iter_mut().flat_map(Pick::operands_mut).for_each(|operand| visit(operand, Reading::InPlace));
+            }
+            Op::Update { old, new, picks } => {
+                visit(old, Reading::InPlace);
+                visit(new, Reading::Moved);
+                picks.iter_mut().flat_map(Pick::operands_mut).for_each(|operand| visit(operand, Reading::InPlace));
+            }
+            Op::Reduce { source, .. } => visit(source, Reading::Many),
+            Op::Collective(Collective::CumSum { values }) => visit(values, Reading::Many),
+            Op::Collective(Collective::SegmentSum { values, offsets }) => {
+                visit(values, Reading::Many);
+                visit(offsets, Reading::Many);
+            }
+        }
+    }
+
+    /// The operands, each with how it is read.
+    pub fn readings(&self) -> Vec<(NodeId, Reading)> {
+        let mut readings = Vec::new();
+        self.clone().visit_operands(|operand, reading| readings.push((*operand, reading)));
+        readings
+    }
+
+    /// The operands, if this applies `prim`.
+    pub fn as_apply(&self, prim: Prim) -> Option<&[NodeId]> {
+        let Op::Map(Elementwise::Apply(own), operands) = self else { return None };
+        (*own == prim).then_some(operands)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub op: Op,
+    pub ty: Ty,
+    /// The extents, which are host values. After `simplify`, those known to be equal are one node.
+    pub shape: Vec<NodeId>,
+    /// Where it is computed. That of a host value means nothing, since the host computes it before the launch.
+    pub region: RegionId,
+}
+
+impl HasOperands<NodeId> for Node {
+    fn operands(&self) -> Vec<NodeId> {
+        let mut operands = Vec::new();
+        self.op.clone().visit_operands(|operand, _| operands.push(*operand));
+        operands
+    }
+}
+
+pub struct Graph {
+    dag: Dag<NodeId, Node>,
+    on_host: IndexVec<NodeId, bool>,
+}
+
+impl Graph {
+    pub const ZERO: NodeId = NodeId::from_usize_unchecked(0);
+    pub const ONE: NodeId = NodeId::from_usize_unchecked(1);
+    pub const UNIT: NodeId = NodeId::from_usize_unchecked(2);
+    pub const TRUE: NodeId = NodeId::from_usize_unchecked(3);
+
+    pub fn new() -> Graph {
+        let mut graph = Graph { dag: Dag::new(), on_host: IndexVec::new() };
+        graph.integer(0, Ty::Usize);
+        graph.integer(1, Ty::Usize);
+        graph.host_value(Op::Unit, Ty::Usize);
+        graph.integer(1, Ty::Bool);
+        graph
+    }
+
+    /// Adds a node that stays apart from any equal one.
+    pub fn push(&mut self, node: Node) -> NodeId {
+        self.on_host.push(self.is_host_value(&node));
+        self.dag.push(node)
+    }
+
+    /// Adds a node, unless an equal one has been interned.
+    pub fn intern(&mut self, node: Node) -> NodeId {
+        let id = self.dag.intern(node);
+        if id == self.on_host.next_idx() {
+            self.on_host.push(self.is_host_value(&self.dag[id]));
+        }
+        id
+    }
+
+    /// Whether the node is a scalar that is known before the launch.
+    pub fn is_host_value(&self, node: &Node) -> bool {
+        match &node.op {
+            Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } => true,
+            Op::Map(_, operands) => operands.iter().all(|&operand| self.on_host(operand)),
+            Op::State(_) | Op::Position | Op::View { .. } | Op::Update { .. } => false,
+            Op::Reduce { .. } | Op::Collective(_) => false,
+        }
+    }
+
+    pub fn on_host(&self, id: NodeId) -> bool {
+        self.on_host.raw[id.index()]
+    }
+
+    pub fn rank(&self, id: NodeId) -> usize {
+        self[id].shape.len()
+    }
+
+    pub(super) fn set_type(&mut self, id: NodeId, ty: Ty) {
+        self.dag[id].ty = ty;
+    }
+
+    pub fn as_integer(&self, id: NodeId) -> Option<i128> {
+        if let Op::Literal(Literal::Int(value)) = self[id].op { Some(value) } else { (id == Graph::UNIT).then_some(1) }
+    }
+
+    pub(super) fn host_value(&mut self, op: Op, ty: Ty) -> NodeId {
+        self.intern(Node { op, ty, shape: Vec::new(), region: RegionId::ENTRY })
+    }
+
+    pub fn integer(&mut self, value: i128, ty: Ty) -> NodeId {
+        self.host_value(Op::Literal(Literal::Int(value)), ty)
+    }
+
+    /// Wrapping arithmetic or logic on two host values, without the steps that change nothing.
+    pub(super) fn calculate(&mut self, prim: Prim, a: NodeId, b: NodeId) -> NodeId {
+        let ty = if prim.comparison().is_some() { Ty::Bool } else { self[a].ty };
+        match prim.fold((a, self.as_integer(a)), (b, self.as_integer(b))) {
+            Some(Folded::Operand(operand)) => operand,
+            Some(Folded::Integer(value)) => self.integer(value.into(), ty),
+            None => self.host_value(Op::Map(Elementwise::Apply(prim), vec![a, b]), ty),
+        }
+    }
+}
+
+impl Deref for Graph {
+    type Target = Dag<NodeId, Node>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.dag
+    }
+}

@@ -1,0 +1,161 @@
+//! The CPU's choices: which sweep of a nest has the lanes, how each load reaches memory, where each value is written,
+//! and what a row remembers.
+
+mod blocks;
+mod loads;
+mod sweeps;
+
+pub use sweeps::lanes_per_block;
+
+use crate::array_ir::LoopId;
+use crate::backend::lanes::{LaneLoop, Nesting};
+use crate::loop_ir::{ExprId, Plan, Stmt, Sweep, Touch};
+use std::collections::BTreeMap;
+
+pub enum Item<'a> {
+    /// A statement that has no body and leaves nothing to choose.
+    Simple(&'a Stmt),
+    If {
+        condition: ExprId,
+        sides: [Vec<Item<'a>>; 2],
+    },
+    Loop {
+        label: LoopId,
+        body: Vec<Item<'a>>,
+    },
+    /// An outermost sweep. Which sweep of the nest should have the lanes depends on extents and strides, so there is a
+    /// version for each depth, and a call chooses.
+    Nest {
+        sweep: &'a Sweep,
+        versions: Vec<Shared<'a>>,
+    },
+    /// An inner sweep that no lanes are round.
+    Shared(Shared<'a>),
+    /// An inner sweep with lanes round it. It takes one element at a time, and each lane has accumulators of its own.
+    PerLane {
+        sweep: &'a Sweep,
+        body: Vec<Item<'a>>,
+    },
+    /// The sweep over the values of a collective, which have lanes of their own.
+    Values {
+        sweep: &'a Sweep,
+        block: Block,
+        target: Option<Target>,
+        body: Vec<Item<'a>>,
+    },
+    /// Asks early for one of `parts` of the block that `load` will read next.
+    Prefetch {
+        load: ExprId,
+        part: usize,
+        parts: usize,
+    },
+    /// A load that differs from lane to lane.
+    Load {
+        id: ExprId,
+        method: Method,
+    },
+    /// A costly function of a whole block.
+    Costly {
+        id: ExprId,
+        target: Option<Target>,
+        reuse: Option<Reuse>,
+    },
+    /// A loop over the lanes.
+    Each {
+        each: LaneLoop<'a>,
+        targets: Targets,
+    },
+}
+
+/// A sweep that threads may share.
+pub struct Shared<'a> {
+    pub sweep: &'a Sweep,
+    /// The folds that its body feeds: its own, and those of sweeps round it.
+    pub fed: Vec<ExprId>,
+    /// The `cumsum` whose results are its elements.
+    pub prefix: Option<ExprId>,
+    pub block: Block,
+    /// The costly values that one pass over a row leaves to the next.
+    pub reused: Vec<ExprId>,
+    pub body: Vec<Item<'a>>,
+}
+
+/// How many elements a sweep takes at once.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Block {
+    /// It does not have the lanes.
+    One,
+    /// As many as its buffers hold.
+    Full,
+    /// As many as are worth prefetching at once.
+    Prefetched,
+}
+
+/// How a load gets a block's elements. A slice of memory `may_be_borrowed`, and not copied, if no store can change it.
+pub enum Method {
+    /// From `keys` as `usize`, where that is less than `extent`.
+    Lookup {
+        keys: ExprId,
+        extent: ExprId,
+    },
+    Gather,
+    Positions,
+    Strided {
+        may_be_borrowed: bool,
+    },
+}
+
+/// The place of a store, in which its value is computed so that it need not be copied there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    Written(ExprId),
+    /// The loop that computes the value is also all that loads from the place.
+    Updated(ExprId),
+}
+
+/// The target of each value that has one.
+pub type Targets = BTreeMap<ExprId, Target>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reuse {
+    /// The value is computed here, and remembered.
+    First,
+    Again,
+}
+
+pub fn outline(plan: &Plan) -> Vec<Item<'_>> {
+    Outliner::default().body(&Nesting::outermost(plan), &plan.body)
+}
+
+/// What is known of the version of a nest that is being outlined.
+#[derive(Default)]
+struct Outliner {
+    /// The depth that is to have the lanes.
+    lane_depth: usize,
+    touches: Vec<Touch>,
+    /// The innermost open sweep's loads that prefetch.
+    streams: Vec<ExprId>,
+    /// The load of every `Prefetch` so far.
+    prefetched: Vec<ExprId>,
+    /// What the next computation of each reused value will be.
+    reused: BTreeMap<ExprId, Reuse>,
+}
+
+impl Outliner {
+    fn body<'a>(&mut self, at: &Nesting<'a>, body: &'a [Stmt]) -> Vec<Item<'a>> {
+        if at.lanes.is_some() { self.on_block(at, body) } else { body.iter().map(|stmt| self.stmt(at, stmt)).collect() }
+    }
+
+    fn stmt<'a>(&mut self, at: &Nesting<'a>, stmt: &'a Stmt) -> Item<'a> {
+        match stmt {
+            Stmt::Sweep(sweep) => self.sweep(at, sweep),
+            Stmt::If { condition, sides } => {
+                Item::If { condition: *condition, sides: sides.each_ref().map(|side| self.body(at, side)) }
+            }
+            Stmt::Loop { label, body } => Item::Loop { label: *label, body: self.body(at, body) },
+            Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } => Item::Simple(stmt),
+            Stmt::Store { .. } | Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Barrier => Item::Simple(stmt),
+            Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => Item::Simple(stmt),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The choices for a sweep: whether it has the lanes, how many, and what its rows remember.
+
+use super::loads::streams;
+use super::{Block, Item, Outliner, Reuse, Shared, Target};
+use crate::backend::lanes::Nesting;
+use crate::contract::{DomainKind, MAX_LANES};
+use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, walk};
+use std::collections::BTreeMap;
+
+/// The most lanes that all of a nest's buffers may have together, to stay in the first cache.
+const MOST_BUFFERED: usize = 6144;
+/// Each value that a row remembers takes stack and cache.
+const MOST_REUSED: usize = 4;
+/// Deeper sweeps never have the lanes.
+const DEEPEST_LANES: usize = 2;
+
+/// The length of a block, in a version of a nest that has so many buffers.
+pub fn lanes_per_block(buffers: usize) -> usize {
+    1 << (MOST_BUFFERED / buffers.max(1)).clamp(16, MAX_LANES).ilog2()
+}
+
+/// How many sweeps deep `body` goes.
+fn height(body: &[Stmt]) -> usize {
+    body.iter().filter_map(Stmt::as_sweep).map(|sweep| 1 + height(&sweep.body)).max().unwrap_or(0)
+}
+
+impl Outliner {
+    pub(super) fn sweep<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
+        if at.path.is_empty() {
+            return nest(at, sweep);
+        }
+        if at.lanes.is_some() {
+            return Item::PerLane { sweep, body: self.within(at, sweep, false) };
+        }
+        let fed =
+            sweep.body.iter().filter_map(|stmt| if let Stmt::Feed { fold, .. } = stmt { Some(*fold) } else { None });
+        Item::Shared(self.shared(at, sweep, fed.collect()))
+    }
+
+    pub(super) fn values<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, target: Option<Target>) -> Item<'a> {
+        Item::Values { sweep, block: block(at, sweep), target, body: self.within(at, sweep, true) }
+    }
+
+    fn shared<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, fed: Vec<ExprId>) -> Shared<'a> {
+        let has_lanes = at.path.len() == self.lane_depth || height(&sweep.body) == 0;
+        let values =
+            sweep.body.iter().find_map(Stmt::as_sweep).filter(|_| at.plan.kind(sweep.domain) == DomainKind::Prefix);
+        let reused = if at.path.is_empty() && self.lane_depth == 1 { reused(at, sweep) } else { Vec::new() };
+        self.reused.extend(reused.iter().map(|&id| (id, Reuse::First)));
+        Shared {
+            sweep,
+            fed,
+            prefix: values.map(|values| values.folds[0]),
+            block: if has_lanes { block(at, sweep) } else { Block::One },
+            reused,
+            body: self.within(at, sweep, has_lanes),
+        }
+    }
+
+    fn within<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, takes_lanes: bool) -> Vec<Item<'a>> {
+        let own = if takes_lanes { streams(at.plan, sweep) } else { Vec::new() };
+        let outer = std::mem::replace(&mut self.streams, own);
+        let body = self.body(&at.enter(sweep.domain, takes_lanes), &sweep.body);
+        self.streams = outer;
+        body
+    }
+}
+
+fn nest<'a>(at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
+    let deepest =
+        if at.plan.kind(sweep.domain) == DomainKind::Rows { height(&sweep.body).min(DEEPEST_LANES) } else { 0 };
+    let version = |lane_depth| {
+        let mut outliner =
+            Outliner { lane_depth, touches: at.graph.touches(&sweep.body).collect(), ..Outliner::default() };
+        outliner.shared(at, sweep, sweep.folds.clone())
+    };
+    Item::Nest { sweep, versions: (0..=deepest).map(version).collect() }
+}
+
+/// The block of a sweep that has the lanes.
+fn block(at: &Nesting, sweep: &Sweep) -> Block {
+    // A row does best whole, as its reductions are finished at the end of each block.
+    let is_row = at.plan.kind(sweep.domain) == DomainKind::Inner;
+    if is_row || streams(at.plan, sweep).is_empty() { Block::Full } else { Block::Prefetched }
+}
+
+/// The costly values that several passes over a row compute.
+fn reused(at: &Nesting, rows: &Sweep) -> Vec<ExprId> {
+    let mut computed_in = BTreeMap::<ExprId, Vec<Option<DomainId>>>::new();
+    for (stmt, domain) in walk(&rows.body) {
+        if let Some(id) = stmt.as_let().filter(|&id| at.graph[id].op.as_prim().is_some_and(|prim| prim.is_costly())) {
+            computed_in.entry(id).or_default().push(domain);
+        }
+    }
+    // Passes of another domain have another length.
+    let is_shared = |domains: &[Option<DomainId>]| {
+        let [first @ Some(domain), _, ..] = *domains else { return false };
+        at.plan.domains[domain].parent == Some(rows.domain) && domains.iter().all(|&other| other == first)
+    };
+    computed_in.into_iter().filter(|(_, domains)| is_shared(domains)).map(|(id, _)| id).take(MOST_REUSED).collect()
+}

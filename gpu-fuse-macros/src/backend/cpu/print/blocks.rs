@@ -1,0 +1,84 @@
+//! Prints the CPU's arithmetic on a block: loops over the lanes, and calls of costly functions between them.
+
+use super::{Printer, declaration};
+use crate::backend::cpu::outline::{Reuse, Target, Targets};
+use crate::backend::lanes::LaneLoop;
+use crate::loop_ir::{ExprId, Stmt};
+use crate::text::{list, put};
+use std::collections::{BTreeMap, BTreeSet};
+
+impl Printer<'_> {
+    /// Declares `__o{id}`, where the lanes of `id` are to be written.
+    pub(super) fn output(&mut self, id: ExprId, target: Option<Target>) {
+        let buffer = self.buffer(&self.ty(id));
+        let (method, (cursor, slot)) = match target {
+            Some(Target::Written(place)) => ("target", self.cursor(place)),
+            Some(Target::Updated(place)) => ("update", self.cursor(place)),
+            None => return self.bind(format!("__o{id}"), "_", &buffer),
+        };
+        self.bind(format!("__o{id}"), "_", &format!("Cursor::{method}({cursor}, {slot}, {}, {buffer})", self.block()));
+    }
+
+    pub(super) fn costly(&mut self, id: ExprId, target: Option<Target>, reuse: Option<Reuse>) {
+        let graph = self.at.graph;
+        let name = graph[id].op.as_prim().expect("it is a costly function").row().name;
+        let operands = list(graph.operands(id).iter().map(|&operand| self.spread(operand)));
+        self.output(id, target);
+        let compute = format!("Real::{name}_block({operands}, __o{id})");
+        match reuse.map(|reuse| reuse == Reuse::Again) {
+            Some(is_known) => {
+                put!(self, "let __v{id} = Reused::lanes(&__m{id}, __at1, {is_known}, __o{id}, |__o{id}| {compute});")
+            }
+            None => put!(self, "{compute}; let __v{id} = filled(__o{id});"),
+        }
+    }
+
+    /// A loop is a function of its own: parameters tell LLVM that slices do not alias, and it has SIMD versions.
+    pub(super) fn each(&mut self, each: &LaneLoop, targets: &Targets) {
+        let (graph, mut params, mut lines) = (self.at.graph, BTreeMap::new(), Vec::new());
+        let operands: BTreeSet<_> = each.stmts.iter().flat_map(|stmt| stmt.operands(graph)).collect();
+        for &id in operands.difference(&each.defined).filter(|&&id| graph.as_literal(id).is_none()) {
+            if let Some((new, _)) = targets.iter().find(|(_, target)| **target == Target::Updated(id)) {
+                lines.push(format!("let __v{id} = old_lane(__o{new}, __k);"));
+            } else if self.at.varies(id) {
+                params.insert(format!("__v{id}"), format!("&[{}]", self.ty(id)));
+                lines.push(format!("let __v{id} = lane(__v{id}, __k);"));
+            } else {
+                params.insert(format!("__v{id}"), self.ty(id));
+            }
+        }
+        let computed = each.stmts.iter().filter_map(|stmt| stmt.as_let());
+        lines.push(declaration(&computed.map(|id| (format!("__v{id}"), self.ty(id))).collect()));
+        for &stmt in &each.stmts {
+            if let Stmt::Read { variable, id } | Stmt::Assign { variable, value: id } = *stmt {
+                params.insert(format!("__x{variable}"), format!("&mut [{}]", self.ty(id)));
+            }
+            lines.push(self.lane_statement(stmt));
+        }
+        for &id in &each.outputs {
+            self.output(id, targets.get(&id).copied());
+            params.insert(format!("__o{id}"), format!("&mut [MaybeUninit<{}>]", self.ty(id)));
+            lines.push(format!("fill_lane(__o{id}, __k, __v{id});"));
+        }
+        let (params, body) = (list(params.iter().map(|(name, ty)| format!("{name}: {ty}"))), lines.join(" "));
+        put!(
+            self,
+            "__fuse::each!([{}] [{}] ({params}) __k < {}.len => {{ {body} }});",
+            self.bounds,
+            self.generics,
+            self.block()
+        );
+        each.outputs.iter().for_each(|id| put!(self, "let __v{id} = filled(__o{id});"));
+    }
+
+    fn lane_statement(&self, stmt: &Stmt) -> String {
+        if let Stmt::Read { id, variable } = *stmt {
+            format!("let __v{id} = lane(__x{variable}, __k);")
+        } else if let Stmt::Assign { variable, value } = *stmt {
+            format!("set_lane(__x{variable}, __k, {});", self.value(value))
+        } else {
+            let id = stmt.as_let().expect("nothing else runs lane by lane");
+            format!("__v{id} = {};", self.expression(id))
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Prints the CPU's loads and stores.
+
+use super::Printer;
+use crate::backend::cpu::outline::Method;
+use crate::backend::element;
+use crate::loop_ir::ExprId;
+use crate::text::{list, put};
+
+impl Printer<'_> {
+    /// The access of `id`, moved along every index that is the same for all lanes, and the slot of the lanes' stride.
+    pub(super) fn cursor(&self, id: ExprId) -> (String, usize) {
+        let (at, (access_id, access)) = (&self.at, self.at.access(id));
+        let ty = if at.graph.is_memory(access.subscript) {
+            element(at.graph.buffer_of(access.subscript))
+        } else {
+            "u8".into()
+        };
+        let words = self.layout.accesses[access_id];
+        let mut cursor = format!("Cursor::<{ty}>::new(__arguments, {}, {})", words.address(), words.stride(0));
+        for (depth, slot) in at.outer_slots(access) {
+            cursor = format!("Cursor::at({cursor}, {slot}, __at{depth})");
+        }
+        for (slot, index) in at.computed_indices(id).into_iter().filter(|&(_, index)| !at.varies(index)) {
+            cursor = format!("Cursor::by({cursor}, {slot}, {})", self.value(index));
+        }
+        (cursor, at.lane_slot(access))
+    }
+
+    fn guard(&self, id: ExprId) -> String {
+        self.at.graph.load(id).guard.map_or("true".into(), |guard| self.value(guard))
+    }
+
+    pub(super) fn load_one(&mut self, id: ExprId) {
+        let (cursor, _) = self.cursor(id);
+        if self.at.graph.is_memory(self.at.graph.load(id).subscript) {
+            put!(self, "let __v{id} = Cursor::get({cursor}, {});", self.guard(id));
+        } else {
+            put!(self, "let __v{id} = Cursor::position({cursor});");
+        }
+    }
+
+    pub(super) fn load_block(&mut self, id: ExprId, method: &Method) {
+        let guard = self.at.graph.load(id).guard.filter(|_| !matches!(method, Method::Lookup { .. }));
+        let (mask, buffer) = (guard.map(|guard| self.spread(guard)), self.buffer(&self.ty(id)));
+        let ((cursor, slot), block, indices) = (self.cursor(id), self.block(), self.at.computed_indices(id));
+        let call = match (method, mask) {
+            (Method::Lookup { keys, extent }, _) => {
+                format!("look_up({cursor}, {}, __v{keys}, {}, {buffer})", indices[0].0, self.value(*extent))
+            }
+            (Method::Gather, mask) => {
+                let slot = self.at.follows_lanes(self.at.access(id).1).then_some(slot);
+                let varying = indices.into_iter().filter(|&(_, index)| self.at.varies(index));
+                let indices = list(varying.map(|(slot, index)| format!("({slot}, __v{index})")));
+                format!("gather({cursor}, {slot:?}, {block}, &[{indices}], {}, {buffer})", mask.unwrap_or("&[]".into()))
+            }
+            (Method::Positions, _) => format!("positions({cursor}, {slot}, {block}, {buffer})"),
+            (Method::Strided { may_be_borrowed }, Some(mask)) => {
+                format!("read_where({cursor}, {slot}, {block}, {mask}, {may_be_borrowed}, {buffer})")
+            }
+            (Method::Strided { may_be_borrowed }, None) => {
+                format!("read({cursor}, {slot}, {block}, {may_be_borrowed}, {buffer})")
+            }
+        };
+        put!(self, "let __v{id} = Cursor::{call};");
+    }
+
+    pub(super) fn store(&mut self, place: ExprId, value: ExprId) {
+        let (cursor, slot) = self.cursor(place);
+        let store = match self.at.lanes {
+            Some(_) => format!("Cursor::write({cursor}, {slot}, {}, {});", self.block(), self.spread(value)),
+            None => format!("Cursor::put({cursor}, {});", self.value(value)),
+        };
+        put!(self, "if {} {{ {store} }}", self.guard(place));
+    }
+}

@@ -1,0 +1,195 @@
+//! Prints the CPU's outline as Rust. The text goes in a module of its own, which imports only the runtime.
+//!
+//! | Name | Is |
+//! | --- | --- |
+//! | `__v7`, `__x2` | Expression 7 and variable 2. One that differs from lane to lane is a slice |
+//! | `__o7`, `__b3` | Where the lanes of expression 7 are to be written, and a buffer of `B` lanes |
+//! | `__r7`, `__m7` | The accumulator of fold 7, and what a row remembers of expression 7 |
+//! | `__d1`, `__at0` | The span of domain 1, and the current block of the sweep at depth 0 |
+
+mod blocks;
+mod memory;
+mod sweeps;
+
+use super::outline::Item;
+use crate::backend::lanes::Nesting;
+use crate::backend::{computed, rust};
+use crate::contract::{Problem, first_scalar};
+use crate::loop_ir::{ExprId, Layout, Op, Plan, Stmt};
+use crate::text::{Text, list, put};
+use crate::types::{Kind, Ty};
+use std::collections::BTreeMap;
+
+pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
+    let generics = &plan.interface.generics;
+    let bounds = generics.iter_enumerated().map(|(id, it)| format!("{id:?}: Stored<Compute: {}>", bound(it.kind)));
+    let mut printer = Printer {
+        at: Nesting::outermost(plan),
+        layout,
+        generics: list(generics.indices().map(Ty::Generic)),
+        bounds: list(bounds),
+        out: Text::default(),
+        buffers: 0,
+        declared: BTreeMap::new(),
+    };
+    let witnesses = list(generics.indices().map(|id| format!("_: PhantomData<{id:?}>")));
+    put!(printer, open "pub(super) unsafe fn __kernel<{}>(__arguments: &Arguments<'_>, {witnesses}) -> u8 {{", printer.bounds);
+    put!(printer, open "unsafe {{");
+    for (&id, word) in layout.scalars.iter().zip(first_scalar(layout.words, layout.scalars.len())..) {
+        put!(printer, "let __v{id}: {} = Arguments::scalar(__arguments, {word});", printer.ty(id));
+    }
+    plan.domains.indices().for_each(|domain| put!(printer, "let __d{domain} = Span::of(__arguments, {domain});"));
+    printer.body(outline);
+    put!(printer, close "}}");
+    put!(printer, "{}", Problem::NO_FAULT);
+    put!(printer, close "}}");
+    printer.out.finish()
+}
+
+/// The traits that give a type of `kind` its operations and its reductions. `Stored` implies the reductions that
+/// every type has.
+fn bound(kind: Kind) -> &'static str {
+    match kind {
+        Kind::FLOAT => "ReducibleReal",
+        Kind::NUMBER => "ReducibleNumber",
+        Kind::INTEGER => "Integer + ReducibleNumber",
+        _ => kind.trait_name(),
+    }
+}
+
+/// One `let` for all of `variables`. Each `let` opens a scope that lasts to the end of its block, and LLVM overflows
+/// its stack on the debug information of some three thousand nested scopes.
+fn declaration(variables: &BTreeMap<String, String>) -> String {
+    if variables.is_empty() {
+        return String::new();
+    }
+    let (names, types) = (list(variables.keys().map(|name| format!("mut {name}"))), list(variables.values()));
+    format!("let ({names},): ({types},);")
+}
+
+struct Printer<'a> {
+    at: Nesting<'a>,
+    layout: &'a Layout,
+    /// The kernel's type parameters, bare and with their bounds.
+    generics: String,
+    bounds: String,
+    out: Text,
+    /// How many buffers the current version of a nest has declared.
+    buffers: usize,
+    /// The variables that are to be declared at the top of the open body, and their types.
+    declared: BTreeMap<String, String>,
+}
+
+impl Printer<'_> {
+    fn ty(&self, id: ExprId) -> String {
+        computed(self.at.graph[id].ty)
+    }
+
+    fn value(&self, id: ExprId) -> String {
+        let ty = self.at.graph[id].ty;
+        let literal = self.at.graph.as_literal(id);
+        literal.map_or_else(|| format!("__v{id}"), |literal| rust::literal(literal, ty, &ty.to_string(), "__fuse"))
+    }
+
+    /// The value of a `Let` that loads nothing.
+    fn expression(&self, id: ExprId) -> String {
+        let expr = &self.at.graph[id];
+        let Op::Map(operation, operands) = &expr.op else { unreachable!("a `Let` loads or maps") };
+        let operands: Vec<_> = operands.iter().map(|&operand| self.value(operand)).collect();
+        rust::elementwise(*operation, &operands, &expr.ty.to_string(), "__fuse")
+    }
+
+    /// The current block of the sweep that has the lanes.
+    fn block(&self) -> String {
+        format!("__at{}", self.at.lanes.expect("there are lanes"))
+    }
+
+    /// Gives a variable its value, and leaves it to the top of the body to declare it. See [`declaration`].
+    fn bind(&mut self, name: String, ty: &str, value: &str) {
+        put!(self, "{name} = {value};");
+        self.declared.insert(name, ty.into());
+    }
+
+    fn define(&mut self, id: ExprId, value: &str) {
+        self.bind(format!("__v{id}"), &self.ty(id), value);
+    }
+
+    /// Declares room for a block of lanes, and returns an expression for it.
+    fn buffer(&mut self, ty: &str) -> String {
+        self.buffers += 1;
+        self.bind(format!("__b{}", self.buffers), "_", &format!("LaneBuffer::<{ty}, B>::UNINIT"));
+        format!("LaneBuffer::take(&mut __b{}, {}.len)", self.buffers, self.block())
+    }
+
+    /// `id` as a slice with a value for each lane.
+    fn spread(&mut self, id: ExprId) -> String {
+        if self.at.varies(id) {
+            return self.value(id);
+        }
+        format!("splat({}, {})", self.value(id), self.buffer(&self.ty(id)))
+    }
+
+    fn body(&mut self, items: &[Item]) {
+        let (top, outer) = (self.out.mark(), std::mem::take(&mut self.declared));
+        items.iter().for_each(|item| self.item(item));
+        let declared = std::mem::replace(&mut self.declared, outer);
+        self.out.insert(top, &declaration(&declared));
+    }
+
+    fn item(&mut self, item: &Item) {
+        match item {
+            Item::Simple(stmt) => self.simple(stmt),
+            Item::If { condition, sides } => {
+                put!(self, open "if {} {{", self.value(*condition));
+                self.body(&sides[0]);
+                put!(self, reopen "}} else {{");
+                self.body(&sides[1]);
+                put!(self, close "}}");
+            }
+            Item::Loop { label, body } => {
+                put!(self, open "{label:?}: loop {{");
+                self.body(body);
+                put!(self, close "}}");
+            }
+            Item::Nest { sweep, versions } => self.nest(sweep, versions),
+            Item::Shared(shared) => self.inner(shared),
+            Item::PerLane { sweep, body } => self.per_lane(sweep, body),
+            Item::Values { sweep, block, target, body } => self.values(sweep, *block, *target, body),
+            Item::Prefetch { load, part, parts } => {
+                let (cursor, slot) = self.cursor(*load);
+                put!(self, "Cursor::prefetch({cursor}, {slot}, {}, {part}, {parts});", self.block());
+            }
+            Item::Load { id, method } => self.load_block(*id, method),
+            Item::Costly { id, target, reuse } => self.costly(*id, *target, *reuse),
+            Item::Each { each, targets } => self.each(each, targets),
+        }
+    }
+
+    fn simple(&mut self, stmt: &Stmt) {
+        match *stmt {
+            Stmt::Let(id) if self.at.graph[id].op.as_load().is_some() => self.load_one(id),
+            Stmt::Let(id) => self.define(id, &self.expression(id)),
+            Stmt::Read { id, variable } => put!(self, "let __v{id} = __x{variable};"),
+            Stmt::Declare { variable, copy_of: Some(other) } => put!(self, "let mut __x{variable} = __x{other};"),
+            Stmt::Declare { variable, copy_of: None } => {
+                let declared = self.at.graph.variables[variable];
+                if declared.is_per_element {
+                    put!(self, "let __x{variable} = splat(zero(), {});", self.buffer(&computed(declared.ty)));
+                } else {
+                    put!(self, "let mut __x{variable} = zero::<{}>();", computed(declared.ty));
+                }
+            }
+            Stmt::Assign { variable, value } => put!(self, "__x{variable} = {};", self.value(value)),
+            Stmt::Store { place, value } => self.store(place, value),
+            Stmt::Feed { fold, value, position } => self.feed(fold, value, position),
+            Stmt::Combine(ref folds) => {
+                folds.iter().for_each(|&id| self.define(id, &format!("Reducer::finish(__r{id})")))
+            }
+            // A sweep returns when all of it is done.
+            Stmt::Barrier | Stmt::TeamBarrier => {}
+            Stmt::Jump(jump) => put!(self, "{} {:?};", jump.keyword(), jump.label()),
+            Stmt::Report(code) => put!(self, "if {0} != {1} {{ return {0} }}", self.value(code), Problem::NO_FAULT),
+            Stmt::Sweep(_) | Stmt::If { .. } | Stmt::Loop { .. } => unreachable!("it has a body"),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Prints the CPU's sweeps, and their accumulators.
+
+use super::Printer;
+use crate::backend::cpu::outline::{Block, Item, Shared, Target, lanes_per_block};
+use crate::backend::{accumulator, balanced};
+use crate::loop_ir::{CollectiveKind, ExprId, Sweep};
+use crate::text::put;
+
+/// A tree of pairs, which is how the runtime takes any number of accumulators.
+fn pairs(folds: &[ExprId], item: impl Fn(ExprId) -> String) -> String {
+    let items: Vec<_> = folds.iter().map(|&fold| item(fold)).collect();
+    if items.is_empty() { "()".into() } else { balanced(&items, &|first, second| format!("({first}, {second})")) }
+}
+
+impl Printer<'_> {
+    pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared]) {
+        let last = versions.len() - 1;
+        let choice = if last > 0 { format!("lane_depth(__arguments, {}, {last})", sweep.domain) } else { "0".into() };
+        put!(self, open "let {} = match {choice} {{", pairs(&sweep.folds, |fold| format!("__r{fold}")));
+        for (depth, version) in versions.iter().enumerate() {
+            put!(self, open "{} => {{", if depth == last { "_".into() } else { depth.to_string() });
+            self.buffers = 0;
+            self.shared(version);
+            put!(self, "const B: usize = {};", lanes_per_block(self.buffers));
+            put!(self, "__sums");
+            put!(self, close "}}");
+        }
+        put!(self, close "}};");
+    }
+
+    pub(super) fn inner(&mut self, shared: &Shared) {
+        self.shared(shared);
+        put!(self, "let {} = __sums;", pairs(&shared.fed, |fold| format!("__s{fold}")));
+        for &fold in &shared.fed {
+            if shared.sweep.folds.contains(&fold) {
+                self.define(fold, &format!("Reducer::finish(__s{fold})"));
+            } else {
+                put!(self, "Reducer::merge(__r{fold}, __s{fold});");
+            }
+        }
+    }
+
+    /// Leaves `__sums`: fresh accumulators for the folds that the sweep feeds.
+    fn shared(&mut self, shared: &Shared) {
+        let Shared { sweep, fed, prefix, block, reused, body } = shared;
+        let (domain, has_lanes) = (sweep.domain, *block != Block::One);
+        let (types, names) = (pairs(fed, |it| accumulator(self.at.graph, it)), pairs(fed, |it| format!("__r{it}")));
+        match prefix.map(|sum| self.ty(sum)) {
+            Some(ty) => {
+                put!(self, open "let __sums = Span::scan::<{ty}, {types}>(&__d{domain}, &|__span, __prefix, {names}| {{")
+            }
+            None => {
+                put!(self, open "let __sums = Span::sweep::<{types}>(&__d{domain}, {has_lanes}, &|__span, {names}| {{")
+            }
+        }
+        self.open_blocks("__span", sweep, *block);
+        reused.iter().for_each(|&id| put!(self, "let __m{id} = Reused::<{}>::UNINIT;", self.ty(id)));
+        self.close_blocks(sweep, has_lanes, body);
+        put!(self, close "}});");
+    }
+
+    /// Opens the loop over the blocks of `span`.
+    fn open_blocks(&mut self, span: &str, sweep: &Sweep, block: Block) {
+        let most = match block {
+            Block::One => "1".into(),
+            Block::Full => "B".into(),
+            Block::Prefetched => format!("Span::prefetched_lanes(&__d{}, B)", sweep.domain),
+        };
+        put!(self, "let mut __blocks = Blocks::<{}>::new({span}, {most});", self.at.plan.rank(sweep.domain));
+        put!(self, open "while let Some(__at{}) = Blocks::advance(&mut __blocks) {{", self.at.path.len());
+    }
+
+    /// Prints the body of that loop, and closes it.
+    fn close_blocks(&mut self, sweep: &Sweep, has_lanes: bool, body: &[Item]) {
+        let inner = self.at.enter(sweep.domain, has_lanes);
+        let outer = std::mem::replace(&mut self.at, inner);
+        self.body(body);
+        self.at = outer;
+        put!(self, close "}}");
+    }
+
+    pub(super) fn per_lane(&mut self, sweep: &Sweep, body: &[Item]) {
+        for &fold in &sweep.folds {
+            let (ty, room) =
+                (accumulator(self.at.graph, fold), format!("LaneBuffer::take(&mut __l{fold}, {}.len)", self.block()));
+            self.bind(format!("__l{fold}"), "_", &format!("LaneBuffer::<{ty}, B>::UNINIT"));
+            self.bind(format!("__r{fold}"), "_", &format!("LaneReducer::new({room})"));
+        }
+        self.open_blocks(&format!("&__d{}", sweep.domain), sweep, Block::One);
+        self.close_blocks(sweep, false, body);
+        for &fold in &sweep.folds {
+            self.output(fold, None);
+            put!(self, "LaneReducer::finish(&__r{fold}, __o{fold});");
+            put!(self, "let __v{fold} = filled(__o{fold});");
+        }
+    }
+
+    /// The runtime's type that takes the values of a collective.
+    fn collector(&self, id: ExprId) -> &'static str {
+        match self.at.graph.collective(id).kind {
+            CollectiveKind::Prefix => "PrefixBlock",
+            CollectiveKind::Segment { .. } => "Segments",
+        }
+    }
+
+    pub(super) fn values(&mut self, sweep: &Sweep, block: Block, target: Option<Target>, body: &[Item]) {
+        let (sum, domain, collector) = (sweep.folds[0], sweep.domain, self.collector(sweep.folds[0]));
+        self.output(sum, target);
+        let start = match self.at.graph.collective(sum).kind {
+            CollectiveKind::Prefix => "__prefix, __at0".into(),
+            CollectiveKind::Segment { .. } => format!("Cursor::bounds({}, __at0)", self.cursor(sum).0),
+        };
+        put!(self, "let mut __r{sum} = {collector}::new({start}, __d{domain}, __o{sum});");
+        self.open_blocks(&format!("&{collector}::span(&__r{sum})"), sweep, block);
+        self.close_blocks(sweep, true, body);
+        put!(self, "let Some(__v{sum}) = {collector}::sums(__r{sum}) else {{ continue }};");
+    }
+
+    pub(super) fn feed(&mut self, id: ExprId, value: ExprId, position: Option<ExprId>) {
+        let one_position = position.map_or("0".into(), |position| self.value(position));
+        let Some(lanes) = self.at.lanes else {
+            return put!(self, "Reducer::push(__r{id}, {}, {one_position});", self.value(value));
+        };
+        let values = self.spread(value);
+        match self.at.graph[id].op.as_fold() {
+            Some(fold) if fold.depth > lanes => {
+                put!(self, "LaneReducer::push(&mut __r{id}, {values}, {one_position});")
+            }
+            Some(_) => put!(
+                self,
+                "Reducer::extend(__r{id}, {values}, {});",
+                position.map_or("&[]".into(), |it| self.spread(it))
+            ),
+            None => put!(self, "{}::add(&mut __r{id}, {values});", self.collector(id)),
+        }
+    }
+}

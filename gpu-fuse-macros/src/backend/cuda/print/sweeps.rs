@@ -1,0 +1,142 @@
+//! Prints the GPU's sweeps, and the reductions that they compute.
+
+use super::Printer;
+use crate::backend::cuda::enter;
+use crate::backend::cuda::outline::Item;
+use crate::backend::{accumulator, balanced, halves};
+use crate::loop_ir::{AccessId, CollectiveKind, DomainId, ExprId, Sweep};
+use crate::text::{list, put};
+use std::collections::BTreeSet;
+
+/// The template argument that says whether each block works alone. The runtime defines `REPLICATED` for each launch.
+fn alone(may_be_replicated: bool) -> &'static str {
+    if may_be_replicated { "REPLICATED" } else { "false" }
+}
+
+impl Printer<'_> {
+    /// The template arguments of a domain's iterator.
+    pub(super) fn iterator_arguments(&self, domain: DomainId) -> String {
+        format!("<D{domain}, {}>", self.at.plan.rank(domain))
+    }
+
+    /// Calls `print` as if within a sweep of `domain`.
+    pub(super) fn inside(&mut self, domain: DomainId, print: impl FnOnce(&mut Self)) {
+        let inner = enter(&self.at, domain);
+        let outer = std::mem::replace(&mut self.at, inner);
+        print(self);
+        self.at = outer;
+    }
+
+    /// Prints the body of a sweep of `domain`, between the lines `open` and `close`.
+    pub(super) fn between(&mut self, domain: DomainId, open: &str, body: &[Item], close: &str) {
+        self.out.open(open);
+        self.inside(domain, |printer| printer.body(body));
+        self.out.close(close);
+    }
+
+    /// Prints a sweep as a loop over an iterator of the type `name`.
+    pub(super) fn iterate(&mut self, sweep: &Sweep, name: &str, arguments: &str, body: &[Item]) {
+        let (domain, depth) = (sweep.domain, self.at.path.len());
+        let iterator = format!("{name}{} at{depth}(p.d{domain}{arguments})", self.iterator_arguments(domain));
+        self.between(domain, &format!("for ({iterator}; at{depth}.next();) {{"), body, "}");
+    }
+
+    /// Declares the accumulators of an outermost sweep.
+    pub(super) fn begin_totals(&mut self, sweep: &Sweep) {
+        sweep.folds.iter().for_each(|&fold| put!(self, "{} r{fold};", accumulator(self.at.graph, fold)));
+    }
+
+    /// Declares one state that has every fold's partial state, for threads to merge, and returns its name. Each
+    /// fold's part of it is called `m{fold}`.
+    pub(super) fn partials(&mut self, folds: &[ExprId]) -> String {
+        if let [fold] = folds {
+            put!(self, "auto m{fold} = r{fold}.partial();");
+            return format!("m{fold}");
+        }
+        self.states += 1;
+        let name = format!("states{}", self.states);
+        let parts: Vec<_> = folds.iter().map(|fold| format!("r{fold}.partial()")).collect();
+        put!(self, "auto {name} = {};", balanced(&parts, &|first, second| format!("join({first}, {second})")));
+        self.name_parts(&name, folds);
+        name
+    }
+
+    fn name_parts(&mut self, state: &str, folds: &[ExprId]) {
+        if let [fold] = folds {
+            return put!(self, "const auto& m{fold} = {state};");
+        }
+        let (first, second) = halves(folds);
+        self.name_parts(&format!("{state}.first"), first);
+        self.name_parts(&format!("{state}.second"), second);
+    }
+
+    pub(super) fn combine(&mut self, folds: &[ExprId], is_first: bool, finishes: bool) {
+        let (states, alone) = (self.partials(folds), alone(is_first));
+        if finishes {
+            put!(self, "if (!grid.finish<{alone}>({states})) return;");
+        } else {
+            put!(self, "grid.combine(grid.team<{alone}>(), {states});");
+        }
+        folds.iter().for_each(|&fold| self.define(fold, &format!("m{fold}.result()")));
+    }
+
+    /// `operands` are the value, and perhaps its position.
+    pub(super) fn feed(&mut self, id: ExprId, operands: &[ExprId]) {
+        let values = |printer: &Self| list(operands.iter().map(|&operand| printer.value(operand)));
+        let Some(lanes) = self.at.lanes else { return put!(self, "if (at0.leader) push(r{id}, {});", values(self)) };
+        let batches = list(operands.iter().map(|&operand| self.spread(operand)));
+        match self.at.graph[id].op.as_fold() {
+            // The fold of a serial sweep has an accumulator for each lane.
+            Some(fold) if fold.depth > lanes => {
+                self.locals = Some(BTreeSet::new());
+                put!(self, "EACH(k, at{lanes}.N) push(r{id}[k], {});", values(self));
+                self.locals = None;
+            }
+            Some(_) => put!(self, "r{id}.add(at{lanes}.live, {batches});"),
+            None => match self.at.graph.collective(id).kind {
+                CollectiveKind::Prefix => put!(self, "scan.put_terms(at1, {batches});"),
+                CollectiveKind::Segment { .. } => put!(self, "at0.add(at1, {batches});"),
+            },
+        }
+    }
+
+    pub(super) fn flat(&mut self, sweep: &Sweep, is_backwards: bool, filled: &BTreeSet<AccessId>, body: &[Item]) {
+        self.begin_totals(sweep);
+        let alone = alone(self.at.plan.domains[sweep.domain].is_replicable);
+        self.iterate(sweep, "Flat", &format!(", grid.team<{alone}>(), {is_backwards}"), body);
+        filled.iter().for_each(|access| put!(self, "held{access}.is_full = true;"));
+    }
+
+    pub(super) fn serial(&mut self, sweep: &Sweep, body: &[Item]) {
+        let batch = self.batch();
+        sweep.folds.iter().for_each(|&fold| put!(self, "{} r{fold}[{batch}.N];", accumulator(self.at.graph, fold)));
+        self.iterate(sweep, "Serial", "", body);
+        for &fold in &sweep.folds {
+            self.declare_batch(fold);
+            put!(self, "EACH(k, {batch}.N) v{fold}[k] = r{fold}[k].result();");
+        }
+    }
+
+    pub(super) fn segments(&mut self, sweep: &Sweep, values: &Sweep, are_fixed: bool, body: &[Item]) {
+        let (domain, sum, inner) = (sweep.domain, values.folds[0], values.domain);
+        let offsets = self.at.plan.access_of(sum, &[domain]);
+        self.begin_totals(sweep);
+        let open = format!(
+            "for (Segments<{}, D{inner}, {}> at0(grid, share{domain}, {are_fixed}, p.d{domain}, p.d{inner}, \
+             p.a{offsets}); at0.next();) {{",
+            self.ty(sum),
+            self.element(offsets)
+        );
+        self.between(domain, &open, body, "}");
+    }
+
+    pub(super) fn scan(&mut self, sweep: &Sweep, values: &Sweep, terms: &[Item], body: &[Item]) {
+        let (domain, inner) = (sweep.domain, values.domain);
+        self.begin_totals(sweep);
+        put!(self, open "for (Scan<{}, D{domain}::N> scan(grid, p.d{domain}); scan.next();) {{", self.ty(values.folds[0]));
+        self.inside(domain, |printer| printer.between(inner, &format!("IN_CHUNK(D{inner}, at1, {{"), terms, "})"));
+        put!(self, "if (!scan.sum()) continue;");
+        self.between(domain, &format!("IN_CHUNK(D{domain}, at0, {{"), body, "})");
+        put!(self, close "}}");
+    }
+}

@@ -1,0 +1,40 @@
+//! Prints scalar expressions as Rust, for the host's code and for the CPU's kernel.
+//!
+//! Every call is by path. With method syntax, a trait in the user's scope could win over the runtime's own method.
+
+use crate::ops::{Elementwise, Literal};
+use crate::text::list;
+use crate::types::Ty;
+
+/// `runtime` is the name of the runtime's hidden module, and `stored` is `ty`, as they are written where the text goes.
+pub fn literal(literal: &Literal, ty: Ty, stored: &str, runtime: &str) -> String {
+    let (single, double) = literal.floats();
+    match literal {
+        Literal::Int(value) if ty == Ty::Bool => (*value != 0).to_string(),
+        Literal::Int(value) if matches!(ty, Ty::Generic(_)) => {
+            let suffix = if *value < 0 { "i64" } else { "u64" };
+            format!("{runtime}::Value::cast::<{runtime}::Compute<{stored}>>({value}{suffix})")
+        }
+        Literal::Int(value) => format!("({value}{})", ty.computed()),
+        Literal::Float(_) if ty.computed() == Ty::F32 => format!("({single:?}f32)"),
+        Literal::Float(_) if ty == Ty::F64 => format!("({double:?}f64)"),
+        Literal::Float(_) => {
+            let single =
+                if single.is_finite() { format!("{single:?}") } else { format!("{:?} / 0.0", single.signum()) };
+            format!("<{runtime}::Compute<{stored}> as {runtime}::Real>::literal({single}, {double:?})")
+        }
+    }
+}
+
+/// `stored` is the type of the result.
+pub fn elementwise(operation: Elementwise, operands: &[String], stored: &str, runtime: &str) -> String {
+    match operation {
+        Elementwise::Select => format!("if {} {{ {} }} else {{ {} }}", operands[0], operands[1], operands[2]),
+        Elementwise::Cast => format!("{runtime}::Value::cast({})", operands[0]),
+        Elementwise::Round => format!("<{stored} as {runtime}::Stored>::convert({})", operands[0]),
+        Elementwise::Apply(prim) => match prim.comparison() {
+            Some(symbol) => format!("({}) {symbol} ({})", operands[0], operands[1]),
+            None => format!("{runtime}::{}::{}({})", prim.row().kind.trait_name(), prim.row().name, list(operands)),
+        },
+    }
+}

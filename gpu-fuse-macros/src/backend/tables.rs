@@ -1,0 +1,131 @@
+//! Prints the static description of a plan, from which the runtime fills in a launch. The runtime's `call/plan.rs` has
+//! the types.
+
+use super::cuda::entry;
+use crate::dag::{find_or_push, ids};
+use crate::loop_ir::{AccessId, BufferId, DomainId, ExprId, Layout, Memory, Plan, Term, describe};
+use crate::text::list;
+use crate::types::Ty;
+use index_vec::IndexVec;
+
+ids! {
+    /// A host value that the tables refer to.
+    ValueId "value{}";
+}
+
+pub struct Tables {
+    /// The Rust item `static __FUNCTION`.
+    pub text: String,
+    /// The host values that a call passes to the runtime: the kernel's scalars, and then those that the text refers to
+    /// by position. It refers to no scalar, so those can change without the launch being worked out again.
+    pub values: Vec<ExprId>,
+}
+
+/// `source` is the CUDA kernel.
+pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
+    let Plan { graph, interface, .. } = plan;
+    let mut printer = Printer { plan, layout, scratch: plan.scratch_buffers(), values: IndexVec::new() };
+    let domains = list(plan.domains.indices().map(|domain| printer.domain(domain)));
+    let accesses = list(plan.accesses.indices().map(|access| printer.access(access)));
+    let scratch = list(plan.scratch_buffers().into_iter().map(|buffer| {
+        let buffer = &graph.buffers[buffer];
+        let (size, shape) = (computed_size(buffer.ty), printer.values(&buffer.shape));
+        format!("ScratchArray {{ size: {size}, shape: {shape}, doubled: {} }}", buffer.memory == Memory::DoubleBuffer)
+    }));
+    let counts = plan.counts();
+    let text = format!(
+        "pub(super) static __FUNCTION: FusedFunction = FusedFunction::new(Plan {{ name: {:?}, params: &{:?}, \
+         description: {:?}, entry: {:?}, source: {source:?}, domains: &[{domains}], accesses: &[{accesses}], \
+         scratch: &[{scratch}], results: &[{}], scalars: {}, combines: {}, barriers: {}, folds: {}, finishes: {}, \
+         can_fault: {} }});",
+        interface.name,
+        interface.params.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        describe(plan),
+        entry(plan),
+        list(interface.results.iter().map(|&ty| stored_size(ty))),
+        layout.scalars.len(),
+        counts.combines,
+        counts.barriers,
+        counts.most_folds,
+        plan.finishing_combine().is_some(),
+        interface.can_fault,
+    );
+    Tables { text, values: [&layout.scalars[..], &printer.values.raw].concat() }
+}
+
+fn stored_size(ty: Ty) -> String {
+    if let Ty::Generic(generic) = ty { format!("Size::Of({generic})") } else { format!("Size::of::<{ty}>()") }
+}
+
+fn computed_size(ty: Ty) -> String {
+    if let Ty::Generic(generic) = ty { format!("Size::Computed({generic})") } else { stored_size(ty.computed()) }
+}
+
+struct Printer<'a> {
+    plan: &'a Plan,
+    layout: &'a Layout,
+    scratch: Vec<BufferId>,
+    values: IndexVec<ValueId, ExprId>,
+}
+
+impl Printer<'_> {
+    fn value(&mut self, id: ExprId) -> usize {
+        self.layout.scalars.len() + find_or_push(&mut self.values, id).index()
+    }
+
+    fn values(&mut self, ids: &[ExprId]) -> String {
+        format!("&[{}]", list(ids.iter().map(|&id| self.value(id))))
+    }
+
+    fn domain(&mut self, id: DomainId) -> String {
+        let (plan, domain) = (self.plan, &self.plan.domains[id]);
+        let depth = plan.path(domain.parent).len();
+        let within = plan.accesses.iter_enumerated().filter(|(_, access)| plan.path(access.domain).contains(&id));
+        let uses = list(within.map(|(id, access)| {
+            format!("Use {{ access: {id}, strides: {} }}", self.layout.accesses[id].stride(access.sweep_slot(depth)))
+        }));
+        format!(
+            "Domain {{ kind: DomainKind::{:?}, parent: {:?}, extents: {}, words: {:?}, uses: &[{uses}], cost: {}, \
+             reused: &[{}], is_replicable: {} }}",
+            domain.kind,
+            domain.parent.map(DomainId::index),
+            self.values(&plan.graph.spaces[domain.space]),
+            self.layout.domains[id],
+            plan.cost(id),
+            list(plan.kept_per_element(id).into_iter().map(|id| computed_size(plan.graph[id].ty))),
+            domain.is_replicable,
+        )
+    }
+
+    fn access(&mut self, id: AccessId) -> String {
+        let (graph, access, words) = (&self.plan.graph, &self.plan.accesses[id], self.layout.accesses[id]);
+        let (subscript, buffer) = (&graph.subscripts[access.subscript], graph.buffer_of(access.subscript));
+        let (memory, size) = match buffer.memory {
+            Memory::Operand { operand, .. } => (format!("Operand({operand})"), stored_size(buffer.ty)),
+            Memory::Result(result) => (format!("Result({result})"), stored_size(buffer.ty)),
+            Memory::Scratch | Memory::DoubleBuffer => {
+                let position = self.scratch.iter().position(|&scratch| scratch == subscript.buffer);
+                (format!("Scratch({})", position.expect("it has an access")), computed_size(buffer.ty))
+            }
+            Memory::Positions => (format!("Positions({})", self.values(&buffer.shape)), stored_size(Ty::U8)),
+        };
+        let mut computed = access.computed_slots();
+        let dims = list(subscript.indices.iter().map(|index| {
+            let slot = match index.term {
+                Term::Zero => None,
+                Term::Loop(index) => Some(access.slot(index)),
+                Term::Computed => computed.next(),
+            };
+            let (offset, scale) = (self.value(index.offset), self.value(index.scale));
+            format!("Dim {{ offset: {offset}, scale: {scale}, stride: {:?} }}", slot.map(|slot| words.stride(slot)))
+        }));
+        format!(
+            "Access {{ memory: Memory::{memory}, size: {size}, domain: {:?}, words: {words:?}, dims: &[{dims}], \
+             is_batched: {}, reads: {}, on_chip: {} }}",
+            access.domain.map(DomainId::index),
+            access.is_batched && graph.is_memory(access.subscript),
+            access.reads,
+            access.on_chip.map_or("None".into(), |how| format!("Some(OnChip::{how:?})")),
+        )
+    }
+}

@@ -1,0 +1,74 @@
+//! The plan in a user's words, for `explain`.
+
+use super::{ExprId, Plan, Stmt, Sweep};
+use crate::contract::DomainKind;
+use crate::text::list;
+
+pub fn describe(plan: &Plan) -> String {
+    lines(plan, &plan.body).join("\n")
+}
+
+fn lines(plan: &Plan, body: &[Stmt]) -> Vec<String> {
+    body.iter().flat_map(|stmt| stmt_lines(plan, stmt)).collect()
+}
+
+fn stmt_lines(plan: &Plan, stmt: &Stmt) -> Vec<String> {
+    let titled = |title: &str, body: &[Stmt]| -> Vec<String> {
+        [title.into()].into_iter().chain(lines(plan, body).iter().map(|line| format!("  {line}"))).collect()
+    };
+    match stmt {
+        Stmt::Sweep(sweep) => titled(&sweep_line(plan, sweep), &sweep.body),
+        Stmt::Combine(totals) => vec![format!("combine: {}", nouns(plan, totals))],
+        Stmt::Barrier => vec!["barrier".into()],
+        Stmt::Loop { body, .. } => titled("loop", body),
+        Stmt::If { sides: [taken, other], .. } => {
+            let sides = [titled("if a scalar says so", taken), titled("if it does not", other)];
+            sides.into_iter().filter(|lines| lines.len() > 1).flatten().collect()
+        }
+        Stmt::Let(_) | Stmt::Store { .. } => {
+            let single = stmt.touch(&plan.graph).filter(|touch| plan.graph.depth(touch.id) == 0);
+            Vec::from_iter(single.map(|touch| {
+                let buffer = touched(plan, std::slice::from_ref(stmt), touch.writes);
+                format!("{} one element of {buffer}", if touch.writes { "write" } else { "read" })
+            }))
+        }
+        Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Feed { .. } => Vec::new(),
+        Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => Vec::new(),
+    }
+}
+
+fn sweep_line(plan: &Plan, sweep: &Sweep) -> String {
+    let title = match plan.kind(sweep.domain) {
+        DomainKind::Flat => "sweep",
+        DomainKind::Rows => "for each row",
+        DomainKind::Inner => "pass",
+        DomainKind::Segments => "for each segment",
+        DomainKind::Prefix => "for each running sum",
+        DomainKind::Values => "stream",
+        DomainKind::Serial => "for each element, pass",
+    };
+    let parts = [
+        ("read", touched(plan, &sweep.body, false)),
+        ("reduce", nouns(plan, &sweep.folds)),
+        ("write", touched(plan, &sweep.body, true)),
+    ];
+    let parts: Vec<_> =
+        parts.iter().filter(|(_, list)| !list.is_empty()).map(|(verb, list)| format!("{verb} {list}")).collect();
+    if parts.is_empty() { title.into() } else { format!("{title}: {}", parts.join("; ")) }
+}
+
+/// The names of the buffers that the statements themselves write, or read.
+fn touched(plan: &Plan, body: &[Stmt], writes: bool) -> String {
+    let (graph, mut names) = (&plan.graph, Vec::new());
+    for touch in body.iter().filter_map(|stmt| stmt.touch(graph)) {
+        let name = &graph.buffer_of(touch.subscript).name;
+        if touch.writes == writes && graph.is_memory(touch.subscript) && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    list(names)
+}
+
+fn nouns(plan: &Plan, folds: &[ExprId]) -> String {
+    list(folds.iter().map(|&id| plan.graph[id].op.as_fold().map_or("sum", |fold| fold.reducer.row().noun)))
+}

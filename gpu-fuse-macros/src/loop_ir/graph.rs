@@ -1,0 +1,268 @@
+//! The operations of the loop IR, and the graph of them. Every expression is a scalar.
+
+use super::{Buffer, BufferId, ExprId, IndexSet, SpaceId, Subscript, SubscriptId, VariableId};
+use crate::array_ir::{InputId, OperandId, RegionId};
+use crate::dag::{Dag, HasOperands};
+use crate::ops::{Elementwise, Folded, Literal, Prim, Reducer};
+use crate::types::Ty;
+use index_vec::IndexVec;
+use std::ops::Deref;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Literal(Literal),
+    Input(InputId),
+    Extent {
+        param: OperandId,
+        axis: usize,
+    },
+    Map(Elementwise, Vec<ExprId>),
+    /// What a variable holds when the expression's region begins. A `Stmt::Read` gives it its value.
+    Variable(VariableId),
+    Load(Load),
+    Fold(Fold),
+    Collective(Collective),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Load {
+    pub subscript: SubscriptId,
+    /// The values of the subscript's computed terms, in order.
+    pub computed: Vec<ExprId>,
+    /// Where this is false, the index may be out of range. A load then gives zero, and a store does nothing.
+    pub guard: Option<ExprId>,
+}
+
+/// A reduction of `value` over a sweep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fold {
+    pub reducer: Reducer,
+    pub value: ExprId,
+    /// The value's position, for a reducer that finds one.
+    pub position: Option<ExprId>,
+    /// The sweep's depth and space. At depth 0 the fold is a *total*, to which every thread contributes.
+    pub depth: usize,
+    pub space: SpaceId,
+    /// The inner space of a total that is swept as rows. It counts even if the value does not vary along it.
+    pub columns: Option<SpaceId>,
+}
+
+/// An element of a collective's result. Its index `i` is that of the outermost sweep, and `value` is computed in a
+/// sweep over `space` within that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Collective {
+    pub kind: CollectiveKind,
+    pub value: ExprId,
+    pub space: SpaceId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CollectiveKind {
+    /// The sum of the values up to and including `i`.
+    Prefix,
+    /// The sum of the values from offset `i` to offset `i + 1`. The subscript is over a space that is one longer.
+    Segment { offsets: SubscriptId },
+}
+
+impl Op {
+    /// Calls `visit` on each operand, in order.
+    pub fn visit_operands(&mut self, visit: impl FnMut(&mut ExprId)) {
+        match self {
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Variable(_) => {}
+            Op::Map(_, operands) => operands.iter_mut().for_each(visit),
+            Op::Load(Load { computed, guard, .. }) => computed.iter_mut().chain(guard).for_each(visit),
+            Op::Fold(Fold { value, position, .. }) => [value].into_iter().chain(position).for_each(visit),
+            Op::Collective(Collective { value, .. }) => [value].into_iter().for_each(visit),
+        }
+    }
+
+    /// The memory that the operation itself reads.
+    pub fn subscript(&self) -> Option<SubscriptId> {
+        match self {
+            Op::Load(load) => Some(load.subscript),
+            Op::Collective(Collective { kind: CollectiveKind::Segment { offsets }, .. }) => Some(*offsets),
+            Op::Collective(Collective { kind: CollectiveKind::Prefix, .. }) | Op::Fold(_) => None,
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Map(..) | Op::Variable(_) => None,
+        }
+    }
+
+    /// The depth and the space of the sweep that computes it, if it takes one.
+    pub fn sweep(&self) -> Option<(usize, SpaceId)> {
+        match self {
+            Op::Fold(fold) => Some((fold.depth, fold.space)),
+            Op::Collective(collective) => Some((1, collective.space)),
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Map(..) | Op::Variable(_) | Op::Load(_) => None,
+        }
+    }
+
+    pub fn as_prim(&self) -> Option<Prim> {
+        if let Op::Map(Elementwise::Apply(prim), _) = self { Some(*prim) } else { None }
+    }
+
+    /// The operands, if this is `operation`.
+    pub fn as_map(&self, operation: Elementwise) -> Option<&[ExprId]> {
+        let Op::Map(own, operands) = self else { return None };
+        (*own == operation).then_some(operands)
+    }
+
+    pub fn as_load(&self) -> Option<&Load> {
+        if let Op::Load(load) = self { Some(load) } else { None }
+    }
+
+    pub fn as_fold(&self) -> Option<Fold> {
+        if let Op::Fold(fold) = self { Some(*fold) } else { None }
+    }
+
+    pub fn as_collective(&self) -> Option<Collective> {
+        if let Op::Collective(collective) = self { Some(*collective) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Expr {
+    pub op: Op,
+    pub ty: Ty,
+    /// When it reads memory or a variable. Those may change from one region to the next, so equal reads in different
+    /// regions stay apart. An expression that depends only on its operands has the entry region.
+    pub region: RegionId,
+}
+
+impl HasOperands<ExprId> for Expr {
+    fn operands(&self) -> Vec<ExprId> {
+        let mut operands = Vec::new();
+        self.op.clone().visit_operands(|operand| operands.push(*operand));
+        operands
+    }
+}
+
+/// A register that statements assign.
+#[derive(Clone, Copy)]
+pub struct Variable {
+    pub ty: Ty,
+    /// It has a value for each element of the sweep that declares it. Otherwise all threads have the same one.
+    pub is_per_element: bool,
+}
+
+/// What follows from an expression's operands.
+#[derive(Clone, Copy)]
+struct Facts {
+    indices: IndexSet,
+    on_host: bool,
+}
+
+/// The expressions, and the tables that they refer to.
+pub struct Graph {
+    dag: Dag<ExprId, Expr>,
+    facts: Vec<Facts>,
+    pub variables: IndexVec<VariableId, Variable>,
+    pub buffers: IndexVec<BufferId, Buffer>,
+    pub subscripts: IndexVec<SubscriptId, Subscript>,
+    /// What sweeps run over: the extents, outermost axis first. They are host values.
+    pub spaces: IndexVec<SpaceId, Vec<ExprId>>,
+}
+
+impl Graph {
+    pub const ZERO: ExprId = ExprId::from_usize_unchecked(0);
+    pub const ONE: ExprId = ExprId::from_usize_unchecked(1);
+    pub const TRUE: ExprId = ExprId::from_usize_unchecked(2);
+
+    pub fn new() -> Graph {
+        let (variables, buffers, subscripts, spaces) = Default::default();
+        let mut graph = Graph { dag: Dag::new(), facts: Vec::new(), variables, buffers, subscripts, spaces };
+        graph.integer(0, Ty::Usize);
+        graph.integer(1, Ty::Usize);
+        graph.integer(1, Ty::Bool);
+        graph
+    }
+
+    /// Adds an expression, unless there is an equal one.
+    pub fn add(&mut self, expr: Expr) -> ExprId {
+        let id = self.dag.intern(expr);
+        if id.index() == self.facts.len() {
+            self.facts.push(self.derive_facts(id));
+        }
+        id
+    }
+
+    /// Adds an expression that depends only on its operands.
+    pub fn pure(&mut self, op: Op, ty: Ty) -> ExprId {
+        self.add(Expr { op, ty, region: RegionId::ENTRY })
+    }
+
+    /// A second name for the expression, for a read of the same place at another time.
+    pub fn duplicate(&mut self, id: ExprId) -> ExprId {
+        self.facts.push(self.facts[id.index()]);
+        self.dag.push(self.dag[id].clone())
+    }
+
+    fn derive_facts(&self, id: ExprId) -> Facts {
+        let operands = self.operands(id);
+        let inherited: IndexSet = operands.iter().map(|&operand| self.indices(operand)).collect();
+        let (indices, on_host) = match &self[id].op {
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } => (inherited, true),
+            Op::Map(..) => (inherited, operands.iter().all(|&operand| self.on_host(operand))),
+            Op::Variable(_) => (inherited, false),
+            Op::Load(load) => {
+                (inherited | self.subscripts[load.subscript].loop_indices().map(IndexSet::from).collect(), false)
+            }
+            Op::Fold(fold) => (inherited.outside(fold.depth), false),
+            Op::Collective(_) => (IndexSet::only(0, 0), false),
+        };
+        Facts { indices, on_host }
+    }
+
+    /// The loop indices that the expression varies with.
+    pub fn indices(&self, id: ExprId) -> IndexSet {
+        self.facts[id.index()].indices
+    }
+
+    /// How many sweeps must be round the expression.
+    pub fn depth(&self, id: ExprId) -> usize {
+        self.indices(id).depth()
+    }
+
+    /// Whether it is known before the launch. The kernel then gets it as an argument, unless it is a literal.
+    pub fn on_host(&self, id: ExprId) -> bool {
+        self.facts[id.index()].on_host
+    }
+
+    pub fn as_literal(&self, id: ExprId) -> Option<&Literal> {
+        if let Op::Literal(literal) = &self[id].op { Some(literal) } else { None }
+    }
+
+    pub fn as_integer(&self, id: ExprId) -> Option<i128> {
+        if let Op::Literal(Literal::Int(value)) = self[id].op { Some(value) } else { None }
+    }
+
+    /// The load that `id` is known to be, as the place of a store is.
+    pub fn load(&self, id: ExprId) -> &Load {
+        self[id].op.as_load().expect("it is a load")
+    }
+
+    /// The collective that `id` is known to be.
+    pub fn collective(&self, id: ExprId) -> Collective {
+        self[id].op.as_collective().expect("it is a collective")
+    }
+
+    pub fn integer(&mut self, value: i128, ty: Ty) -> ExprId {
+        self.pure(Op::Literal(Literal::Int(value)), ty)
+    }
+
+    /// Wrapping arithmetic on indices or logic on guards, without the steps that change nothing.
+    pub fn calculate(&mut self, prim: Prim, a: ExprId, b: ExprId) -> ExprId {
+        let ty = if prim.comparison().is_some() { Ty::Bool } else { self[a].ty };
+        match prim.fold((a, self.as_integer(a)), (b, self.as_integer(b))) {
+            Some(Folded::Operand(operand)) => operand,
+            Some(Folded::Integer(value)) => self.integer(value.into(), ty),
+            None => self.pure(Op::Map(Elementwise::Apply(prim), vec![a, b]), ty),
+        }
+    }
+}
+
+impl Deref for Graph {
+    type Target = Dag<ExprId, Expr>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.dag
+    }
+}

@@ -1,0 +1,73 @@
+//! What a plan needs of the machine, from which the runtime sizes a launch.
+
+use super::{BufferId, DomainId, ExprId, Graph, Plan, Stmt, walk};
+use crate::contract::DomainKind;
+use std::collections::BTreeSet;
+
+/// How often a plan's threads meet.
+#[derive(Default)]
+pub struct Counts {
+    pub combines: usize,
+    /// The barriers of the whole grid, but for the combines. A collective has one.
+    pub barriers: usize,
+    /// The most folds that are merged at once.
+    pub most_folds: usize,
+}
+
+/// Costs are counted in quarters of a load, so that cheap arithmetic is a whole number.
+const LOAD: usize = 4;
+
+impl Plan {
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for (stmt, _) in walk(&self.body) {
+            if let Stmt::Combine(folds) | Stmt::Sweep(super::Sweep { folds, .. }) = stmt {
+                counts.most_folds = counts.most_folds.max(folds.len());
+            }
+            let is_collective = stmt.as_sweep().is_some_and(|sweep| self.kind(sweep.domain) == DomainKind::Values);
+            counts.combines += usize::from(matches!(stmt, Stmt::Combine(_)));
+            counts.barriers += usize::from(is_collective || matches!(stmt, Stmt::Barrier));
+        }
+        counts
+    }
+
+    /// The scratch buffers that some access uses, in order.
+    pub fn scratch_buffers(&self) -> Vec<BufferId> {
+        let used = self.accesses.iter().map(|access| self.graph.subscripts[access.subscript].buffer);
+        let scratch: BTreeSet<_> = used.filter(|&buffer| self.graph.buffers[buffer].memory.is_scratch()).collect();
+        scratch.into_iter().collect()
+    }
+
+    /// The values that a GPU keeps on chip for each element of `domain`, apart from what it has loaded.
+    pub fn kept_per_element(&self, domain: DomainId) -> BTreeSet<ExprId> {
+        let mut kept = self.domains[domain].reused.clone();
+        if self.kind(domain) == DomainKind::Prefix {
+            let within = walk(&self.body).filter(|&(_, innermost)| innermost == Some(domain));
+            kept.extend(within.filter_map(|(stmt, _)| stmt.as_sweep()).flat_map(|values| &values.folds));
+        }
+        kept
+    }
+
+    /// Roughly what an element of one sweep of `domain` costs a CPU, in loads, without the sweeps within it.
+    pub fn cost(&self, domain: DomainId) -> usize {
+        let sweeps = walk(&self.body).filter(|(stmt, _)| stmt.as_sweep().is_some_and(|it| it.domain == domain)).count();
+        let within = walk(&self.body).filter(|&(_, innermost)| innermost == Some(domain));
+        within.map(|(stmt, _)| cost(&self.graph, stmt)).sum::<usize>().div_ceil(LOAD * sweeps.max(1)).max(1)
+    }
+}
+
+fn cost(graph: &Graph, stmt: &Stmt) -> usize {
+    match stmt {
+        Stmt::Let(id) if graph[*id].op.as_prim().is_some_and(|prim| prim.is_costly()) => 6 * LOAD,
+        Stmt::Let(id) if graph[*id].op.as_load().is_some() => LOAD,
+        Stmt::Let(_) => 1,
+        Stmt::Feed { fold, .. } => graph[*fold].op.as_fold().map_or(1, |fold| fold.reducer.row().cost) * LOAD,
+        // How long it runs is unknown, and likely long.
+        Stmt::Loop { .. } => 64 * LOAD,
+        Stmt::Sweep(_) => 0,
+        Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => LOAD,
+        Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Jump(_) | Stmt::Report(_) => {
+            LOAD
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The loop IR: how a kernel computes, as scalar expressions over loop indices, with explicit loads and stores. Both
+//! back ends print it.
+//!
+//! Its expressions are a [`Graph`]. The code that runs them has two forms. At first it is loose [`Tasks`], each a store
+//! or a reduction. Once those have been ordered and fused, it is a [`Plan`]: a tree of statements.
+
+#![warn(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
+
+mod describe;
+mod graph;
+mod indices;
+mod measures;
+mod memory;
+mod plan;
+mod print;
+mod stmt;
+mod tasks;
+mod verify;
+
+pub use describe::describe;
+pub use graph::{Collective, CollectiveKind, Expr, Fold, Graph, Load, Op, Variable};
+pub use indices::{IndexSet, LoopIndex};
+pub use memory::{Affine, Buffer, Memory, Subscript, Term};
+pub use plan::{Access, Domain, Interface, Layout, Plan};
+pub use stmt::{Stmt, Sweep, Touch, walk};
+pub use tasks::{Phase, PhaseKind, RegionCode, Task, Tasks, Work};
+
+crate::dag::ids! {
+    ExprId "v{}";
+    VariableId "x{}";
+    BufferId "b{}";
+    SubscriptId "subscript{}";
+    SpaceId "space{}";
+    DomainId "d{}";
+    AccessId "a{}";
+    TaskId "t{}";
+}

@@ -1,0 +1,143 @@
+//! The second form of a kernel's code, which the back ends print: a tree of statements, and its arguments.
+
+use super::{AccessId, DomainId, ExprId, Graph, LoopIndex, SpaceId, Stmt, SubscriptId, Touch};
+use crate::array_ir::{Check, ExportId, OperandId, ResultId};
+use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip};
+use crate::types::{Generics, Ty};
+use index_vec::IndexVec;
+use std::collections::{BTreeMap, BTreeSet};
+
+pub struct Plan {
+    pub graph: Graph,
+    pub interface: Interface,
+    /// Parents stand before their children.
+    pub domains: IndexVec<DomainId, Domain>,
+    pub body: Vec<Stmt>,
+    /// Empty until `find_accesses`, after which the body does not change.
+    pub accesses: IndexVec<AccessId, Access>,
+}
+
+/// What the function that callers see must do round the kernel. All its expressions are host values.
+pub struct Interface {
+    pub name: String,
+    pub generics: Generics,
+    /// The name and the element type of each array parameter.
+    pub params: IndexVec<OperandId, (String, Ty)>,
+    /// The element type and the shape of each array that it returns.
+    pub outputs: Vec<(Ty, Vec<ExprId>)>,
+    pub results: IndexVec<ResultId, Ty>,
+    pub checks: Vec<Check<ExprId>>,
+    pub exports: IndexVec<ExportId, ExprId>,
+    pub can_fault: bool,
+}
+
+/// A space, and a way of dealing its elements out to threads. All sweeps of one domain give each element to the same
+/// thread, so one can read what an earlier one stored at the same index without a barrier.
+#[derive(PartialEq)]
+pub struct Domain {
+    pub space: SpaceId,
+    /// The domain of the sweep directly round its sweeps.
+    pub parent: Option<DomainId>,
+    pub kind: DomainKind,
+    /// Its one sweep only feeds the kernel's first `Combine`, and nothing relies on that as a barrier. So each block of
+    /// a GPU may do the whole sweep by itself, and wait for no other.
+    pub is_replicable: bool,
+    /// Costly values that several of its passes over a row need, and that a short row keeps in registers.
+    pub reused: BTreeSet<ExprId>,
+    /// Leads from a `sum(exp(x - m))` that has a row pass to itself to `m`, which is `max(x)`.
+    pub shifted_sums: BTreeMap<ExprId, ExprId>,
+}
+
+impl Domain {
+    pub fn new(space: SpaceId, parent: Option<DomainId>, kind: DomainKind) -> Domain {
+        Domain { space, parent, kind, is_replicable: false, reused: BTreeSet::new(), shifted_sums: BTreeMap::new() }
+    }
+}
+
+/// All the loads and stores that have one subscript and are in the sweeps of one domain. The kernel is passed an
+/// address for it, and a stride for each index.
+pub struct Access {
+    pub subscript: SubscriptId,
+    /// `None` if it does not vary within any sweep.
+    pub domain: Option<DomainId>,
+    /// How many axes each sweep round it has, outermost sweep first.
+    pub ranks: Vec<usize>,
+    pub computed_indices: usize,
+    pub reads: bool,
+    pub writes: bool,
+    /// Some statement moves a GPU thread's whole batch of elements through it, as opposed to each by itself.
+    pub is_batched: bool,
+    /// No load or store of it has a guard or a computed index.
+    pub is_plain: bool,
+    /// How many sweeps use it. One in a loop counts twice.
+    pub sweeps: usize,
+    pub on_chip: Option<OnChip>,
+}
+
+/// The strides of an access stand in numbered slots, in the order that the contract gives.
+impl Access {
+    /// The first slot of the sweep at `depth`, which is that of its innermost axis.
+    pub fn sweep_slot(&self, depth: usize) -> usize {
+        self.ranks[..depth].iter().sum()
+    }
+
+    pub fn slot(&self, index: LoopIndex) -> usize {
+        self.sweep_slot(index.depth + 1) - 1 - index.axis
+    }
+
+    /// The slots of the computed indices.
+    pub fn computed_slots(&self) -> std::ops::Range<usize> {
+        let first = self.sweep_slot(self.ranks.len());
+        first..first + self.computed_indices
+    }
+}
+
+/// Where everything is among the kernel's arguments.
+pub struct Layout {
+    pub domains: IndexVec<DomainId, DomainWords>,
+    pub accesses: IndexVec<AccessId, AccessWords>,
+    /// The host values that the kernel reads, which are its last words.
+    pub scalars: Vec<ExprId>,
+    pub words: usize,
+}
+
+impl Plan {
+    pub fn kind(&self, domain: DomainId) -> DomainKind {
+        self.domains[domain].kind
+    }
+
+    pub fn rank(&self, domain: DomainId) -> usize {
+        self.graph.spaces[self.domains[domain].space].len()
+    }
+
+    /// `domain` and the domains round it, outermost first.
+    pub fn path(&self, domain: Option<DomainId>) -> Vec<DomainId> {
+        let mut path: Vec<_> = std::iter::successors(domain, |&domain| self.domains[domain].parent).collect();
+        path.reverse();
+        path
+    }
+
+    /// The domain that the access of `touch` has, where `innermost` is that of the sweep directly round it.
+    pub fn domain_of(&self, touch: Touch, innermost: Option<DomainId>) -> Option<DomainId> {
+        innermost.filter(|_| self.graph.depth(touch.id) > 0)
+    }
+
+    /// The access that `touch` belongs to, where `innermost` is the domain of the sweep directly round it.
+    pub fn find_access(&self, touch: Touch, innermost: Option<DomainId>) -> Option<AccessId> {
+        let key = (touch.subscript, self.domain_of(touch, innermost));
+        self.accesses.position(|access| (access.subscript, access.domain) == key)
+    }
+
+    /// The access of a load, of the place of a store or of a collective's offsets, within the sweeps of `path`.
+    pub fn access_of(&self, id: ExprId, path: &[DomainId]) -> AccessId {
+        let touch = Touch { id, subscript: self.graph[id].op.subscript().expect("it reads memory"), writes: false };
+        self.find_access(touch, path.last().copied()).expect("every touch has an access")
+    }
+
+    /// The last `Combine`, if only scalar code follows it. One block can then finish the kernel alone.
+    pub fn finishing_combine(&self) -> Option<&[ExprId]> {
+        let is_scalar = |stmt: &&Stmt| stmt.bodies().is_empty() && !matches!(stmt, Stmt::Combine(_) | Stmt::Barrier);
+        let Stmt::Combine(totals) = self.body.iter().rfind(|stmt| !is_scalar(stmt))? else { return None };
+        Some(totals)
+    }
+}

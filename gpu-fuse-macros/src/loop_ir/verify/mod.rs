@@ -1,0 +1,89 @@
+//! The rules of the loop IR. Every pass may assume them, and must keep them.
+
+mod plan;
+mod tasks;
+
+use super::{CollectiveKind, ExprId, Graph, Interface, Memory, Op, SubscriptId};
+use crate::types::{Kind, Ty};
+use crate::verdict::{Verdict, ensure};
+
+/// The rules that both forms share.
+fn graph_and_interface(graph: &Graph, interface: &Interface) -> Verdict {
+    let extents = graph.spaces.iter().chain(graph.buffers.iter().map(|buffer| &buffer.shape));
+    for &extent in extents.chain(interface.outputs.iter().map(|(_, shape)| shape)).flatten() {
+        ensure!(is_host_index(graph, extent), "the extent {extent:?} is no `usize` on the host");
+    }
+    for id in interface.checks.iter().flat_map(|check| check.operands()).chain(interface.exports.iter().copied()) {
+        ensure!(graph.on_host(id), "the host needs {id:?}, which is on the device");
+    }
+    graph.subscripts.indices().try_for_each(|id| subscript(graph, id).map_err(|broken| format!("{id:?}: {broken}")))?;
+    graph.ids().try_for_each(|id| expr(graph, interface, id).map_err(|broken| format!("{id:?}: {broken}")))
+}
+
+fn is_host_index(graph: &Graph, id: ExprId) -> bool {
+    graph.on_host(id) && graph[id].ty == Ty::Usize
+}
+
+fn subscript(graph: &Graph, id: SubscriptId) -> Verdict {
+    let indices = &graph.subscripts[id].indices;
+    ensure!(indices.len() == graph.buffer_of(id).shape.len(), "it needs an index for each axis of its buffer");
+    for index in indices {
+        ensure!(is_host_index(graph, index.scale) && is_host_index(graph, index.offset), "the host does not know it");
+        ensure!(index.loop_index().is_none_or(|it| it.axis < graph.spaces[it.space].len()), "its space lacks an axis");
+    }
+    Ok(())
+}
+
+fn expr(graph: &Graph, interface: &Interface, id: ExprId) -> Verdict {
+    let (ty, ty_of) = (graph[id].ty, |id: ExprId| graph[id].ty);
+    ensure!(graph.operands(id).iter().all(|&operand| operand < id), "an operand comes after it");
+    match &graph[id].op {
+        Op::Literal(_) | Op::Input(_) => {}
+        Op::Extent { param, .. } => ensure!(interface.params.get(*param).is_some(), "there is no such parameter"),
+        Op::Map(operation, operands) => {
+            let types: Vec<_> = operands.iter().copied().map(ty_of).collect();
+            ensure!(
+                operation.accepts(&types, ty, &interface.generics),
+                "`{operation}` does not take {types:?} to {ty}"
+            );
+        }
+        Op::Variable(variable) => ensure!(graph.variables[*variable].ty == ty, "its variable has another type"),
+        Op::Load(load) => {
+            ensure!(graph.buffer_of(load.subscript).ty == ty, "its buffer has another type");
+            let wanted = graph.subscripts[load.subscript].computed_indices();
+            ensure!(load.computed.len() == wanted, "its subscript has {wanted} computed indices");
+            ensure!(load.computed.iter().all(|&index| ty_of(index) == Ty::Usize), "an index is no `usize`");
+            ensure!(load.guard.is_none_or(|guard| ty_of(guard) == Ty::Bool), "its guard is no `bool`");
+        }
+        Op::Fold(fold) => {
+            ensure!(fold.reducer.result(ty_of(fold.value)) == ty, "its reducer gives another type");
+            ensure!(
+                fold.position.is_some() == fold.reducer.finds_position(),
+                "it must have a position if it finds one"
+            );
+            ensure!(fold.columns.is_none() || fold.depth == 0, "only a total is swept as rows");
+            let deepest = fold.depth + 1 + usize::from(fold.columns.is_some());
+            ensure!(graph.depth(fold.value) <= deepest, "its value needs a sweep that it does not open");
+        }
+        Op::Collective(collective) => {
+            ensure!(ty_of(collective.value) == ty, "its values have another type");
+            if let CollectiveKind::Segment { offsets } = collective.kind {
+                let is_integer = graph.buffer_of(offsets).ty.kind(&interface.generics) == Kind::INTEGER;
+                ensure!(is_integer && graph.is_memory(offsets), "its offsets are no integers in memory");
+            }
+        }
+    }
+    Ok(())
+}
+
+fn store(graph: &Graph, place: ExprId, value: ExprId) -> Verdict {
+    let Some(load) = graph[place].op.as_load() else { return Err(format!("{place:?} is stored to, but is no load")) };
+    let is_writable = match graph.buffer_of(load.subscript).memory {
+        Memory::Operand { is_writable, .. } => is_writable,
+        Memory::Result(_) | Memory::Scratch | Memory::DoubleBuffer => true,
+        Memory::Positions => false,
+    };
+    ensure!(is_writable, "{place:?} is stored to, but its buffer is read-only");
+    ensure!(graph[place].ty == graph[value].ty, "{value:?} is stored to {place:?}, which has another type");
+    Ok(())
+}

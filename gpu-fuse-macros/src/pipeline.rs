@@ -1,0 +1,105 @@
+//! The order of the passes, from a traced program to the text of its kernels.
+
+use crate::array_ir::Program;
+use crate::backend::{self, Tables};
+use crate::loop_ir::{Layout, Plan, Tasks};
+use crate::verdict::Verdict;
+use crate::{passes, schedule};
+use std::fmt::Display;
+
+pub struct Compiled {
+    pub plan: Plan,
+    pub layout: Layout,
+    /// They hold the CUDA kernel.
+    pub tables: Tables,
+    pub cpu: String,
+}
+
+/// What is done after each pass.
+pub struct Watcher<'w> {
+    pub verifies: bool,
+    /// It is given the pass's name, and what that has made.
+    pub show: &'w mut (dyn FnMut(&'static str, &dyn Display) + Send),
+}
+
+/// What a function is between two passes.
+trait Ir: Display {
+    fn verify(&self) -> Verdict;
+}
+
+impl Ir for Program {
+    fn verify(&self) -> Verdict {
+        Program::verify(self)
+    }
+}
+
+impl Ir for Tasks {
+    fn verify(&self) -> Verdict {
+        Tasks::verify(self)
+    }
+}
+
+impl Ir for Plan {
+    fn verify(&self) -> Verdict {
+        Plan::verify(self)
+    }
+}
+
+impl Watcher<'_> {
+    fn after(&mut self, pass: &'static str, form: &impl Ir) {
+        (self.show)(pass, form);
+        if self.verifies
+            && let Err(broken) = form.verify()
+        {
+            panic!("gpu-fuse has a bug: after `{pass}`, {broken}\n\n{form}");
+        }
+    }
+}
+
+pub fn compile(program: Program, watcher: Watcher) -> Compiled {
+    // Passes recurse along chains of values, which may be thousands long.
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, || run(program, watcher));
+        thread.expect("a thread for the passes").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn run(mut program: Program, mut watcher: Watcher) -> Compiled {
+    macro_rules! pass {
+        ($module:ident::$pass:ident, $form:ident) => {
+            $module::$pass(&mut $form);
+            watcher.after(stringify!($pass), &$form);
+        };
+    }
+    watcher.after("trace", &program);
+    pass!(passes::simplify, program);
+    pass!(passes::remove_dead_commits, program);
+    pass!(passes::store, program);
+    pass!(passes::double_buffer, program);
+
+    // Only fusing shows which reductions would be computed twice. Storing those changes what there is to fuse.
+    let tasks = loop {
+        let mut tasks = schedule::lower(&program);
+        watcher.after("lower", &tasks);
+        pass!(schedule::fuse, tasks);
+        if !schedule::store_repeated(&mut program, &tasks) {
+            break tasks;
+        }
+        watcher.after("store_repeated", &program);
+    };
+
+    let mut plan = schedule::nest(tasks);
+    watcher.after("nest", &plan);
+    pass!(schedule::place_barriers, plan);
+    pass!(schedule::interchange, plan);
+    pass!(schedule::find_accesses, plan);
+    pass!(schedule::keep_on_chip, plan);
+    pass!(schedule::reuse_within_rows, plan);
+    let layout = schedule::lay_out_arguments(&plan);
+    (watcher.show)("lay_out_arguments", &layout.show(&plan));
+
+    let (cuda, cpu) = (backend::cuda(&plan, &layout), backend::cpu(&plan, &layout));
+    (watcher.show)("cuda", &cuda);
+    (watcher.show)("cpu", &cpu);
+    Compiled { tables: backend::tables(&plan, &layout, &cuda), plan, layout, cpu }
+}

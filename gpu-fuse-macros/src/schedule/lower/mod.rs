@@ -1,0 +1,169 @@
+//! Takes the array IR to the loop IR. Each array becomes a scalar expression of its index, and is inlined into its
+//! users. That stops at what must be in memory or known to all threads: commits, stored arrays and totals. Each of
+//! those becomes a task.
+//!
+//! ```text
+//! y = x - x.max_keepdim(1) + sum(b)
+//! ```
+//! becomes
+//! ```text
+//! t0 over [b.0]:             s = Sum of b[i]
+//! t1 over [x.0] over [x.1]:  y[i, j] = x[i, j] - (Max of x[i, j] over [x.1]) + s
+//! ```
+//! The maximum varies with the rows alone. So its task sweeps rows outside and columns inside, and the maximum is a
+//! fold within it, once for each row.
+
+mod commit;
+mod elements;
+mod memory;
+mod point;
+mod rows;
+
+use crate::array_ir::{self, NodeId, Program, Step, StorageId, StorageKind};
+use crate::loop_ir::{BufferId, ExprId, Graph, Interface, Op, RegionCode, Task, Tasks, Variable, VariableId};
+use crate::passes::Sizes;
+use crate::types::Ty;
+use index_vec::{IndexVec, index_vec};
+use point::Point;
+use rows::Rows;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub fn lower(program: &Program) -> Tasks {
+    let mut graph = Graph::new();
+    let host = copy_host_values(program, &mut graph);
+    let (registers, halves) = declare_variables(program, &mut graph);
+    let out = Tasks {
+        graph,
+        interface: interface(program, &host),
+        tasks: IndexVec::new(),
+        regions: index_vec![RegionCode::default(); program.regions.len()],
+        body: Vec::new(),
+        origins: HashMap::new(),
+    };
+    let mut lowering = Lowering {
+        program,
+        sizes: Sizes::of(program),
+        rows: Rows::of(&program.graph),
+        out,
+        host,
+        registers,
+        halves,
+        buffers: HashMap::new(),
+        scratch: HashMap::new(),
+        idle_halves: HashMap::new(),
+        elements: HashMap::new(),
+        scalar_tasks: BTreeSet::new(),
+    };
+    let body = Step::map_conditions(&program.body, &mut |condition| lowering.scalar(condition));
+    program.regions.indices().for_each(|region| lowering.commit(region));
+    Tasks { body, ..lowering.out }
+}
+
+struct Lowering<'p> {
+    program: &'p Program,
+    sizes: Sizes,
+    rows: Rows,
+    out: Tasks,
+    /// What each host value has become.
+    host: HostValues,
+    /// The variable of each scalar storage that stays in a register.
+    registers: BTreeMap<StorageId, VariableId>,
+    /// For each double buffer, the variable that says which half is the current one.
+    halves: BTreeMap<StorageId, VariableId>,
+    /// The buffer of each storage that has needed one, and of each array that has been stored.
+    buffers: HashMap<StorageId, BufferId>,
+    scratch: HashMap<NodeId, BufferId>,
+    /// The value that the idle half of a double buffer has been given, by the `State` in its other half.
+    idle_halves: HashMap<NodeId, NodeId>,
+    /// The elements that have been lowered so far.
+    elements: HashMap<Point, HashMap<NodeId, ExprId>>,
+    /// The totals and single loads that have their task.
+    scalar_tasks: BTreeSet<ExprId>,
+}
+
+/// For each node, its expression if it is a host value.
+struct HostValues(IndexVec<NodeId, Option<ExprId>>);
+
+impl HostValues {
+    fn get(&self, id: NodeId) -> ExprId {
+        self.0[id].expect("it is a host value")
+    }
+
+    fn all(&self, ids: &[NodeId]) -> Vec<ExprId> {
+        ids.iter().map(|&id| self.get(id)).collect()
+    }
+}
+
+fn copy_host_values(program: &Program, graph: &mut Graph) -> HostValues {
+    use array_ir::Op as Array;
+    let mut host = HostValues(IndexVec::new());
+    for id in program.graph.ids() {
+        let node = &program.graph[id];
+        let op = match node.op {
+            Array::Literal(ref literal) => Some(Op::Literal(literal.clone())),
+            Array::Unit => Some(graph[Graph::ONE].op.clone()),
+            Array::Input(input) => Some(Op::Input(input)),
+            Array::Extent { param, axis } => Some(Op::Extent { param, axis }),
+            Array::Map(operation, ref operands) => {
+                program.graph.on_host(id).then(|| Op::Map(operation, host.all(operands)))
+            }
+            Array::State(_) | Array::Position | Array::View { .. } | Array::Update { .. } => None,
+            Array::Reduce { .. } | Array::Collective(_) => None,
+        };
+        host.0.push(op.map(|op| graph.pure(op, node.ty)));
+    }
+    host
+}
+
+/// The variables for scalar storages, and those for the halves of double buffers.
+fn declare_variables(
+    program: &Program,
+    graph: &mut Graph,
+) -> (BTreeMap<StorageId, VariableId>, BTreeMap<StorageId, VariableId>) {
+    let mut declare = |id: StorageId, ty: Ty| (id, graph.variables.push(Variable { ty, is_per_element: false }));
+    let variables =
+        || program.storages.iter_enumerated().filter(|(_, it)| matches!(it.kind, StorageKind::Variable { .. }));
+    let registers = variables().filter(|(_, it)| it.shape.is_empty()).map(|(id, it)| declare(id, it.ty)).collect();
+    (
+        registers,
+        variables().filter(|(_, it)| it.double_buffer.is_some()).map(|(id, _)| declare(id, Ty::Usize)).collect(),
+    )
+}
+
+fn interface(program: &Program, host: &HostValues) -> Interface {
+    let mut interface = Interface {
+        name: program.name.clone(),
+        generics: program.generics.clone(),
+        params: IndexVec::new(),
+        outputs: Vec::new(),
+        results: IndexVec::new(),
+        checks: program.checks.iter().map(|check| check.map(|id| host.get(id))).collect(),
+        exports: program.exports.iter().map(|&id| host.get(id)).collect(),
+        can_fault: false,
+    };
+    for storage in &program.storages {
+        match storage.kind {
+            StorageKind::ReadOnly(operand) | StorageKind::Writable(operand) => match program.params.get(operand) {
+                Some(name) => _ = interface.params.push((name.clone(), storage.ty)),
+                None => interface.outputs.push((storage.ty, host.all(&storage.shape))),
+            },
+            StorageKind::Result(_) => _ = interface.results.push(storage.ty),
+            StorageKind::Status => interface.can_fault = true,
+            StorageKind::Variable { .. } => {}
+        }
+    }
+    interface
+}
+
+impl<'p> Lowering<'p> {
+    fn node(&self, id: NodeId) -> &'p array_ir::Node {
+        &self.program.graph[id]
+    }
+
+    /// Adds the task that computes the scalar `id`, unless it has one.
+    fn add_scalar_task(&mut self, id: ExprId, task: Task) {
+        if self.scalar_tasks.insert(id) {
+            self.out.tasks.push(task);
+        }
+    }
+}

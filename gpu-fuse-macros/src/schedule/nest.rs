@@ -1,0 +1,315 @@
+//! Writes the phases out as nested sweeps. Each expression stands in the outermost sweep that has its indices, and
+//! folds that do not depend on each other share a sweep.
+//!
+//! ```text
+//! t0 over [x.0] over [x.1]:  y[i, j] = exp(x[i, j] - m) / (Sum of exp(x[i, j] - m)),  where m = Max of x[i, j]
+//! ```
+//! becomes
+//! ```text
+//! sweep i { sweep j { feed m with x[i, j] }   sweep j { feed s with exp(x[i, j] - m) }   sweep j { y[i, j] = .. } }
+//! ```
+
+use super::needs::Needs;
+use crate::array_ir::{RegionId, Step};
+use crate::contract::DomainKind;
+use crate::dag::find_or_push;
+use crate::loop_ir::{BufferId, CollectiveKind, Domain, DomainId, ExprId, Graph, Memory, Phase, PhaseKind, Plan};
+use crate::loop_ir::{RegionCode, SpaceId, Stmt, SubscriptId, Sweep, Task, TaskId, Tasks, Work, walk};
+use index_vec::{IndexVec, index_vec};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+pub fn nest(tasks: Tasks) -> Plan {
+    let Tasks { graph, interface, tasks, regions, body, .. } = tasks;
+    let mut readers = index_vec![BTreeSet::new(); graph.buffers.len()];
+    for (id, task) in tasks.iter_enumerated() {
+        for read in Needs::of_task(&graph, task).reads {
+            readers[graph.subscripts[read].buffer].insert(id);
+        }
+    }
+    let open = vec![OpenBody::default()];
+    let mut nester = Nester { graph, domains: IndexVec::new(), tasks: &tasks, regions: &regions, readers, open };
+    let body = nester.steps(&body);
+
+    let variable = |stmt: &Stmt| {
+        if let Stmt::Assign { variable, .. } | Stmt::Read { variable, .. } = *stmt { Some(variable) } else { None }
+    };
+    let variables: BTreeSet<_> = walk(&body).filter_map(|(stmt, _)| variable(stmt)).collect();
+    let body = variables.into_iter().map(|variable| Stmt::Declare { variable, copy_of: None }).chain(body).collect();
+    Plan { graph: nester.graph, interface, domains: nester.domains, body, accesses: IndexVec::new() }
+}
+
+/// A body that is being written.
+#[derive(Default)]
+struct OpenBody {
+    stmts: Vec<Stmt>,
+    /// The values that are in scope there.
+    computed: HashSet<ExprId>,
+}
+
+struct Nester<'a> {
+    graph: Graph,
+    domains: IndexVec<DomainId, Domain>,
+    tasks: &'a IndexVec<TaskId, Task>,
+    regions: &'a IndexVec<RegionId, RegionCode>,
+    /// For each buffer, the tasks that read it.
+    readers: IndexVec<BufferId, BTreeSet<TaskId>>,
+    /// The code outside all sweeps, and then the body of each open sweep. So a value's depth says where it goes.
+    open: Vec<OpenBody>,
+}
+
+/// A store or a feed: a statement that expressions are computed for.
+struct Sink {
+    stmt: Stmt,
+    /// The space of a sweep that is still to be opened round it.
+    columns: Option<SpaceId>,
+}
+
+/// A sweep that is still to be written.
+#[derive(Default)]
+struct Pending {
+    folds: Vec<ExprId>,
+    sinks: Vec<Sink>,
+}
+
+impl Nester<'_> {
+    fn steps(&mut self, mut steps: &[Step<ExprId>]) -> Vec<Stmt> {
+        let outer =
+            OpenBody { stmts: std::mem::take(&mut self.open[0].stmts), computed: self.open[0].computed.clone() };
+        while let Some(step) = steps.split_off_first() {
+            self.step(step, &mut steps);
+        }
+        std::mem::replace(&mut self.open[0], outer).stmts
+    }
+
+    /// Writes `step`, and may take some of those that come `later`.
+    fn step(&mut self, step: &Step<ExprId>, later: &mut &[Step<ExprId>]) {
+        let stmt = match step {
+            Step::Region(region) => return self.region(*region, later),
+            Step::If { condition, sides } => {
+                self.compute(*condition);
+                Stmt::If { condition: *condition, sides: sides.each_ref().map(|side| self.steps(side)) }
+            }
+            Step::Loop { label, body } => Stmt::Loop { label: *label, body: self.steps(body) },
+            Step::Jump(jump) => Stmt::Jump(*jump),
+        };
+        self.open[0].stmts.push(stmt);
+    }
+
+    fn region(&mut self, region: RegionId, later: &mut &[Step<ExprId>]) {
+        let RegionCode { opening, phases, closing } = &self.regions[region];
+        opening.iter().for_each(|stmt| self.emit(stmt.clone()));
+        let mut works = phases.iter().flat_map(|phase| &phase.tasks).map(|&task| self.tasks[task].work);
+        let commits = !closing.is_empty() || works.any(|work| matches!(work, Work::Overwrite { .. }));
+        for level in phases.chunk_by(|a, b| a.level == b.level) {
+            // `simplify` has moved work up from behind a loop's exits into this region. A loop that is over should not
+            // do that work once more, so each exit comes as soon as its condition is known.
+            while let Some((exit, rest)) = later.split_first().filter(|(step, _)| !commits && self.is_ready_exit(step))
+            {
+                *later = rest;
+                self.step(exit, later);
+            }
+            let totals: Vec<_> = level.iter().flat_map(|phase| self.phase(phase)).collect();
+            if !totals.is_empty() {
+                self.open[0].computed.extend(&totals);
+                self.emit(Stmt::Combine(totals));
+            }
+        }
+        closing.iter().for_each(|stmt| self.emit(stmt.clone()));
+    }
+
+    /// Whether `step` does nothing, or only jumps on a condition that needs no more tasks.
+    fn is_ready_exit(&self, step: &Step<ExprId>) -> bool {
+        match step {
+            Step::Region(region) => {
+                let RegionCode { opening, phases, closing } = &self.regions[*region];
+                opening.is_empty() && phases.is_empty() && closing.is_empty()
+            }
+            Step::If { condition, sides } => {
+                sides.iter().flatten().all(|step| matches!(step, Step::Jump(_)) || self.is_ready_exit(step))
+                    && Needs::of(&self.graph, [*condition]).results.into_iter().all(|id| self.is_computed(id))
+            }
+            Step::Jump(_) | Step::Loop { .. } => false,
+        }
+    }
+
+    /// Adds `stmt` to the innermost open body, after its operands.
+    fn emit(&mut self, stmt: Stmt) {
+        stmt.operands(&self.graph).into_iter().for_each(|operand| self.compute(operand));
+        let body = self.open.last_mut().expect("the outermost body stays open");
+        if let Stmt::Read { id, .. } = stmt {
+            body.computed.insert(id);
+        }
+        body.stmts.push(stmt);
+    }
+
+    fn is_computed(&self, id: ExprId) -> bool {
+        self.graph.on_host(id) || self.open.get(self.graph.depth(id)).is_some_and(|body| body.computed.contains(&id))
+    }
+
+    /// Computes `id` in the outermost open body that can. The folds that it needs must have had their sweeps.
+    fn compute(&mut self, id: ExprId) {
+        if !self.is_computed(id) {
+            self.graph.operands(id).to_vec().into_iter().for_each(|operand| self.compute(operand));
+            let body = &mut self.open[self.graph.depth(id)];
+            body.computed.insert(id);
+            body.stmts.push(Stmt::Let(id));
+        }
+    }
+
+    /// Writes a phase, and returns the totals that it begins.
+    fn phase(&mut self, phase: &Phase) -> Vec<ExprId> {
+        let (mut pending, mut forwarding) = (Pending::default(), Forwarding::default());
+        for task in phase.tasks.iter().map(|&task| &self.tasks[task]) {
+            let stmt = match task.work {
+                Work::Read(load) => {
+                    self.compute(load);
+                    continue;
+                }
+                Work::Total(total) => {
+                    pending.folds.push(total);
+                    self.feed(total, |graph, id| forwarding.rewrite(graph, id))
+                }
+                Work::Overwrite { place, value, .. } => {
+                    Stmt::Store { place, value: forwarding.rewrite(&mut self.graph, value) }
+                }
+                Work::Fill { place, value } => {
+                    let (value, subscript) =
+                        (forwarding.rewrite(&mut self.graph, value), self.graph.load(place).subscript);
+                    if self.graph.buffer_of(subscript).memory == Memory::Scratch {
+                        forwarding.stores.insert(subscript, value);
+                        // If all its readers get the value that way, it need not be stored at all.
+                        if self.readers[self.graph.subscripts[subscript].buffer]
+                            .iter()
+                            .all(|it| phase.tasks.contains(it))
+                        {
+                            continue;
+                        }
+                    }
+                    Stmt::Store { place, value }
+                }
+            };
+            pending.sinks.push(Sink { stmt, columns: task.nest.get(1).copied() });
+        }
+        let totals = pending.folds.clone();
+        match phase.space {
+            None => pending.sinks.into_iter().for_each(|sink| self.emit(sink.stmt)),
+            Some(_) if pending.sinks.is_empty() => {}
+            Some(space) => {
+                let domain = self.outermost_domain(space, phase.kind);
+                self.sweep(domain, pending);
+            }
+        }
+        totals
+    }
+
+    /// Only flat sweeps of one space are sure to be dealt out alike, so any other has a domain to itself.
+    fn outermost_domain(&mut self, space: SpaceId, kind: PhaseKind) -> DomainId {
+        let kind = match kind {
+            PhaseKind::Reads | PhaseKind::Flat => {
+                return find_or_push(&mut self.domains, Domain::new(space, None, DomainKind::Flat));
+            }
+            PhaseKind::Rows => DomainKind::Rows,
+            PhaseKind::Collective(id) => match self.graph[id].op.as_collective().expect("it is one").kind {
+                CollectiveKind::Segment { .. } => DomainKind::Segments,
+                CollectiveKind::Prefix => DomainKind::Prefix,
+            },
+        };
+        self.domains.push(Domain::new(space, None, kind))
+    }
+
+    /// The statement that feeds a fold or a collective its own operands, as `rewrite` changes them.
+    fn feed(&mut self, fold: ExprId, mut rewrite: impl FnMut(&mut Graph, ExprId) -> ExprId) -> Stmt {
+        let operands = self.graph.operands(fold).to_vec();
+        let value = rewrite(&mut self.graph, operands[0]);
+        Stmt::Feed { fold, value, position: operands.get(1).map(|&position| rewrite(&mut self.graph, position)) }
+    }
+
+    fn sweep(&mut self, domain: DomainId, Pending { folds, sinks }: Pending) {
+        self.open.push(OpenBody::default());
+        let roots = sinks.iter().flat_map(|sink| sink.stmt.operands(&self.graph)).collect();
+        let (own, deeper): (Vec<_>, Vec<_>) = sinks.into_iter().partition(|sink| sink.columns.is_none());
+        let inner_kind = match self.domains[domain].kind {
+            DomainKind::Rows => DomainKind::Inner,
+            DomainKind::Segments | DomainKind::Prefix => DomainKind::Values,
+            DomainKind::Flat | DomainKind::Inner | DomainKind::Values | DomainKind::Serial => DomainKind::Serial,
+        };
+        for ((_, space), pending) in self.inner_sweeps(roots, deeper) {
+            let inner = find_or_push(&mut self.domains, Domain::new(space, Some(domain), inner_kind));
+            self.sweep(inner, pending);
+        }
+
+        // Stores come last, so that they cannot overwrite what the sweep has yet to read.
+        let (stores, feeds): (Vec<_>, Vec<_>) =
+            own.into_iter().map(|sink| sink.stmt).partition(|it| matches!(it, Stmt::Store { .. }));
+        let operands: Vec<_> = feeds.iter().chain(&stores).flat_map(|stmt| stmt.operands(&self.graph)).collect();
+        operands.into_iter().for_each(|operand| self.compute(operand));
+        let (graph, mut body) = (&self.graph, self.open.pop().expect("it was opened above").stmts);
+        // Every thread of a row's team may read an element that belongs to the row, and only one writes it.
+        let is_read = |store: SubscriptId| graph.touches(&body).any(|read| graph.may_overlap(store, read.subscript));
+        let must_wait =
+            self.domains[domain].kind == DomainKind::Rows && graph.touches(&stores).any(|it| is_read(it.subscript));
+        body.extend(feeds.into_iter().chain(must_wait.then_some(Stmt::TeamBarrier)).chain(stores));
+
+        let is_inner = self.open.len() > 1;
+        let outer = self.open.last_mut().expect("the outermost body stays open");
+        outer.computed.extend(folds.iter().filter(|_| is_inner));
+        outer.stmts.push(Stmt::Sweep(Sweep { domain, folds, body }));
+    }
+
+    /// The sweeps directly within the innermost open one, in order: those of the folds that `roots` need, and those of
+    /// the `deeper` sinks. Each has a *round*, which is the number of sweeps that must end, one after another, before
+    /// it can begin. Those of one round and one space are one sweep.
+    fn inner_sweeps(&mut self, roots: Vec<ExprId>, deeper: Vec<Sink>) -> BTreeMap<(usize, SpaceId), Pending> {
+        let (mut sweeps, depth) = (BTreeMap::<_, Pending>::new(), self.open.len() - 1);
+        // For each value, the first round that can use it.
+        let mut ready = HashMap::new();
+        let round_of = |ready: &HashMap<ExprId, usize>, operands: &[ExprId]| {
+            operands.iter().filter_map(|id| ready.get(id)).max().copied().unwrap_or(0)
+        };
+        let mut needed = self.graph.reachable(roots, |id| !self.is_computed(id));
+        needed.retain(|&id| !self.is_computed(id));
+        for id in needed {
+            let round = round_of(&ready, self.graph.operands(id));
+            let space = self.graph[id].op.sweep().filter(|&(own, _)| own == depth).map(|(_, space)| space);
+            ready.insert(id, round + usize::from(space.is_some()));
+            if let Some(space) = space {
+                let sweep = sweeps.entry((round, space)).or_default();
+                sweep.folds.push(id);
+                sweep.sinks.push(Sink { stmt: self.feed(id, |_, operand| operand), columns: None });
+            }
+        }
+        // The sinks go in the last round, since a store may overwrite what the other rounds read.
+        let earliest = deeper.iter().map(|sink| round_of(&ready, &sink.stmt.operands(&self.graph)));
+        let last = earliest.chain(sweeps.keys().map(|&(round, _)| round)).max().unwrap_or(0);
+        for Sink { stmt, columns } in deeper {
+            let space = columns.expect("it is deeper");
+            sweeps.entry((last, space)).or_default().sinks.push(Sink { stmt, columns: None });
+        }
+        sweeps
+    }
+}
+
+/// Store-to-load forwarding: what a phase stores in scratch memory, it need not read back.
+#[derive(Default)]
+struct Forwarding {
+    stores: HashMap<SubscriptId, ExprId>,
+    rewritten: HashMap<ExprId, ExprId>,
+}
+
+impl Forwarding {
+    fn rewrite(&mut self, graph: &mut Graph, id: ExprId) -> ExprId {
+        if self.stores.is_empty() || graph.depth(id) == 0 {
+            return id;
+        }
+        if let Some(&known) = self.rewritten.get(&id) {
+            return known;
+        }
+        let stored = graph[id].op.as_load().and_then(|load| self.stores.get(&load.subscript)).copied();
+        let new = stored.unwrap_or_else(|| {
+            let mut expr = graph[id].clone();
+            expr.op.visit_operands(|operand| *operand = self.rewrite(graph, *operand));
+            graph.add(expr)
+        });
+        *self.rewritten.entry(id).or_insert(new)
+    }
+}

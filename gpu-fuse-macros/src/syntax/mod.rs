@@ -1,0 +1,21 @@
+//! The front end: from Rust's syntax to the array IR. Every error that users can cause arises here.
+//!
+//! A body has two kinds of expression. Those of the language go into a [`Program`](crate::array_ir::Program). Any other
+//! is a *host expression*: ordinary Rust, which goes into [`HostCode`] and runs before the launch.
+
+mod builtins;
+pub mod grouping;
+pub mod host;
+pub mod limits;
+pub mod misleading;
+mod module;
+mod names;
+pub mod signature;
+mod trace;
+mod tree;
+
+pub use host::HostCode;
+pub use module::Module;
+pub use names::{Namer, mentions};
+pub use signature::Signature;
+pub use trace::trace;

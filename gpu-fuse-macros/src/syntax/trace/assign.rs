@@ -1,0 +1,184 @@
+//! Assignment. It gives a variable a new value, and touches no memory.
+
+use super::patterns::Brackets;
+use super::scope::{Binding, Name, Value, Variable, VariableId};
+use super::typing::rank_noun;
+use super::{At, Tracer, error};
+use crate::array_ir::{NodeId, Selection};
+use crate::ops::Prim;
+use crate::syntax::host::Declaration;
+use crate::syntax::tree::{as_name, unwrap};
+use syn::{Expr, Member, Result, UnOp};
+
+/// A variable, or a part of one.
+pub struct Place {
+    pub variable: VariableId,
+    /// It is reached through a `&mut`, so it keeps its shape.
+    is_borrowed: bool,
+    /// Tuple fields, outermost first.
+    fields: Vec<usize>,
+    /// Then indices.
+    selections: Vec<Selection>,
+}
+
+impl Place {
+    pub fn is_whole(&self) -> bool {
+        self.fields.is_empty() && self.selections.is_empty()
+    }
+}
+
+impl<'a> Tracer<'a> {
+    pub(super) fn assignment(&mut self, target: &'a Expr, op: Option<Prim>, right: &'a Expr, at: At) -> Result<()> {
+        self.spend()?;
+        let value = self.expr(right)?;
+        let Some(prim) = op else { return self.destructure(target, value, right) };
+        let place = self.target(target)?;
+        let old = self.read(&place);
+        let operands = [self.array_of(old, target)?, self.array_of(value, right)?];
+        let new = self.apply(prim, &operands, at)?;
+        self.write(&place, Value::Array(new), right)
+    }
+
+    fn destructure(&mut self, target: &'a Expr, value: Value<'a>, at: At) -> Result<()> {
+        match unwrap(target) {
+            Expr::Infer(_) => Ok(()),
+            Expr::Tuple(tuple) => {
+                let parts = self.unpack(value, tuple.elems.len(), Brackets::Tuple, at)?;
+                tuple.elems.iter().zip(parts).try_for_each(|(target, part)| self.destructure(target, part, at))
+            }
+            _ => self.target(target).and_then(|place| self.write(&place, value, at)),
+        }
+    }
+
+    fn target(&mut self, expr: &'a Expr) -> Result<Place> {
+        if let Some(name) = as_name(expr)
+            && self.scope.find(name).is_some_and(|found| found.binding == Binding::MutableReference)
+        {
+            return error(name, format!("`{name}` is a reference; to update the array, write `*{name}`"));
+        }
+        self.place(expr)
+    }
+
+    pub(super) fn place(&mut self, expr: &'a Expr) -> Result<Place> {
+        if let Some(name) = as_name(expr) {
+            return match self.scope.find(name).map(|found| (found.variable, found.binding)) {
+                Some((variable, binding)) if binding.is_assignable() => Ok(Place {
+                    variable,
+                    is_borrowed: binding == Binding::MutableReference,
+                    fields: Vec::new(),
+                    selections: Vec::new(),
+                }),
+                Some((_, Binding::Input)) => {
+                    error(name, format!("`{name}` is an input; to write to it, take it as `&mut`"))
+                }
+                Some((variable, _)) if self.is_host_param(&self.variables[variable].value) => error(
+                    name,
+                    format!(
+                        "`{name}` is a host value, which a kernel cannot change; return the new value, or take a `&mut Scalar`"
+                    ),
+                ),
+                Some(_) => error(name, format!("`{name}` cannot change; declare it with `let mut`")),
+                None => error(name, format!("`{name}` is not a variable of this function; declare it with `let mut`")),
+            };
+        }
+        match unwrap(expr) {
+            Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. }) => match as_name(expr) {
+                Some(name) if self.is_local(name) => error(
+                    name,
+                    format!(
+                        "`{name}` is a value, not a reference; update the array by its own name, or pass `&mut *` before it"
+                    ),
+                ),
+                _ => self.place(expr),
+            },
+            Expr::Field(field) => {
+                let mut place = self.place(&field.base)?;
+                match (self.read(&place), &field.member) {
+                    (Value::Tuple(parts), Member::Unnamed(at)) if (at.index as usize) < parts.len() => {
+                        place.fields.push(at.index as usize);
+                    }
+                    _ => return error(&field.member, "only the fields of a tuple can be assigned"),
+                }
+                Ok(place)
+            }
+            Expr::Index(index) => {
+                let mut place = self.place(&index.expr)?;
+                let base = self.array_of(self.read_fields(&place), &index.expr)?;
+                let base = place.selections.iter().fold(base, |base, selection| self.ir.read(base, selection));
+                let selection = self.selection(base, &index.index)?;
+                if selection.gathers(self.ir.graph()) {
+                    let message = "cannot assign through an array of indices, as two may be equal; \
+                                   gather with the inverse indices, use `segment_sum`, or reduce a mask such as \
+                                   `i.insert_axis(1) == arange(n)`";
+                    return error(&index.index, message);
+                }
+                place.selections.push(selection);
+                Ok(place)
+            }
+            _ => error(expr, "only a variable, or a slice or an element of one, can be assigned"),
+        }
+    }
+
+    fn is_local(&self, name: &syn::Ident) -> bool {
+        self.scope.find(name).is_some_and(|&Name { variable, binding, .. }| {
+            matches!(binding, Binding::Mutable | Binding::Immutable)
+                && !self.is_host_param(&self.variables[variable].value)
+        })
+    }
+
+    fn is_host_param(&self, value: &Value) -> bool {
+        matches!(*value, Value::Host(local) if self.host.locals[local].declaration == Declaration::Parameter)
+    }
+
+    fn read_fields(&self, place: &Place) -> Value<'a> {
+        self.variables[place.variable].value.clone().field_mut(&place.fields).clone()
+    }
+
+    pub(super) fn read(&mut self, place: &Place) -> Value<'a> {
+        match self.read_fields(place) {
+            Value::Array(id) => {
+                Value::Array(place.selections.iter().fold(id, |id, selection| self.ir.read(id, selection)))
+            }
+            value => value,
+        }
+    }
+
+    pub(super) fn write(&mut self, place: &Place, value: Value<'a>, at: At) -> Result<()> {
+        let Variable { ref name, rounds, .. } = self.variables[place.variable];
+        let name = format!("`{name}`");
+        let old = self.numeric(self.read_fields(place), at)?;
+        let new = self.numeric(value, at)?;
+        let (olds, mut news) = (old.arrays(), new.arrays());
+        if olds.len() != news.len() {
+            return error(at, format!("{name} has {} values, but this has {}", olds.len(), news.len()));
+        }
+        for (&old, new) in olds.iter().zip(&mut news) {
+            self.expect_type(*new, self.ir.ty(old), &name, at)?;
+            if rounds {
+                *new = self.ir.round(*new, self.ir.ty(old));
+            }
+            // A local that is assigned whole may change its extents, as in NumPy.
+            if place.is_borrowed || !place.selections.is_empty() || self.ir.rank(old) != self.ir.rank(*new) {
+                *new = self.replace(old, &place.selections, *new, &name, at)?;
+            }
+        }
+        *self.variables[place.variable].value.field_mut(&place.fields) = new.with_arrays(news);
+        Ok(())
+    }
+
+    /// `old`, with `new` in the part that `selections` lead to.
+    fn replace(&mut self, old: NodeId, selections: &[Selection], new: NodeId, name: &str, at: At) -> Result<NodeId> {
+        let Some((selection, inner)) = selections.split_first() else {
+            let (wanted, found) = (self.ir.rank(old), self.ir.rank(new));
+            if found > wanted {
+                let (wanted, found) = (rank_noun(wanted), rank_noun(found));
+                let cure = "reduce it, or start from an array, such as `zeros_like(x)`";
+                return error(at, format!("this is {found}, but where it goes in {name} is {wanted}; {cure}"));
+            }
+            return Ok(self.ir.fit(new, &self.ir.shape(old), &format!("the assignment to {name}")));
+        };
+        let part = self.ir.read(old, selection);
+        let part = self.replace(part, inner, new, name, at)?;
+        Ok(self.ir.replace(old, selection, part))
+    }
+}

@@ -1,0 +1,249 @@
+//! Calls of the language's named functions: checks their arguments, and has the builder apply them.
+
+#![warn(clippy::wildcard_enum_match_arm)]
+
+use super::scope::Value;
+use super::typing::{Subject, check_rank, rank_noun};
+use super::{Tracer, error};
+use crate::array_ir::{Axes, NodeId};
+use crate::ops::{Literal, Prim, Reducer, Reduction};
+use crate::syntax::builtins::{Builtin, Function, Over};
+use crate::syntax::signature::{element, not_an_element};
+use crate::syntax::tree::{integer_literal, unwrap};
+use crate::text::list;
+use crate::types::Kind;
+use proc_macro2::Ident;
+use syn::spanned::Spanned;
+use syn::{AngleBracketedGenericArguments, Expr, GenericArgument, Result};
+
+impl<'a> Tracer<'a> {
+    pub(super) fn builtin(
+        &mut self,
+        builtin: Builtin,
+        name: &Ident,
+        types: Option<&AngleBracketedGenericArguments>,
+        args: &[&'a Expr],
+    ) -> Result<Value<'a>> {
+        if args.len() != builtin.params().len() {
+            let is_total = matches!(builtin, Builtin::Reduction(_, Over::All));
+            let along = if is_total { format!(", or `x.{name}_axis(k)` for one axis") } else { String::new() };
+            return error(
+                name,
+                format!("wrong number of arguments; write `{name}({})`{along}", list(builtin.params())),
+            );
+        }
+        let mark = self.ir.deferred_mark();
+        let value = match builtin {
+            Builtin::Elementwise(prim) => Value::Array(self.elementwise(prim, name, args)?),
+            Builtin::Reduction(reduction, over) => Value::Array(self.reduction(reduction, over, name, args)?),
+            Builtin::Function(function) => self.function(function, name, args)?,
+        };
+        let Value::Array(id) = value else { return Ok(value) };
+        self.ir.settle_deferred(mark, id);
+        if let Some(GenericArgument::Type(written)) = types.and_then(|types| types.args.first()) {
+            let ty = element(written, &self.scope.elements).ok_or_else(|| not_an_element(written.span()))?;
+            self.expect_type(id, ty, "the type argument", name)?;
+        }
+        Ok(value)
+    }
+
+    fn elementwise(&mut self, prim: Prim, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
+        let operands = args.iter().map(|arg| self.array(arg)).collect::<Result<Vec<_>>>()?;
+        // `pow` of a float is `powi` or `powf`, by its exponent.
+        let prim = match operands.iter().map(|&operand| self.kind(operand)).collect::<Vec<_>>()[..] {
+            [Kind::FLOAT, Kind::INTEGER] if prim == Prim::Pow => Prim::Powi,
+            [Kind::FLOAT, _] | [_, Kind::FLOAT] if prim == Prim::Pow => Prim::Powf,
+            _ => prim,
+        };
+        self.apply(prim, &operands, name)
+    }
+
+    fn reduction(&mut self, reduction: &Reduction, over: Over, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
+        let x = self.non_scalar(args[0], name)?;
+        self.expect_kind(x, reduction.kind, Subject::Named(name), args[0])?;
+        let rank = self.ir.rank(x);
+        let axis = args.get(1).map(|written| axis(written, rank)).transpose()?;
+        let result = self.ir.reduction(reduction, &name.to_string(), x, axis.map_or(Axes::all(rank), Axes::only));
+        Ok(axis.filter(|_| over == Over::KeptAxis).map_or(result, |axis| self.ir.insert_axis(result, axis)))
+    }
+
+    fn function(&mut self, function: Function, name: &Ident, args: &[&'a Expr]) -> Result<Value<'a>> {
+        Ok(Value::Array(match function {
+            Function::Dot => self.dot(name, args)?,
+            Function::Outer => {
+                let [a, b] = self.factors(name, args)?;
+                self.expect_rank(a, 1, name, args[0])?;
+                self.expect_rank(b, 1, name, args[1])?;
+                self.ir.outer(a, b)
+            }
+            Function::Trace => {
+                let outer = std::mem::replace(&mut self.is_in_trace, true);
+                let diagonal = self.diagonal(name, args[0])?;
+                self.is_in_trace = outer;
+                self.expect_kind(diagonal, Kind::NUMBER, Subject::Named(name), args[0])?;
+                self.ir.reduce(Reducer::Sum, diagonal, Axes::all(1))
+            }
+            Function::Diag => self.diagonal(name, args[0])?,
+            Function::Transpose => {
+                let m = self.non_scalar(args[0], name)?;
+                self.expect_rank(m, 2, name, args[0])?;
+                self.ir.permute(m, &[1, 0])
+            }
+            Function::Permute => {
+                let x = self.non_scalar(args[0], name)?;
+                self.ir.permute(x, &permutation(args[1], self.ir.rank(x))?)
+            }
+            Function::InsertAxis => {
+                let x = self.array(args[0])?;
+                check_rank(self.ir.rank(x) + 1, name)?;
+                self.ir.insert_axis(x, axis(args[1], self.ir.rank(x) + 1)?)
+            }
+            Function::Flip => self.array_and_axis(name, args).map(|(x, axis)| self.ir.flip(x, axis))?,
+            Function::RollAxis => self.roll_axis(name, args)?,
+            Function::StepAxis => self.step_axis(name, args)?,
+            Function::BroadcastTo => self.broadcast_to(args)?,
+            Function::Arange => {
+                let extent = self.array(args[0]).and_then(|given| self.extent(given, args[0]))?;
+                self.ir.arange(extent)
+            }
+            Function::Zeros => {
+                let (shape, ty) = (self.written_shape(args[0])?, self.ir.types.fresh(Kind::ANY));
+                let zero = self.ir.literal(Literal::Int(0), ty);
+                self.ir.broadcast(zero, &shape)
+            }
+            Function::Full => {
+                let (shape, value) = (self.written_shape(args[0])?, self.array(args[1])?);
+                self.expect_rank(value, 0, name, args[1])?;
+                self.ir.broadcast(value, &shape)
+            }
+            Function::ZerosLike => {
+                let x = self.array(args[0])?;
+                let zero = self.ir.zero_like(x);
+                self.ir.broadcast(zero, &self.ir.shape(x))
+            }
+            Function::SegmentSum => {
+                let (values, offsets) = (self.summands(name, args[0])?, self.array(args[1])?);
+                self.expect_rank(offsets, 1, name, args[1])?;
+                self.expect_kind(offsets, Kind::INTEGER, Subject::Noun("an offset"), args[1])?;
+                self.ir.segment_sum(values, offsets)
+            }
+            Function::CumSum => self.summands(name, args[0]).map(|values| self.ir.cumsum(values))?,
+            Function::Len => self.array(args[0]).map(|x| self.ir.count(x, Axes::all(self.ir.rank(x))))?,
+            Function::IsEmpty => self.array(args[0]).map(|x| self.ir.is_empty(x))?,
+            Function::Shape => {
+                let x = self.array(args[0])?;
+                return Ok(Value::List(self.ir.shape(x).into_iter().map(Value::Array).collect()));
+            }
+        }))
+    }
+
+    /// An argument that must have an axis.
+    fn non_scalar(&mut self, expr: &'a Expr, name: &Ident) -> Result<NodeId> {
+        let id = self.array(expr)?;
+        match self.ir.rank(id) {
+            0 if self.ir.on_host(id) => error(expr, format!("`{name}` needs an array, but this is a host value")),
+            0 => error(expr, format!("`{name}` needs an array, but this is a scalar")),
+            _ => Ok(id),
+        }
+    }
+
+    fn array_and_axis(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<(NodeId, usize)> {
+        let x = self.non_scalar(args[0], name)?;
+        Ok((x, axis(args[1], self.ir.rank(x))?))
+    }
+
+    /// The two arrays of a product.
+    fn factors(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<[NodeId; 2]> {
+        let [a, b] = [self.non_scalar(args[0], name)?, self.non_scalar(args[1], name)?];
+        self.agree(a, b, Subject::Named(name), name)?;
+        self.expect_kind(a, Kind::NUMBER, Subject::Named(name), args[0])?;
+        Ok([a, b])
+    }
+
+    fn dot(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
+        let [a, b] = self.factors(name, args)?;
+        match (self.ir.rank(a), self.ir.rank(b)) {
+            (1, 1 | 2) | (2, 1) => Ok(self.ir.dot(a, b)),
+            (2, 2) if self.is_in_trace => {
+                error(name, "the trace of a matrix product needs no product; write `sum(a * b.t())`")
+            }
+            (2, 2) => error(name, "a matrix product does not fuse well; call cuBLAS for it, and fuse what follows"),
+            (a, b) => error(name, format!("`dot` needs vectors or matrices, but one is {}", rank_noun(a.max(b)))),
+        }
+    }
+
+    fn diagonal(&mut self, name: &Ident, matrix: &'a Expr) -> Result<NodeId> {
+        let m = self.array(matrix)?;
+        self.expect_rank(m, 2, name, matrix)?;
+        Ok(self.ir.diagonal(m))
+    }
+
+    fn summands(&mut self, name: &Ident, expr: &'a Expr) -> Result<NodeId> {
+        let x = self.array(expr)?;
+        self.expect_rank(x, 1, name, expr)?;
+        self.expect_kind(x, Kind::NUMBER, Subject::Named(name), expr)?;
+        Ok(x)
+    }
+
+    fn roll_axis(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
+        let ((x, axis), shift) = (self.array_and_axis(name, args)?, self.array(args[2])?);
+        self.expect_rank(shift, 0, name, args[2])?;
+        self.expect_kind(shift, Kind::INTEGER, Subject::Noun("a shift"), args[2])?;
+        Ok(self.ir.roll(x, axis, shift))
+    }
+
+    fn step_axis(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
+        let (x, axis) = self.array_and_axis(name, args)?;
+        if integer_literal(args[2]).is_some_and(|step| step <= 0) {
+            return error(args[2], "a step is at least 1; to go backwards, use `flip`");
+        }
+        let step = self.array(args[2])?;
+        self.expect_host_integer(step, "a step", args[2])?;
+        Ok(self.ir.step(x, axis, step))
+    }
+
+    fn broadcast_to(&mut self, args: &[&'a Expr]) -> Result<NodeId> {
+        let (x, shape) = (self.array(args[0])?, self.written_shape(args[1])?);
+        if shape.len() < self.ir.rank(x) {
+            return error(
+                args[1],
+                "`broadcast_to` cannot drop axes; give it a shape with at least as many as the array has",
+            );
+        }
+        Ok(self.ir.broadcast_to(x, shape))
+    }
+
+    fn extent(&mut self, given: NodeId, at: &Expr) -> Result<NodeId> {
+        self.expect_host_integer(given, "an extent", at)?;
+        Ok(self.ir.extent(given))
+    }
+
+    fn written_shape(&mut self, expr: &'a Expr) -> Result<Vec<NodeId>> {
+        let Value::List(extents) = self.expr(expr)? else {
+            return error(expr, "a shape is a list, such as `[n]` or `[rows, columns]`, or `x.shape()`");
+        };
+        check_rank(extents.len(), expr)?;
+        extents.into_iter().map(|extent| self.array_of(extent, expr).and_then(|id| self.extent(id, expr))).collect()
+    }
+}
+
+/// One of `count` axes, written as a literal.
+fn axis(expr: &Expr, count: usize) -> Result<usize> {
+    let Some(axis) = integer_literal(expr) else {
+        return error(expr, "an axis is a literal, such as `0`, or `-1` for the last; for several, chain the calls");
+    };
+    match usize::try_from(if axis < 0 { axis + count as i128 } else { axis }) {
+        Ok(axis) if axis < count => Ok(axis),
+        _ => error(expr, format!("there is no axis {axis} here; write 0 to {}, or -1 for the last", count - 1)),
+    }
+}
+
+fn permutation(expr: &Expr, rank: usize) -> Result<Vec<usize>> {
+    let written = if let Expr::Array(list) = unwrap(expr) { list.elems.iter().collect() } else { Vec::new() };
+    let axes = written.into_iter().map(|written| axis(written, rank)).collect::<Result<Vec<_>>>()?;
+    if axes.len() != rank || !(0..rank).all(|axis| axes.contains(&axis)) {
+        let example: Vec<_> = (0..rank).rev().collect();
+        return error(expr, format!("`permute` needs a list that names each axis once, such as `{example:?}`"));
+    }
+    Ok(axes)
+}

@@ -1,0 +1,92 @@
+//! Square brackets: slices, elements and gathers.
+
+use super::scope::Value;
+use super::typing::{Subject, check_rank, rank_noun};
+use super::{Tracer, error};
+use crate::array_ir::{Bound, NodeId, Selection, Selector};
+use crate::syntax::tree::{integer_literal, unwrap};
+use crate::types::{Kind, Ty};
+use syn::{Expr, ExprIndex, ExprRange, RangeLimits, Result, UnOp};
+
+impl<'a> Tracer<'a> {
+    pub(super) fn index(&mut self, index: &'a ExprIndex) -> Result<Value<'a>> {
+        self.spend()?;
+        let (base, is_mutable) = self.borrowed(&index.expr)?;
+        if let Value::List(items) = base {
+            let position = integer_literal(&index.index).map(|at| if at < 0 { at + items.len() as i128 } else { at });
+            let Some(item) = position.and_then(|at| items.get(usize::try_from(at).ok()?)) else {
+                let message =
+                    format!("a list or a shape is indexed by a literal, and here by one below {}", items.len());
+                return error(&index.index, message);
+            };
+            return Ok(if is_mutable { self.copied(item.clone(), index) } else { item.clone() });
+        }
+        let base = self.array_of(base, &index.expr)?;
+        let selection = self.selection(base, &index.index)?;
+        Ok(Value::Array(self.ir.read(base, &selection)))
+    }
+
+    /// The part of `base` that `index` names.
+    pub(super) fn selection(&mut self, base: NodeId, index: &'a Expr) -> Result<Selection> {
+        let written: Vec<_> = match unwrap(index) {
+            Expr::Array(list) => list.elems.iter().collect(),
+            Expr::Tuple(_) => return error(index, "several indices go in a list: write `m[[i, j]]`"),
+            _ => vec![index],
+        };
+        if written.len() > self.ir.rank(base) {
+            return error(index, format!("too many indices for {}", rank_noun(self.ir.rank(base))));
+        }
+        let mut selector = self.ir.begin_selection(base);
+        for expr in written.into_iter().map(unwrap) {
+            match expr {
+                Expr::Range(range) => self.slice(&mut selector, range)?,
+                _ => self.element(&mut selector, expr)?,
+            }
+        }
+        check_rank(selector.rank(), index)?;
+        Ok(self.ir.end_selection(selector))
+    }
+
+    /// An index, or an array of them.
+    fn element(&mut self, selector: &mut Selector, expr: &'a Expr) -> Result<()> {
+        let bound = self.bound(expr)?;
+        if self.ir.ty(bound.value) == Ty::Bool {
+            return error(
+                expr,
+                "a mask cannot index, as the length would depend on data; write `if mask { x } else { 0.0 }`",
+            );
+        }
+        self.expect_kind(bound.value, Kind::INTEGER, Subject::Noun("an index"), expr)?;
+        if self.ir.rank(bound.value) > 0 && selector.gathers() {
+            return error(
+                expr,
+                "only one index can be an array; `diag(m[i][[.., j]])` pairs two, and reads only the pairs",
+            );
+        }
+        self.ir.select_index(selector, bound);
+        Ok(())
+    }
+
+    fn slice(&mut self, selector: &mut Selector, range: &'a ExprRange) -> Result<()> {
+        let mut offset = |expr: &'a Expr, is_inclusive| {
+            let bound = self.bound(expr)?;
+            self.expect_host_integer(bound.value, "a slice's bound", expr)?;
+            Result::Ok(self.ir.slice_bound(selector, bound, is_inclusive))
+        };
+        let start = range.start.as_ref().map(|start| offset(start, false)).transpose()?;
+        let end =
+            range.end.as_ref().map(|end| offset(end, matches!(range.limits, RangeLimits::Closed(_)))).transpose()?;
+        self.ir.select_slice(selector, start, end);
+        Ok(())
+    }
+
+    /// A minus that is written before the whole of it counts from the end.
+    fn bound(&mut self, expr: &'a Expr) -> Result<Bound> {
+        match unwrap(expr) {
+            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => {
+                Ok(Bound { value: self.array(expr)?, from_end: true })
+            }
+            _ => Ok(Bound { value: self.array(expr)?, from_end: false }),
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Values, and the variables that name them.
+
+use super::bounded::Bounded;
+use super::calls::Closure;
+use super::generics::GenericArguments;
+use super::shadowing::Reach;
+use super::{At, Tracer, error};
+use crate::array_ir::{NodeId, StorageId};
+use crate::syntax::host::LocalId;
+use crate::syntax::names::is_same_name;
+use crate::types::Ty;
+use proc_macro2::Ident;
+use std::rc::Rc;
+use syn::{Expr, ItemFn, Member, Result};
+
+crate::dag::ids! {
+    VariableId "variable{}";
+}
+
+/// What an expression evaluates to.
+#[derive(Clone)]
+pub enum Value<'a> {
+    /// Of any rank, on the host or the device.
+    Array(NodeId),
+    /// The value of a host expression. Only rustc knows whether it is a number.
+    Host(LocalId),
+    Tuple(Vec<Value<'a>>),
+    /// An array literal or a shape.
+    List(Vec<Value<'a>>),
+    Closure(Rc<Closure<'a>>),
+}
+
+impl<'a> Value<'a> {
+    pub const NOTHING: Self = Value::Tuple(Vec::new());
+
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Value::Tuple(parts) if parts.is_empty())
+    }
+
+    /// Calls `visit` on each value within that is no tuple or list, in order.
+    pub fn each_part(&mut self, visit: &mut impl FnMut(&mut Value<'a>)) {
+        match self {
+            Value::Tuple(parts) | Value::List(parts) => parts.iter_mut().for_each(|part| part.each_part(visit)),
+            Value::Array(_) | Value::Host(_) | Value::Closure(_) => visit(self),
+        }
+    }
+
+    pub fn parts(&self) -> Vec<Value<'a>> {
+        let mut parts = Vec::new();
+        self.clone().each_part(&mut |part| parts.push(part.clone()));
+        parts
+    }
+
+    pub fn arrays(&self) -> Vec<NodeId> {
+        self.parts().into_iter().filter_map(|part| if let Value::Array(id) = part { Some(id) } else { None }).collect()
+    }
+
+    /// The same value with other arrays, of which there are as many.
+    pub fn with_arrays(mut self, arrays: impl IntoIterator<Item = NodeId>) -> Self {
+        let mut arrays = arrays.into_iter();
+        self.each_part(&mut |part| {
+            if let Value::Array(id) = part {
+                *id = arrays.next().expect("there are as many");
+            }
+        });
+        self
+    }
+
+    /// Follows `fields` for as long as they are those of tuples. Returns where they lead, and their positions.
+    pub fn follow(&self, fields: &[Member]) -> (&Value<'a>, Vec<usize>) {
+        let (mut value, mut positions) = (self, Vec::new());
+        while let (Value::Tuple(parts), Some(Member::Unnamed(field))) = (value, fields.get(positions.len()))
+            && let Some(part) = parts.get(field.index as usize)
+        {
+            value = part;
+            positions.push(field.index as usize);
+        }
+        (value, positions)
+    }
+
+    /// The field of nested tuples that `positions` lead to.
+    pub fn field_mut(&mut self, positions: &[usize]) -> &mut Value<'a> {
+        positions.iter().fold(self, |value, &position| match value {
+            Value::Tuple(parts) => &mut parts[position],
+            _ => unreachable!("the fields have been checked"),
+        })
+    }
+}
+
+/// What a name lets one do with its variable.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Binding {
+    Immutable,
+    Mutable,
+    /// A `&` array parameter of the kernel.
+    Input,
+    /// A `&mut` parameter.
+    MutableReference,
+}
+
+impl Binding {
+    pub fn local(mutable: bool) -> Binding {
+        if mutable { Binding::Mutable } else { Binding::Immutable }
+    }
+
+    pub fn is_assignable(self) -> bool {
+        matches!(self, Binding::Mutable | Binding::MutableReference)
+    }
+}
+
+pub struct Variable<'a> {
+    /// For messages.
+    pub name: String,
+    pub value: Value<'a>,
+    /// The storage of the kernel's `&mut` parameter that it is.
+    pub param: Option<StorageId>,
+    /// It is such a parameter or a part of one, so what is assigned to it is rounded to its type.
+    pub rounds: bool,
+    /// One for each array in its value, once a loop or a branch has assigned it.
+    pub storages: Vec<StorageId>,
+    /// How many of the loops and branches round the current expression rely on those storages.
+    pub carriers: usize,
+    /// It is a helper's parameter, of which the helper knows only that it has some traits.
+    pub bounded: Option<Bounded>,
+    pub reach: Reach<'a>,
+}
+
+impl<'a> Variable<'a> {
+    pub fn new(name: impl ToString, value: Value<'a>) -> Self {
+        let (name, storages) = (name.to_string(), Vec::new());
+        Variable {
+            name,
+            value,
+            param: None,
+            rounds: false,
+            storages,
+            carriers: 0,
+            bounded: None,
+            reach: Reach::Statements(&[]),
+        }
+    }
+}
+
+/// A `&mut` parameter of a helper is a second name for its caller's variable, so the binding belongs to the name.
+#[derive(Clone)]
+pub struct Name {
+    pub ident: Ident,
+    pub variable: VariableId,
+    pub binding: Binding,
+}
+
+/// The copy that a `move` closure has made of `variable.fields`, a part of a host value.
+#[derive(Clone)]
+pub struct MovedField {
+    pub variable: VariableId,
+    pub fields: Vec<Member>,
+    pub copy: LocalId,
+}
+
+/// What names mean at one place in the source.
+#[derive(Clone)]
+pub struct Scope<'a> {
+    /// The function that the place is in.
+    pub function: &'a ItemFn,
+    /// Later names hide earlier ones.
+    pub names: Vec<Name>,
+    pub moved_fields: Vec<MovedField>,
+    /// The function's type parameters that are elements.
+    pub elements: Vec<(Ident, Ty)>,
+    /// What its generic parameters stand for, unless it is the kernel.
+    pub generics: Option<GenericArguments>,
+    /// The expression that a final `return` may be.
+    pub tail: Option<&'a Expr>,
+    /// How many loops belong to callers, out of reach of `break`.
+    pub outer_loops: usize,
+    /// That of the variables which are being declared.
+    pub reach: Reach<'a>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn of(function: &'a ItemFn) -> Self {
+        let (names, moved_fields, elements) = Default::default();
+        let reach = Reach::Statements(&function.block.stmts);
+        Scope { function, names, moved_fields, elements, generics: None, tail: None, outer_loops: 0, reach }
+    }
+
+    /// The variable that Rust means by `ident`.
+    pub fn find_exactly(&self, ident: &Ident) -> Option<&Name> {
+        self.names.iter().rfind(|name| is_same_name(&name.ident, ident))
+    }
+
+    /// The same or, failing that, one that is only spelt alike. So the caller of a `macro_rules!` can name that macro's
+    /// variables. Rust would look for an item. But the only item that can share a variable's name is a function,
+    /// so this is for the places where a function would make no sense.
+    pub fn find(&self, ident: &Ident) -> Option<&Name> {
+        self.find_exactly(ident).or_else(|| self.names.iter().rfind(|name| name.ident == *ident))
+    }
+}
+
+impl<'a> Tracer<'a> {
+    pub(super) fn declare(&mut self, ident: &Ident, mut value: Value<'a>, binding: Binding) -> VariableId {
+        value.each_part(&mut |part| {
+            if let Value::Host(local) = part {
+                *local = self.bind_local(*local, ident, binding);
+            }
+        });
+        let variable = self.variables.push(Variable { reach: self.scope.reach, ..Variable::new(ident, value) });
+        self.scope.names.push(Name { ident: ident.clone(), variable, binding });
+        variable
+    }
+
+    pub(super) fn lookup(&self, ident: &Ident) -> Option<&Value<'a>> {
+        self.scope.find(ident).map(|name| &self.variables[name.variable].value)
+    }
+
+    /// Runs `body`, and forgets the names that it declares.
+    pub(super) fn scoped<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = self.scope.names.len();
+        let result = body(self);
+        self.scope.names.truncate(outer);
+        result
+    }
+
+    /// Runs `body` where names mean what they do in `scope`, to which it may add.
+    pub(super) fn within<T>(&mut self, scope: &mut Scope<'a>, body: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(&mut self.scope, scope);
+        let result = body(self);
+        std::mem::swap(&mut self.scope, scope);
+        result
+    }
+
+    pub(super) fn array_of(&mut self, value: Value<'a>, at: At) -> Result<NodeId> {
+        let found = match value {
+            Value::Array(id) => return Ok(id),
+            Value::Host(local) => return Ok(self.number(local)),
+            _ if value.is_nothing() => "this has no value",
+            Value::Tuple(_) => "this is a tuple; unpack it with `let (a, b) = ...`",
+            Value::List(_) => "a list is only a shape or an index; pass data as an array parameter",
+            Value::Closure(_) => "this is a closure; call it",
+        };
+        error(at, format!("expected an array or a number, but {found}"))
+    }
+
+    /// Reads the host values in `value` as numbers, so that it can be stored or chosen.
+    pub(super) fn numeric(&mut self, value: Value<'a>, at: At) -> Result<Value<'a>> {
+        let mut each =
+            |parts: Vec<Value<'a>>| parts.into_iter().map(|part| self.numeric(part, at)).collect::<Result<_>>();
+        match value {
+            Value::Tuple(parts) => each(parts).map(Value::Tuple),
+            Value::List(parts) => each(parts).map(Value::List),
+            _ => self.array_of(value, at).map(Value::Array),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The compiler's own tests. What compiled functions compute is tested in the repository's `tests/`.
+
+mod builder;
+mod front_end;
+mod snapshots;
+mod tables;
+mod verifiers;
+
+use crate::array_ir::Program;
+use crate::pipeline::{self, Compiled, Watcher};
+use crate::syntax::{self, HostCode, Module, Namer, Signature};
+use quote::ToTokens;
+use std::fmt::Display;
+
+/// Traces the last function of `source`, which may call the others.
+fn trace(source: &str) -> syn::Result<(Program, HostCode)> {
+    let file = syn::parse_file(source)?;
+    let (module, namer) = (Module::new(&file.items), Namer::avoiding(file.to_token_stream()));
+    let kernel = module.functions.last().expect("there is a function");
+    syntax::trace(kernel, &Signature::parse(&kernel.sig)?, &module, &namer)
+}
+
+/// Compiles and verifies `program`. Also returns the name of each pass that ran, with what it made.
+fn compile(program: Program) -> (Compiled, Vec<(&'static str, String)>) {
+    let mut stages = Vec::new();
+    let mut show = |pass, made: &dyn Display| stages.push((pass, made.to_string()));
+    let compiled = pipeline::compile(program, Watcher { verifies: true, show: &mut show });
+    (compiled, stages)
+}

@@ -1,0 +1,61 @@
+//! What keeps generated code and the user's own names out of each other's way.
+
+/// Declares a module that sees the runtime's hidden names, and none of the user's. `$crate` finds the runtime from
+/// within it, which a relative path in `#[fuse(crate = ..)]` would not.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __isolated {
+    ($module:ident $runtime:ident { $($item:tt)* }) => {
+        mod $module {
+            #[allow(unused_imports)]
+            use $crate::__private as $runtime;
+            use $crate::__private::*;
+            $($item)*
+        }
+    };
+}
+
+/// Has Cargo build the crate again when an environment variable changes.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __track {
+    ($variable:literal) => {
+        const _: () = {
+            let _ = ::core::option_env!($variable);
+        };
+    };
+}
+
+/// Generated code imports this under the name of each of its variables. A `let` can hide a function, but not the
+/// constant of that name that the user may have.
+pub fn shield() {}
+
+/// What a method returns that generated code adds to every type, and that a type's own method would win over.
+pub struct NoMethod;
+
+#[diagnostic::on_unimplemented(
+    message = "this is both a method of the value and a function of the `#[fuse] mod`",
+    label = "call one of them by its path, or rename it"
+)]
+pub trait IsNoMethod {}
+
+impl IsNoMethod for NoMethod {}
+
+/// Has rustc check that a value has no method of its own with the name of a function that was inlined.
+#[inline(always)]
+pub fn has_no_such_method(_: impl IsNoMethod) {}
+
+/// What generated code gets for a variable that is no function.
+pub struct NotCallable;
+
+#[diagnostic::on_unimplemented(
+    message = "this is both a variable that can be called and a function of the language or of the `#[fuse] mod`",
+    label = "rename the variable, or write its type"
+)]
+pub trait IsNotCallable {}
+
+impl IsNotCallable for NotCallable {}
+
+/// Has rustc check that a variable which has the name of a function that was inlined is no function itself.
+#[inline(always)]
+pub fn is_not_callable(_: impl IsNotCallable) {}

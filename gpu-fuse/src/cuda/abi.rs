@@ -1,0 +1,121 @@
+//! What the host and the CUDA header must agree on, besides the contract.
+//!
+//! The header has no copy of these numbers: [`definitions`] prints them in front of it. Its structs for the
+//! kernel's arguments are written by hand, so [`layout_checks`] has the CUDA compiler compare them with the contract.
+
+use crate::contract::{AccessWords, DomainWords, MAX_ARGUMENT_BYTES, Problem, WORD_BYTES, common};
+
+/// Defines numbers and enums for Rust, and `definitions`, which gives the same ones in C++.
+macro_rules! for_both {
+    (
+        $($(#[$doc:meta])* const $name:ident: $type:ty = $value:expr;)*
+        ;
+        $($(#[$enum_doc:meta])* enum $enum:ident { $($(#[$variant_doc:meta])* $variant:ident,)* })*
+    ) => {
+        $($(#[$doc])* pub(crate) const $name: $type = $value;)*
+        $(
+            $(#[$enum_doc])*
+            #[derive(Clone, Copy, Debug, PartialEq)]
+            pub(super) enum $enum { $($(#[$variant_doc])* $variant,)* }
+
+            impl $enum {
+                /// Undoes `as u8`.
+                pub(super) fn from_byte(byte: u8) -> Self {
+                    [$(Self::$variant),*][usize::from(byte)]
+                }
+            }
+        )*
+
+        /// This module's numbers and enums, in C++.
+        pub(super) fn definitions() -> String {
+            let mut text = String::new();
+            $(text += &format!("constexpr unsigned {} = {};\n", stringify!($name), $name);)*
+            $(text += &format!("enum class {} {{ {} }};\n", stringify!($enum), [$(stringify!($variant)),*].join(", "));)*
+            text
+        }
+    };
+}
+
+for_both! {
+    /// The threads of a warp. It is also the width of the tile through which a transposed array goes.
+    const WARP: u64 = 32;
+    /// The widest load or store. What one instruction moves is a *pack*.
+    const PACK_BYTES: u64 = 16;
+    /// The most that one reduction's partial state takes.
+    const STATE_BYTES: u64 = 32;
+    /// What a warp of a `segment_sum` passes on to the next. A block has one for each warp, and one for itself.
+    const CARRY_BYTES: u64 = 16;
+    /// The shared memory that a `cumsum` has for each thread's sums.
+    const SCAN_BYTES: u64 = 32;
+    /// The word of a mailbox that takes a fault.
+    const FAULT_WORD: usize = 0;
+    /// That word has the fault's code in this many low bits, and above them the address of the function's name.
+    const FAULT_CODE_BITS: u32 = u8::BITS;
+    /// The code of a kernel that has found nothing wrong.
+    const NO_FAULT: u8 = Problem::NO_FAULT;
+    ;
+    /// How the elements of one pack lie in an access's memory.
+    enum Mode {
+        /// The pack has one element, or all of its elements are the same one.
+        Single,
+        /// They are consecutive and aligned, so one instruction moves them.
+        Vector,
+        /// Neighbours in memory are in different threads' packs, so they go through a tile in shared memory.
+        Transposed,
+        /// They are consecutive but not aligned, so they move one by one.
+        Unaligned,
+    }
+}
+
+/// The words of a mailbox, and the first of them that takes a host result.
+pub(super) const MAILBOX_WORDS: usize = 512;
+pub(super) const FIRST_RESULT_WORD: usize = FAULT_WORD + 1;
+
+// Each result is an access, and only so many of those fit a kernel's arguments.
+const _: () =
+    assert!(FIRST_RESULT_WORD + MAX_ARGUMENT_BYTES / WORD_BYTES / AccessWords::new(0, 0, None).end() <= MAILBOX_WORDS);
+
+/// The word that the header reads as two `u32`s, in this order.
+pub(super) fn halves(first: u64, second: u64) -> u64 {
+    first | second << u32::BITS
+}
+
+/// Assertions that the header's structs have each field where the contract puts it.
+pub(super) fn layout_checks() -> String {
+    // With two axes and two strides, every field has a place of its own.
+    let (domain, access) = (DomainWords { first: 0, axes: 2 }, AccessWords::new(0, 2, None));
+    let common_fields = [
+        ("barrier", common::BARRIER),
+        ("partials", common::PARTIALS),
+        ("half", common::HALF),
+        ("mailbox", common::MAILBOX),
+        ("name", common::NAME),
+    ];
+    let domain_fields = [
+        ("count", domain.count()),
+        ("trips", domain.trips()),
+        ("parts", domain.parts()),
+        ("misalignment", domain.misalignment()),
+        ("rank", domain.rank()),
+        ("extent[1]", domain.extent(1)),
+        ("reciprocal[1]", domain.reciprocal(1)),
+    ];
+    let access_fields = [("base", access.address()), ("stride[1]", access.stride(1))];
+    [
+        "using CheckedDomain = DomainWords<2>;\nusing CheckedAccess = Access<u8*, 2>;\n",
+        &check_struct("Common", &common_fields, common::END),
+        &check_struct("CheckedDomain", &domain_fields, domain.end()),
+        &check_struct("CheckedAccess", &access_fields, access.end()),
+        &check_struct("Room", &[("offset", 0)], 1),
+    ]
+    .concat()
+}
+
+/// An assertion that the struct `name` is so many `words` long, and that each of `fields` begins at its word.
+pub(super) fn check_struct(name: &str, fields: &[(impl AsRef<str>, usize)], words: usize) -> String {
+    let mut text = format!("static_assert(sizeof({name}) == {}", WORD_BYTES * words);
+    for (field, word) in fields {
+        text += &format!("\n  && OFFSET({name}, {}) == {}", field.as_ref(), WORD_BYTES * word);
+    }
+    text + ", \"the host lays out the same words\");\n"
+}

@@ -1,0 +1,250 @@
+//! Fills in the words that a kernel is passed. Both back ends read the same ones.
+//!
+//! Every view, whether the caller made it or the body did, ends up as an address and a stride for each loop index.
+//! Take `m.t()[[1.., ..]]` in a body, where `m` is a dense 4 × 3 matrix and so has the strides `[3, 1]`:
+//!
+//! 1. The plan says that the loop indices `(i, j)` touch `m[[j, 1 + i]]`.
+//! 2. [`Arguments::locate`] puts in the strides. The element is at `3j + 1 + i`, so the access gets the address of
+//!    element 1, the stride 1 for `i` and the stride 3 for `j`.
+//! 3. [`Arguments::merge_axes`] then reorders and joins the loop's axes, to suit all of its accesses at once.
+
+use super::plan::{Access, Domain, HostValue, Memory, Plan, ScratchArray};
+use crate::contract::{DomainKind, MAX_RANK, WORD_BYTES, first_scalar};
+use crate::element::Type;
+use crate::number::Value;
+
+/// Scratch arrays begin at multiples of this many bytes, and each side of a doubled one at this many elements.
+const ALIGNMENT: u64 = 256;
+
+/// A GPU transposes through tiles only if both axes are at least this long.
+pub(crate) const NARROW: u64 = 8;
+
+/// Where an array's elements are.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement<'a> {
+    /// The address of the element whose indices are all zero.
+    pub(crate) address: u64,
+    /// In elements, outermost axis first.
+    pub(crate) strides: &'a [isize],
+}
+
+/// The arrays of a call: its parameters, and after those the arrays that it returns.
+pub(crate) trait Operands: Copy {
+    fn get(&self, index: usize) -> Placement<'_>;
+    fn all(&self) -> impl Iterator<Item = Placement<'_>>;
+}
+
+/// The arguments of one launch.
+pub struct Arguments<'a> {
+    pub(crate) plan: &'static Plan,
+    /// What the kernel is passed. They begin as zeros.
+    pub(crate) words: &'a mut [u64],
+    /// The function's type parameters.
+    pub(crate) types: &'a [Type],
+    /// The host values that the plan refers to by position.
+    pub(crate) values: &'a [u64],
+}
+
+impl Arguments<'_> {
+    /// The host value in `word`.
+    #[inline(always)]
+    pub fn scalar<V: Value>(&self, word: usize) -> V {
+        V::from_word(self.words[word])
+    }
+
+    /// The number of elements in a sweep of `domain`.
+    #[inline]
+    pub(crate) fn count(&self, domain: &Domain) -> u64 {
+        self.words[domain.words.count()]
+    }
+
+    /// The extents that are left after merging, innermost first. There is at least one.
+    #[inline]
+    pub(crate) fn extents(&self, domain: &Domain) -> &[u64] {
+        let first = domain.words.extent(0);
+        &self.words[first..first + self.words[domain.words.rank()] as usize]
+    }
+
+    /// How much work one element of domain `index` is: 1, or for a row the elements of the longest sweep nested in it.
+    /// The values of a `segment_sum` or a `cumsum` do not count, as its results share them and do not each visit all.
+    pub(crate) fn weight(&self, index: usize) -> u64 {
+        let of = |(child, domain)| self.count(domain).saturating_mul(self.weight(child));
+        self.plan
+            .children(index)
+            .filter(|(_, domain)| domain.kind != DomainKind::Values)
+            .map(of)
+            .max()
+            .unwrap_or(1)
+            .max(1)
+    }
+
+    /// How many of the accesses in `domain` are strided along its `axis`: they skip memory from one element to the
+    /// next.
+    pub(crate) fn strided_accesses(&self, domain: &Domain, axis: usize) -> usize {
+        let is_memory = |access: usize| !matches!(self.plan.accesses[access].memory, Memory::Positions(_));
+        domain.uses.iter().filter(|it| self.stride(it.strides, axis).unsigned_abs() > 1 && is_memory(it.access)).count()
+    }
+
+    /// The stride along `axis`, of the access whose strides for one domain begin at the word `first`.
+    #[inline]
+    pub(crate) fn stride(&self, first: usize, axis: usize) -> i64 {
+        self.words[first + axis] as i64
+    }
+
+    /// Fills in the extents, the accesses and the scalars, with scratch and results at address zero.
+    /// Returns the bytes of scratch, or `None` if a size overflows.
+    #[inline]
+    pub(crate) fn fill(&mut self, operands: impl Operands) -> Option<usize> {
+        let plan = self.plan;
+        let scratch = if plan.scratch.is_empty() { 0 } else { self.scratch_bytes(plan.scratch)? };
+        for access in plan.accesses {
+            match access.memory {
+                Memory::Operand(index) => {
+                    let operand = operands.get(index);
+                    self.locate(access, operand.address, operand.strides.iter().rev().map(|&stride| stride as u64));
+                }
+                Memory::Result(index) => self.words[access.words.address()] = (WORD_BYTES * index) as u64,
+                Memory::Positions(shape) => self.locate(access, 0, dense(self.values, shape, false)),
+                Memory::Scratch(index) => {
+                    let (own, start) = (&plan.scratch[index], self.scratch_bytes(&plan.scratch[..index])?);
+                    self.locate(access, start, dense(self.values, own.shape, own.doubled));
+                }
+            }
+        }
+        for domain in plan.domains {
+            self.words[domain.words.count()] = product(self.values, domain.extents)?;
+            for (axis, &extent) in domain.extents.iter().rev().enumerate() {
+                self.words[domain.words.extent(axis)] = self.values[extent as usize];
+            }
+            self.words[domain.words.rank()] = if domain.extents.len() > 1 { self.merge_axes(domain) } else { 1 };
+        }
+        self.pass_scalars();
+        usize::try_from(scratch).ok()
+    }
+
+    /// Copies the host values that the kernel needs into its last words.
+    #[inline]
+    pub(crate) fn pass_scalars(&mut self) {
+        let first = first_scalar(self.words.len(), self.plan.scalars);
+        self.words[first..].iter_mut().zip(self.values).for_each(|(word, &value)| *word = value);
+    }
+
+    /// Gives scratch and results their real addresses.
+    pub(crate) fn relocate(&mut self, scratch: u64, results: u64) {
+        for access in self.plan.accesses {
+            let word = &mut self.words[access.words.address()];
+            match access.memory {
+                Memory::Scratch(_) => *word = word.wrapping_add(scratch),
+                Memory::Result(_) => *word = word.wrapping_add(results),
+                Memory::Operand(_) | Memory::Positions(_) => {}
+            }
+        }
+    }
+
+    /// The bytes that `arrays` take end to end, which is also where the next one begins.
+    #[inline]
+    fn scratch_bytes(&self, arrays: &[ScratchArray]) -> Option<u64> {
+        arrays.iter().try_fold(0u64, |total, array| {
+            let side = product(self.values, &array.shape[usize::from(array.doubled)..])?.next_multiple_of(ALIGNMENT);
+            total.checked_add(side.checked_mul((array.size.bytes(self.types) as u64) << u8::from(array.doubled))?)
+        })
+    }
+
+    /// Works out an access's address and strides, given the `address` of its memory and the `strides` of that, last
+    /// axis first.
+    ///
+    /// Each axis of the memory is indexed by `offset + scale * i`. The offsets times the strides move the address, and
+    /// `scale` times the stride is added to the stride of `i`. It is added, since one index can serve several axes, as
+    /// on a diagonal.
+    ///
+    /// The arithmetic wraps: negative steps are meant to, and where a guard is false the address is never used.
+    #[inline]
+    fn locate(&mut self, access: &Access, address: u64, strides: impl Iterator<Item = u64>) {
+        let mut offset = 0u64;
+        for (dim, stride) in access.dims.iter().rev().zip(strides) {
+            offset = offset.wrapping_add(self.values[dim.offset as usize].wrapping_mul(stride));
+            if let Some(word) = dim.stride {
+                let word = &mut self.words[word as usize];
+                *word = word.wrapping_add(self.values[dim.scale as usize].wrapping_mul(stride));
+            }
+        }
+        self.words[access.words.address()] =
+            address.wrapping_add(offset.wrapping_mul(access.size.bytes(self.types) as u64));
+    }
+
+    /// Reorders the axes of `domain` so that its accesses are as contiguous as can be, and then merges neighbours that
+    /// every access crosses with one stride. Returns how many are left.
+    ///
+    /// A sweep over dense matrices thus becomes one over a vector, and needs no division to find an element. Any order
+    /// is right, because a sweep's elements do not depend on each other.
+    fn merge_axes(&mut self, domain: &Domain) -> u64 {
+        let (rank, first) = (domain.extents.len(), domain.words.extent(0));
+
+        // Sort the axes, innermost first: by how many accesses are strided along each, and then by how far they all
+        // move in one step. An axis of extent 1 is dropped.
+        let mut order = [(0, 0, 0); MAX_RANK];
+        let mut kept = 0;
+        for axis in (0..rank).filter(|axis| self.words[first + axis] != 1) {
+            let distance = domain
+                .uses
+                .iter()
+                .fold(0u64, |sum, it| sum.saturating_add(self.stride(it.strides, axis).unsigned_abs()));
+            order[kept] = (self.strided_accesses(domain, axis), distance, axis);
+            kept += 1;
+        }
+        order[..kept].sort_unstable();
+        // In a transpose, some accesses are strided along each of the first two axes. If one axis is too short for a
+        // tile, it goes innermost. The accesses that are strided along it then read a few long contiguous rows in
+        // step, which caches handle well.
+        if let [(strided, _, long), (next_strided, _, short), ..] = order[..kept]
+            && strided == next_strided
+            && strided < domain.uses.len()
+            && self.words[first + short] < self.words[first + long].min(NARROW)
+        {
+            order.swap(0, 1);
+        }
+
+        // An axis continues the one before if, in every access, one step along it lands just past that one's end. The
+        // two are then one longer axis, with the inner one's stride. `parts` has each merged axis's innermost part.
+        let (mut parts, mut extents, mut merged) = ([0; MAX_RANK], [1u64; MAX_RANK], 0usize);
+        for &(.., axis) in &order[..kept] {
+            let continues = |last: usize| {
+                domain.uses.iter().all(|it| {
+                    self.stride(it.strides, axis)
+                        == self.stride(it.strides, parts[last]).wrapping_mul(extents[last] as i64)
+                })
+            };
+            if !merged.checked_sub(1).is_some_and(continues) {
+                parts[merged] = axis;
+                merged += 1;
+            }
+            extents[merged - 1] = extents[merged - 1].wrapping_mul(self.words[first + axis]);
+        }
+
+        // Write the merged axes over the old ones. The words that are left over get the extent 1 and the stride 0.
+        self.words[first..first + rank].iter_mut().zip(extents).for_each(|(word, extent)| *word = extent);
+        for it in domain.uses {
+            let (own, mut strides) = (&mut self.words[it.strides..][..rank], [0; MAX_RANK]);
+            strides.iter_mut().zip(&parts[..merged]).for_each(|(stride, &axis)| *stride = own[axis]);
+            own.iter_mut().zip(strides).for_each(|(word, stride)| *word = stride);
+        }
+        merged.max(1) as u64
+    }
+}
+
+/// The number of elements in `shape`, if offsets can count that far.
+#[inline]
+fn product(values: &[u64], shape: &[HostValue]) -> Option<u64> {
+    let count = shape.iter().fold(1u64, |count, &extent| count.saturating_mul(values[extent as usize]));
+    (count <= isize::MAX as u64).then_some(count)
+}
+
+/// The row-major strides of `shape`, last axis first. If it is `doubled`, its second side is aligned too.
+#[inline]
+fn dense(values: &[u64], shape: &'static [HostValue], doubled: bool) -> impl Iterator<Item = u64> {
+    shape.iter().enumerate().rev().scan(1u64, move |next, (axis, &extent)| {
+        let stride = if doubled && axis == 0 { next.next_multiple_of(ALIGNMENT) } else { *next };
+        *next = stride.wrapping_mul(values[extent as usize]);
+        Some(stride)
+    })
+}

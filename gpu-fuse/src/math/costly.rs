@@ -1,0 +1,125 @@
+//! Defines each costly function twice, for one element and for a block, from the table in `number.rs`.
+
+use super::kernels;
+use crate::lanes::map;
+use crate::number::costly_functions;
+use crate::simd::{Isa, versioned};
+use std::mem::MaybeUninit;
+
+macro_rules! define {
+    ($($name:ident $block:ident $arguments:tt [$($how:path),*];)*) => {
+        $(define!($name, $block, $arguments, $($how),*);)*
+    };
+    ($name:ident, $block:ident, ($x:ident), $scalar:path) => {
+        #[inline(never)]
+        pub(crate) fn $name(x: F) -> F {
+            $scalar(x)
+        }
+
+        #[inline(never)]
+        pub(crate) fn $block(xs: &[F], out: &mut [MaybeUninit<F>]) {
+            map(xs, out, $scalar);
+        }
+    };
+    ($name:ident, $block:ident, ($x:ident, $y:ident), $scalar:path) => {
+        #[inline(never)]
+        pub(crate) fn $name(x: F, y: F) -> F {
+            $scalar(x, y)
+        }
+
+        #[inline(never)]
+        pub(crate) fn $block(xs: &[F], ys: &[F], out: &mut [MaybeUninit<F>]) {
+            assert!(xs.len() == out.len() && ys.len() == out.len(), "blocks differ in length");
+            for ((out, &x), &y) in out.iter_mut().zip(xs).zip(ys) {
+                out.write($scalar(x, y));
+            }
+        }
+    };
+    ($name:ident, $block:ident, ($x:ident), $vector:path, $scalar:path) => {
+        define!($name, $block, ($x), $vector, $scalar, always);
+    };
+    ($name:ident, $block:ident, ($x:ident), $vector:path, $scalar:path, $holds:path) => {
+        versioned!(pub(crate) fn $name(x: F) -> F = |isa| {
+            if isa.has_fma() && $holds(x) { $vector(x) } else { $scalar(x) }
+        });
+
+        versioned!(pub(crate) fn $block(xs: &[F], out: &mut [MaybeUninit<F>]) = |isa| {
+            if isa.has_fma() { map_and_mend(xs, out, $vector, $scalar, $holds) } else { map(xs, out, $scalar) }
+        });
+    };
+    ($name:ident, $block:ident, ($x:ident), $vector:path, $scalar:path, $holds:path, $shortcut:path) => {
+        versioned!(pub(crate) fn $name(x: F) -> F = |isa| if isa.has_fma() { $vector(x) } else { $scalar(x) });
+
+        versioned!(pub(crate) fn $block(xs: &[F], out: &mut [MaybeUninit<F>]) = |isa| {
+            if !isa.has_fma() {
+                map(xs, out, $scalar)
+            } else if xs.iter().fold(true, |held, &x| held & $holds(x)) {
+                map(xs, out, $shortcut)
+            } else {
+                map(xs, out, $vector)
+            }
+        });
+    };
+}
+
+#[inline(always)]
+fn always<F>(_: F) -> bool {
+    true
+}
+
+/// Applies `vector` throughout, then `scalar` to the rare elements where that does not hold.
+#[inline(always)]
+fn map_and_mend<F: Copy>(
+    xs: &[F],
+    out: &mut [MaybeUninit<F>],
+    vector: impl Fn(F) -> F,
+    scalar: impl Fn(F) -> F,
+    holds: impl Fn(F) -> bool,
+) {
+    let mut held = true;
+    map(
+        xs,
+        out,
+        #[inline(always)]
+        |x| {
+            held &= holds(x);
+            vector(x)
+        },
+    );
+    if !held {
+        for (out, &x) in out.iter_mut().zip(xs).filter(|(_, x)| !holds(**x)) {
+            out.write(scalar(x));
+        }
+    }
+}
+
+macro_rules! precision {
+    ($module:ident, $type:ty) => {
+        pub(crate) mod $module {
+            use super::*;
+            use libm::Libm;
+
+            type F = $type;
+
+            costly_functions!(define);
+
+            #[inline(always)]
+            pub(crate) fn exp_of_term(isa: Isa, x: F) -> F {
+                if isa.has_fma() { kernels::exp_of_term(x) } else { x.exp() }
+            }
+
+            fn plain_sigmoid(x: F) -> F {
+                let small = (-x.abs()).exp();
+                (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+            }
+
+            /// `libm` gives a number for some negative arguments.
+            fn guarded_acosh(x: F) -> F {
+                if x < 1.0 { F::NAN } else { Libm::<F>::acosh(x) }
+            }
+        }
+    };
+}
+
+precision!(single, f32);
+precision!(double, f64);

@@ -1,0 +1,9 @@
+//! Implements [`Real`](crate::number::Real) for `f32` and `f64`. `docs/accuracy.md` has the error bounds.
+
+mod coefficients;
+mod costly;
+mod kernels;
+mod real;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,163 @@
+//! What every reduction implements, and the two ways to run one on a block: along its lanes, or one in each lane.
+
+use crate::number::Value;
+use crate::simd::Isa;
+use std::mem::MaybeUninit;
+
+/// The most cells that a reducer's state takes in [`LaneReducer`].
+pub(super) const MAX_CELLS: usize = 5;
+
+/// The state of one reduction.
+///
+/// Kernels call `push`, `extend` and `finish`, which choose an instruction set. A reducer implements the rest.
+pub trait Reducer: Copy + Send + Sync + 'static {
+    /// The type of its elements.
+    type In: Value + Loops<Self>;
+    /// The type of its result.
+    type Out: Value;
+
+    /// The reduction of nothing.
+    fn new() -> Self;
+
+    /// Takes one element.
+    #[inline(always)]
+    fn push(&mut self, x: Self::In, position: usize) {
+        self.step(Isa::Baseline, x, position);
+    }
+
+    /// Takes a block of at most `MAX_LANES` elements. Only `ArgMin` and `ArgMax` need `positions`: one each, in any
+    /// order.
+    #[inline(always)]
+    fn extend(&mut self, xs: &[Self::In], positions: &[usize]) {
+        <Self::In as Loops<Self>>::extend_reducer(self, xs, positions);
+    }
+
+    /// Takes all that another has taken.
+    fn merge(&mut self, later: Self);
+
+    /// The result.
+    #[inline(always)]
+    fn finish(self) -> Self::Out {
+        self.result(Isa::Baseline)
+    }
+
+    /// The type of the fields that [`LaneReducer`] keeps an array of each.
+    type Cell: Value;
+    /// How many of the cells matter.
+    const CELLS: usize;
+    /// Its fields, padded by `cells`.
+    fn to_cells(self) -> [Self::Cell; MAX_CELLS];
+    /// Undoes `to_cells`, given how many elements were taken.
+    fn from_cells(cells: [Self::Cell; MAX_CELLS], count: usize) -> Self;
+    /// Defines `push`, without branches, so that it vectorises across lanes.
+    fn step(&mut self, isa: Isa, x: Self::In, position: usize);
+    /// Defines `extend`.
+    fn block(&mut self, isa: Isa, xs: &[Self::In], positions: &[usize]);
+    /// Defines `finish`.
+    fn result(self, isa: Isa) -> Self::Out;
+}
+
+/// Pads a reducer's fields to the common length.
+#[inline(always)]
+pub(super) fn cells<C: Value, const N: usize>(fields: [C; N]) -> [C; MAX_CELLS] {
+    let mut cells = [C::default(); MAX_CELLS];
+    cells[..N].copy_from_slice(&fields);
+    cells
+}
+
+/// The compiled loops of the reducer `R`, found through its element type.
+pub trait Loops<R: Reducer> {
+    /// [`Reducer::extend`].
+    fn extend_reducer(reducer: &mut R, xs: &[R::In], positions: &[usize]);
+    /// [`LaneReducer::push`].
+    fn push_lanes(lanes: &mut LaneReducer<'_, R>, xs: &[R::In], position: usize);
+    /// [`LaneReducer::finish`].
+    fn finish_lanes(lanes: &LaneReducer<'_, R>, out: &mut [MaybeUninit<R::Out>]);
+}
+
+/// One reduction for each lane of a block, vectorised across the lanes, for column sums and short rows.
+///
+/// It borrows room for a reducer in each lane, but lays that out field by field: cell `c` of lane `k` is at
+/// `c * len + k`. The first push initialises the cells.
+pub struct LaneReducer<'a, R: Reducer> {
+    room: &'a mut [MaybeUninit<R>],
+    pushes: usize,
+}
+
+impl<'a, R: Reducer> LaneReducer<'a, R> {
+    /// A reduction of nothing for each lane of `room`.
+    #[inline(always)]
+    pub fn new(room: &'a mut [MaybeUninit<R>]) -> Self {
+        const {
+            let fits = R::CELLS * size_of::<R::Cell>() <= size_of::<R>() && align_of::<R::Cell>() <= align_of::<R>();
+            assert!(fits, "a reducer's cells take no more room than the reducer");
+        }
+        Self { room, pushes: 0 }
+    }
+
+    /// Gives one element to each lane.
+    #[inline(always)]
+    pub fn push(&mut self, xs: &[R::In], position: usize) {
+        <R::In as Loops<R>>::push_lanes(self, xs, position);
+    }
+
+    /// Writes each lane's result.
+    #[inline(always)]
+    pub fn finish(&self, out: &mut [MaybeUninit<R::Out>]) {
+        <R::In as Loops<R>>::finish_lanes(self, out);
+    }
+
+    /// Defines [`LaneReducer::push`].
+    #[inline(always)]
+    pub(super) fn step(&mut self, isa: Isa, xs: &[R::In], position: usize) {
+        let (len, pushes, first) = (xs.len(), self.pushes, self.room.as_mut_ptr().cast::<R::Cell>());
+        assert!(len == self.room.len(), "blocks differ in length");
+        self.pushes += 1;
+        if pushes == 0 {
+            // SAFETY: `new` has checked that the room holds so many cells.
+            let cells = unsafe { std::slice::from_raw_parts_mut(first.cast(), R::CELLS * len) };
+            for c in 0..R::CELLS {
+                cells[c * len..][..len].fill(MaybeUninit::new(R::new().to_cells()[c]));
+            }
+        }
+        for (k, &x) in xs.iter().enumerate() {
+            // SAFETY: the first push initialised `R::CELLS * len` cells, and `k < len`.
+            let mut lane = unsafe { load::<R>(first, len, k, pushes) };
+            lane.step(isa, x, position);
+            let cells = lane.to_cells();
+            for (c, &cell) in cells[..R::CELLS].iter().enumerate() {
+                // SAFETY: the lane was just loaded from here.
+                unsafe { first.add(c * len + k).write(cell) };
+            }
+        }
+    }
+
+    /// Defines [`LaneReducer::finish`].
+    #[inline(always)]
+    pub(super) fn results(&self, isa: Isa, out: &mut [MaybeUninit<R::Out>]) {
+        let (len, pushes, first) = (out.len(), self.pushes, self.room.as_ptr().cast::<R::Cell>());
+        assert!(len == self.room.len(), "blocks differ in length");
+        if pushes == 0 {
+            return out.fill(MaybeUninit::new(R::new().finish()));
+        }
+        for (k, out) in out.iter_mut().enumerate() {
+            // SAFETY: the first push initialised `R::CELLS * len` cells, and `k < len`.
+            out.write(unsafe { load::<R>(first, len, k, pushes) }.result(isa));
+        }
+    }
+}
+
+/// Gathers lane `k`. A bounds check here would keep the loops from vectorising.
+///
+/// # Safety
+///
+/// `first` points to `R::CELLS * len` initialised cells, and `k < len`.
+#[inline(always)]
+unsafe fn load<R: Reducer>(first: *const R::Cell, len: usize, k: usize, pushes: usize) -> R {
+    let mut cells = [R::Cell::default(); MAX_CELLS];
+    for (c, cell) in cells[..R::CELLS].iter_mut().enumerate() {
+        // SAFETY: by the caller's promise, this cell is in bounds and initialised.
+        *cell = unsafe { first.add(c * len + k).read() };
+    }
+    R::from_cells(cells, pushes)
+}
