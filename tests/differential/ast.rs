@@ -53,6 +53,9 @@ pub enum Expr {
     Call(String, Vec<Expr>),
     /// The same, written after its first argument.
     Method(String, Vec<Expr>),
+    Helper(HelperCall),
+    /// A host expression that reads a decoy.
+    Host(Decoy),
     Cast(Box<Expr>, Ty),
     If(Box<[Expr; 3]>),
     Index(Box<Expr>, Vec<Pick>),
@@ -78,6 +81,15 @@ impl Expr {
     pub fn index(self, picks: Vec<Pick>) -> Expr {
         Expr::Index(Box::new(self), picks)
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct HelperCall {
+    pub name: String,
+    pub is_method: bool,
+    pub turbofish: Option<Ty>,
+    /// The free extents follow these.
+    pub args: Vec<Expr>,
 }
 
 #[derive(Clone, Debug)]
@@ -109,6 +121,12 @@ pub enum Stmt {
         picks: Vec<Pick>,
         op: &'static str,
         value: Expr,
+    },
+    /// Calls a helper whose first parameter is `&mut`. That gets `name[picks]`, and `call.args` are the others.
+    Update {
+        name: String,
+        picks: Vec<Pick>,
+        call: HelperCall,
     },
     If {
         condition: Expr,
@@ -162,13 +180,48 @@ pub struct Output {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Program {
-    pub seed: u64,
+pub struct Function {
+    pub name: String,
     /// The float type that is written as `T`.
     pub generic: Option<Ty>,
-    /// The free extents at which every slice bound is valid.
-    pub least: [i64; FREE],
     pub params: Vec<Param>,
     pub body: Vec<Stmt>,
     pub outputs: Vec<Output>,
+}
+
+/// Something declared beside the kernel, under a name that generated code may use too.
+#[derive(Clone, Debug)]
+pub struct Decoy {
+    pub name: String,
+    pub item: Item,
+    /// What a host expression reads from it.
+    pub value: (Ty, Num),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Item {
+    Const,
+    Static,
+    Function,
+    Macro,
+    Module,
+    /// A unit struct, which is both a type and a pattern.
+    Struct,
+    Alias,
+    Trait,
+    /// A method that every type has, and that takes `self` by value, so it wins over one that takes `&self`.
+    Method,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub seed: u64,
+    /// The free extents at which every slice bound is valid.
+    pub least: [i64; FREE],
+    pub kernel: Function,
+    /// Whether `#[fuse]` is on a module. Only a module has helpers.
+    pub is_module: bool,
+    /// Each calls only those before it.
+    pub helpers: Vec<Function>,
+    pub decoys: Vec<Decoy>,
 }

@@ -1,7 +1,6 @@
 //! Compiles many programs with one run of rustc, against the library that Cargo built for this test, and calls them.
 
-use crate::case::Case;
-use crate::worker::{Message, receive, send};
+use crate::worker::{Message, receive, send, text};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::BufReader;
@@ -38,6 +37,7 @@ impl Batch {
     pub fn compile(sources: &[String], only_check: bool) -> Batch {
         let mut batch = Batch { folder: TempDir::new().unwrap(), rejected: BTreeMap::new(), worker: None };
         batch.write("worker.rs", include_str!("worker.rs"));
+        batch.write("host.rs", include_str!("host.rs"));
         for (k, source) in sources.iter().enumerate() {
             batch.write(&format!("p{k}.rs"), &format!("use gpu_fuse::*;\n{source}"));
         }
@@ -53,7 +53,9 @@ impl Batch {
     fn rustc(&mut self, sources: Vec<usize>, only_check: bool) -> bool {
         let modules: String = sources.iter().map(|k| format!("mod p{k};\n")).collect();
         let arms: String = sources.iter().map(|k| format!("{k} => p{k}::run(call),\n")).collect();
-        let serve = format!("mod worker;\nfn main() {{ worker::serve(|k, call| match k {{ {arms} _ => panic!() }}) }}");
+        let serve = format!(
+            "mod host;\nmod worker;\nfn main() {{ worker::serve(|k, call| match k {{ {arms} _ => panic!() }}) }}"
+        );
         self.write("main.rs", &(modules + if only_check { "fn main() {}" } else { &serve }));
         let output = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
             .args(["--edition=2024", "-Awarnings", "-Ccodegen-units=1", "-Cstrip=debuginfo", "--error-format=json"])
@@ -67,7 +69,9 @@ impl Batch {
         let before = self.rejected.len();
         for error in json_lines(&output.stderr).filter(|message| message["level"] == "error") {
             let [message, rendered] = ["message", "rendered"].map(|key| error[key].as_str().unwrap_or("").to_owned());
-            if let Some(&k) = sources.iter().find(|k| rendered.contains(&format!("p{k}.rs:"))) {
+            // The first source that it names has the error. Its notes may point at like names in the others.
+            if let Some((_, &k)) = sources.iter().filter_map(|k| Some((rendered.find(&format!("p{k}.rs:"))?, k))).min()
+            {
                 self.rejected.entry(k).or_default().push((message, rendered));
             }
         }
@@ -112,19 +116,24 @@ impl Batch {
         child.kill().and_then(|()| child.wait()).ok()
     }
 
-    /// Runs source `k`. An error starts with its kind and a colon.
-    pub fn run(&mut self, k: usize, seed: u64, case: &Case, cuda: bool) -> Result<(), String> {
+    /// Runs source `k`, and gives `check` the text of its error and its reply. An error starts with its kind and a
+    /// colon.
+    pub fn call<T>(
+        &mut self,
+        k: usize,
+        seed: u64,
+        request: Message,
+        cuda: bool,
+        check: impl FnOnce(&str, &Message) -> Result<T, String>,
+    ) -> Result<T, String> {
         if self.worker.is_none() {
             self.worker = Some(self.start(seed));
         }
         let (child, replies) = self.worker.as_mut().unwrap();
-        let request = [case.request(), vec![vec![k as u64, cuda.into()]]].concat();
+        let request = [request, vec![vec![k as u64, cuda.into()]]].concat();
         let sent = send(child.stdin.as_mut().unwrap(), &request);
         let verdict = match sent.ok().and_then(|()| replies.recv_timeout(PATIENCE).ok()) {
-            Some(mut reply) => {
-                let error: Vec<u8> = reply.pop().unwrap().into_iter().map(|byte| byte as u8).collect();
-                case.check(&String::from_utf8_lossy(&error), &reply)
-            }
+            Some(mut reply) => check(&text(&reply.pop().unwrap()), &reply),
             None => Err(format!("crash or hang: {:?}", self.stop())),
         };
         // A failure can leave the device unusable.

@@ -48,7 +48,7 @@ impl Case {
             let size = move |param: &Param| {
                 param.of.shape.iter().map(|extent| extent.given(free).max(1)).fold(1, usize::saturating_mul)
             };
-            program.params.iter().map(size)
+            program.kernel.params.iter().map(size)
         };
         let threaded = draw == 1 && random.percent(8);
         while threaded && free[0] < THREADED && sizes(free).all(|size: usize| size < THREADED) {
@@ -65,7 +65,7 @@ impl Case {
             argument.fill(free, wild, &mut random);
             argument
         };
-        let arguments: Vec<Argument> = program.params.iter().map(argument).collect();
+        let arguments: Vec<Argument> = program.kernel.params.iter().map(argument).collect();
         let extents = (0..FREE).map(|id| (format!("n{id}"), Tensor::scalar(Ty::Usize, Num::Int(free[id] as i128))));
         let scope = extents.chain(arguments.iter().map(|x| (x.param.name.clone(), x.tensor()))).collect();
         Some(Case { free, expected: evaluate(program, scope, budget)?, arguments })

@@ -3,7 +3,7 @@
 //! A fault is an element's value. The call must report it if it reaches an output, must not if it stays on the side
 //! of a choice that is not taken, and may if it is dropped in any other way, since dead code need not run.
 
-use crate::ast::{Expr, Head, Jump, Pick, Program, Role, Stmt};
+use crate::ast::{Expr, FREE, Function, Head, HelperCall, Jump, Pick, Program, Role, Stmt};
 use crate::elementwise::{self, apply, cast, divides};
 use crate::number::{Fault, Num, Ty};
 use crate::reduce::{self, reduce, running_sums};
@@ -21,11 +21,11 @@ pub struct Expected {
 /// `None` if the run takes more than `budget` steps, or if control flow depends on something unknown.
 pub fn evaluate(program: &Program, arguments: Vec<(String, Tensor)>, budget: usize) -> Option<Expected> {
     let scope = arguments.into_iter().map(|(name, value)| (name, Binding::Memory(value))).collect();
-    let mut machine = Machine { scope, may_fault: BTreeSet::new(), budget };
-    machine.statements(&program.body)?;
-    let updated = program.params.iter().filter(|p| p.role == Role::Mutable).map(|p| Expr::Name(p.name.clone()));
+    let mut machine = Machine { helpers: &program.helpers, scope, may_fault: BTreeSet::new(), budget };
+    machine.statements(&program.kernel.body)?;
+    let updated = program.kernel.params.iter().filter(|p| p.role == Role::Mutable).map(|p| Expr::Name(p.name.clone()));
     let mut values = Vec::new();
-    for expr in program.outputs.iter().map(|output| output.value.clone()).chain(updated) {
+    for expr in program.kernel.outputs.iter().map(|output| output.value.clone()).chain(updated) {
         let x = machine.value(&expr)?;
         values.push(Tensor { data: Rc::new(x.data.iter().map(|value| x.ty.stored(*value)).collect()), ..x });
     }
@@ -33,6 +33,7 @@ pub fn evaluate(program: &Program, arguments: Vec<(String, Tensor)>, budget: usi
     Some(Expected { values, may_fault: machine.may_fault, must_fault })
 }
 
+/// It starts with the free extents.
 type Scope<'a> = Vec<(String, Binding<'a>)>;
 
 #[derive(Clone)]
@@ -44,6 +45,7 @@ enum Binding<'a> {
 }
 
 struct Machine<'a> {
+    helpers: &'a [Function],
     scope: Scope<'a>,
     may_fault: BTreeSet<Fault>,
     budget: usize,
@@ -94,6 +96,7 @@ impl<'a> Machine<'a> {
                 self.scope.push((name.clone(), Binding::Closure(params, body, self.scope.clone())));
             }
             Stmt::Assign { name, picks, op, value } => self.assign(name, picks, op, value)?,
+            Stmt::Update { name, picks, call } => self.update(name, picks, call)?,
             Stmt::If { condition, then, otherwise } => {
                 let side = if self.control(condition)? == 1 { then } else { otherwise };
                 return self.block(side, vec![]);
@@ -163,6 +166,32 @@ impl<'a> Machine<'a> {
         Some(())
     }
 
+    /// Runs a helper's statements, and leaves its scope in place. Returns the helper and its caller's scope.
+    fn enter(&mut self, call: &HelperCall, updated: Option<Binding<'a>>) -> Option<(&'a Function, Scope<'a>)> {
+        let helper = self.helpers.iter().find(|helper| helper.name == call.name)?;
+        let mut names = helper.params.iter().map(|param| &param.name);
+        let mut scope = self.scope[..FREE].to_vec();
+        if let Some(binding) = updated {
+            scope.push((names.next()?.clone(), binding));
+        }
+        scope.extend(self.bind(names.zip(&call.args))?);
+        let caller = std::mem::replace(&mut self.scope, scope);
+        self.statements(&helper.body)?;
+        Some((helper, caller))
+    }
+
+    /// Copies the place in and out, which is right because the other arguments are values, not references.
+    fn update(&mut self, name: &str, picks: &[Pick], call: &HelperCall) -> Option<()> {
+        let part = self.value(&Expr::Name(name.into()).index(picks.into()))?;
+        let rounds = matches!(self.find(name)?, Binding::Memory(_));
+        let (helper, caller) =
+            self.enter(call, Some(if rounds { Binding::Memory(part) } else { Binding::Local(part) }))?;
+        let updated = std::mem::replace(&mut self.scope, caller).swap_remove(FREE);
+        self.scope.push(updated);
+        self.assign(name, picks, "", &Expr::Name(helper.params[0].name.clone()))?;
+        self.scope.pop().map(drop)
+    }
+
     /// For a use that may drop elements.
     fn value(&mut self, expr: &Expr) -> Option<Tensor> {
         self.operand(expr).inspect(|x| self.note_faults(x))
@@ -171,6 +200,11 @@ impl<'a> Machine<'a> {
     fn operand(&mut self, expr: &Expr) -> Option<Tensor> {
         match expr {
             Expr::Literal(ty, value) | Expr::Bare(ty, value) => Some(Tensor::scalar(*ty, cast(*value, *ty, false))),
+            Expr::Host(decoy) => self.operand(&Expr::Literal(decoy.value.0, decoy.value.1)),
+            Expr::Helper(call) => {
+                let (helper, caller) = self.enter(call, None)?;
+                self.operand(&helper.outputs[0].value).inspect(|_| self.scope = caller)
+            }
             Expr::Typed(_, inner) => self.operand(inner),
             Expr::Name(name) => match self.find(name)? {
                 Binding::Local(x) | Binding::Memory(x) => Some(x.clone()),
@@ -335,6 +369,8 @@ impl<'a> Machine<'a> {
                 let (k, len) = (axis(rank), x.shape[axis(rank)]);
                 match name {
                     "flip" => self.along(x, k, len, |i| len - 1 - i),
+                    // A helper's caller may pass a shift that faults or is unknown, and then no position is known.
+                    "roll_axis" if Num::taint(&args[2].data).is_some() => None,
                     "roll_axis" => self.along(x, k, len, |i| (i as i64 - number(2)).rem_euclid(len as i64) as usize),
                     _ => self.along(x, k, len.div_ceil(number(2) as usize), |i| i * number(2) as usize),
                 }

@@ -1,4 +1,5 @@
-//! Random programs, run on every back end and compared with a naive evaluator. See docs/testing.md.
+//! Random programs, run on every back end and compared with a naive evaluator or with plain Rust.
+//! See docs/testing.md.
 
 mod ast;
 mod batch;
@@ -8,11 +9,14 @@ mod common;
 mod elementwise;
 mod evaluate;
 mod generate;
+mod harvest;
+mod host;
 mod mutate;
 mod number;
 mod print;
 mod random;
 mod reduce;
+mod scopes;
 mod shrink;
 mod tensor;
 mod worker;
@@ -22,6 +26,7 @@ use batch::Batch;
 use case::Case;
 use number::Num;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Programs for each run of rustc.
 const BATCH: u64 = 20;
@@ -38,6 +43,11 @@ fn batches(default_count: u64, size: u64) -> impl Iterator<Item = Range<u64>> {
     let first = setting("GPU_FUSE_FUZZ_SEED", 0);
     let end = first + setting("GPU_FUSE_FUZZ_PROGRAMS", default_count);
     (first / size..end.div_ceil(size)).map(move |k| first.max(k * size)..end.min((k + 1) * size))
+}
+
+/// Names the seed if the generator or the evaluator panics, which their own messages cannot do.
+fn blaming<T>(seed: u64, work: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| panic!("seed {seed}: the fuzzer itself panicked"))
 }
 
 /// One set of arguments on one back end.
@@ -105,11 +115,14 @@ impl Trial {
         if let Some(errors) = batch.rejected.get(&k) {
             return Err(format!("rejected, {}: {}\n{}", errors[0].0, errors[0].1, program.text()));
         }
-        batch.run(k, program.seed, case, self.cuda).map_err(|problem| {
-            let place = if self.cuda { format!("CUDA, {:?}", Batch::environment(program.seed)) } else { "CPU".into() };
-            let generic = program.generic.map_or(String::new(), |ty| format!("T = {}\n", ty.name()));
-            format!("{problem}on {place}\n{}{generic}{case}", program.text())
-        })
+        batch.call(k, program.seed, case.request(), self.cuda, |error, reply| case.check(error, reply)).map_err(
+            |problem| {
+                let place =
+                    if self.cuda { format!("CUDA, {:?}", Batch::environment(program.seed)) } else { "CPU".into() };
+                let generic = program.kernel.generic.map_or(String::new(), |ty| format!("T = {}\n", ty.name()));
+                format!("{problem}on {place}\n{}{generic}{case}", program.text())
+            },
+        )
     }
 
     /// The report of a smaller program that fails in the same way.
@@ -128,7 +141,7 @@ impl Trial {
 }
 
 fn compile(programs: &[Program]) -> Batch {
-    Batch::compile(&programs.iter().map(|program| program.text() + &program.glue()).collect::<Vec<_>>(), false)
+    Batch::compile(&programs.iter().map(Program::source).collect::<Vec<_>>(), false)
 }
 
 #[test]
@@ -136,10 +149,12 @@ fn back_ends_agree_with_the_evaluator() {
     let has_cuda = common::gpu().is_some();
     let mut tally = Tally::default();
     for seeds in batches(60, BATCH) {
-        let programs: Vec<Program> = seeds.clone().map(generate::generate).collect();
+        // Even seeds have no decoys, so the failing seeds show whether the fault is in the handling of names.
+        let generate = |seed| blaming(seed, || generate::generate(seed, seed % 2 == 1));
+        let programs: Vec<Program> = seeds.clone().map(generate).collect();
         let mut batch = compile(&programs);
         for (k, program) in programs.iter().enumerate() {
-            if let Err((trial, report)) = tally.test(&mut batch, k, program, has_cuda) {
+            if let Err((trial, report)) = blaming(program.seed, || tally.test(&mut batch, k, program, has_cuda)) {
                 println!("\nseed {}: {report}", program.seed);
                 tally.failed.push(program.seed);
                 if setting("GPU_FUSE_FUZZ_SHRINK", 0) == 1 {
@@ -154,10 +169,31 @@ fn back_ends_agree_with_the_evaluator() {
 }
 
 #[test]
+fn host_expressions_agree_with_plain_rust() {
+    let mut failed = Vec::new();
+    for seeds in batches(120, 2 * BATCH) {
+        let programs: Vec<scopes::Program> =
+            seeds.clone().map(|seed| blaming(seed, || scopes::generate(seed))).collect();
+        for (verdict, program) in scopes::compare(&programs).into_iter().zip(programs) {
+            let Err(report) = verdict else { continue };
+            println!("\nseed {}: {report}{program}", program.seed);
+            failed.push(program.seed);
+            if setting("GPU_FUSE_FUZZ_SHRINK", 0) == 1 {
+                let (program, report) = scopes::shrink(program, report);
+                println!("shrunk: {report}{program}");
+            }
+        }
+        println!("before seed {}: {} failed", seeds.end, failed.len());
+    }
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+}
+
+#[test]
 fn damaged_programs_get_errors_about_what_was_written() {
     let (mut checked, mut rejected, mut failed) = (0, 0, Vec::new());
     for seeds in batches(60, 3 * BATCH) {
-        let damaged = |seed| mutate::mutate(&generate::generate(seed).text(), seed);
+        // Decoys are left out, since their names could not be told from generated ones.
+        let damaged = |seed| blaming(seed, || mutate::mutate(&generate::generate(seed, false).text(), seed));
         let sources: Vec<String> = seeds.clone().map(damaged).collect();
         let batch = Batch::compile(&sources, true);
         for (&k, errors) in &batch.rejected {

@@ -22,13 +22,16 @@ pub fn tokens(text: &str) -> Vec<&str> {
     text.as_bytes().chunk_by(joins).map(|token| std::str::from_utf8(token).unwrap()).collect()
 }
 
-/// Deletes, swaps or replaces a token or two of the body. Brackets stay, so that they still match.
+/// Deletes, swaps or replaces a token or two of the functions' bodies. Brackets stay, so that they still match.
 pub fn mutate(text: &str, seed: u64) -> String {
     let mut random = Random::new(seed, "mutation");
-    let (head, body) = text.split_at(text.find("{\n").unwrap());
-    let mut tokens = tokens(body);
+    // A line outside the bodies counts as one token, which is never chosen.
+    let is_outside = |line: &str| ["#[", "pub ", "use ", "fn "].iter().any(|start| line.trim().starts_with(start));
+    let split = |line| if is_outside(line) { vec![line] } else { tokens(line) };
+    let mut tokens: Vec<&str> = text.split_inclusive('\n').flat_map(split).collect();
     let class = |token: &str| CLASSES[..3].iter().position(|class| class.split(' ').any(|x| x == token)).unwrap_or(3);
-    let spots: Vec<usize> = (0..tokens.len()).filter(|&k| !"()[]{} \n".contains(tokens[k])).collect();
+    let spots: Vec<usize> =
+        (0..tokens.len()).filter(|&k| !"()[]{} \n".contains(tokens[k]) && !is_outside(tokens[k])).collect();
     let meaningful = |k: &usize| !" . , ; let mut if else as for in while ".contains(&format!(" {} ", tokens[*k]));
     let likely: Vec<usize> = spots.iter().copied().filter(meaningful).collect();
     for _ in 0..random.pick(&[1, 1, 2]) {
@@ -42,5 +45,5 @@ pub fn mutate(text: &str, seed: u64) -> String {
             _ => tokens[at] = random.word(CLASSES[class(tokens[at])]),
         }
     }
-    head.to_owned() + &tokens.concat()
+    tokens.concat()
 }

@@ -1,6 +1,6 @@
 //! Writes a program as Rust.
 
-use crate::ast::{Expr, FREE, Head, Pick, Program, Role, Stmt, Type};
+use crate::ast::{Decoy, Expr, FREE, Function, Head, HelperCall, Item, Pick, Program, Role, Stmt, Type};
 use crate::number::{Num, Ty};
 
 fn joined(items: impl IntoIterator<Item = String>) -> String {
@@ -12,32 +12,30 @@ fn tuple(items: impl ExactSizeIterator<Item = String>) -> String {
 }
 
 impl Program {
-    /// The fused function, named `f`.
+    /// The decoys, then the item under `#[fuse]`.
     pub fn text(&self) -> String {
-        let params = self.params.iter().map(|param| match param.role {
-            Role::Host => format!("{}: {}", param.name, self.ty(param.of.ty)),
-            Role::Mutable => format!("{}: &mut {}", param.name, self.array(&param.of)),
-            _ => format!("{}: &{}", param.name, self.array(&param.of)),
-        });
-        let device = self.needs_device().then(|| "device: &Device".into());
-        let params = joined(device.into_iter().chain((0..FREE).map(|id| format!("n{id}: usize"))).chain(params));
-        let generics = if self.generic.is_some() { "<T: Float>" } else { "" };
-        let (mut returns, mut body) = (String::new(), self.statements(&self.body, 1));
-        if !self.outputs.is_empty() {
-            let types = self.outputs.iter().map(|x| if x.to_host { self.ty(x.of.ty) } else { self.array(&x.of) });
-            returns = format!(" -> {}", tuple(types));
-            body += &format!("    {}\n", tuple(self.outputs.iter().map(|output| self.expr(&output.value))));
+        let decoys: String = self.decoys.iter().map(|decoy| decoy.declaration() + "\n").collect();
+        let kernel = format!("pub {}", self.kernel.text(self.kernel.needs_device()));
+        if !self.is_module {
+            return format!("{decoys}#[fuse]\n{kernel}");
         }
-        format!("#[fuse]\nfn f{generics}({params}){returns} {{\n{body}}}\n")
+        let functions: String = self.helpers.iter().map(|helper| helper.text(false)).chain([kernel]).collect();
+        let indented: String = functions.lines().map(|line| format!("    {line}\n")).collect();
+        format!("{decoys}#[fuse]\npub mod kernels {{\n    use super::*;\n{indented}}}\n")
     }
 
-    /// The function through which the worker calls `f`.
-    pub fn glue(&self) -> String {
+    /// All that a batch needs. The decoys have a module of their own, so that they cannot break the glue.
+    pub fn source(&self) -> String {
+        format!("mod scope {{\nuse ::gpu_fuse::*;\n{}}}\n{}", self.text(), self.glue())
+    }
+
+    /// The function through which the worker calls the kernel.
+    fn glue(&self) -> String {
+        let kernel = &self.kernel;
         let mut text = String::from("pub fn run(call: &mut crate::worker::Call) -> gpu_fuse::Result<()> {\n");
-        let mut args: Vec<String> = self.needs_device().then(|| "&call.device".into()).into_iter().collect();
-        args.extend((0..FREE).map(|id| format!("call.free[{id}]")));
+        let mut args: Vec<String> = kernel.needs_device().then(|| "&call.device".into()).into_iter().collect();
         let mut updated = String::new();
-        for param in &self.params {
+        for param in &kernel.params {
             let (name, ty, rank) = (&param.name, param.of.ty.name(), param.of.shape.len());
             text += &format!("let mut {name} = call.argument::<{ty}>()?;\n");
             args.push(match param.role {
@@ -49,15 +47,69 @@ impl Program {
                 updated += &format!("call.reply(&{name}.buffer)?;\n");
             }
         }
-        let generics = self.generic.map_or(String::new(), |ty| format!("::<{}>", ty.name()));
-        let results = tuple((0..self.outputs.len()).map(|k| format!("r{k}")));
-        text += &format!("let results = f{generics}({});\nlet results = call.wait(results);\n", joined(args));
+        args.extend((0..FREE).map(|id| format!("call.free[{id}]")));
+        let generics = kernel.generic.map_or(String::new(), |ty| format!("::<{}>", ty.name()));
+        let results = tuple((0..kernel.outputs.len()).map(|k| format!("r{k}")));
+        let path = if self.is_module { "scope::kernels::f" } else { "scope::f" };
+        text += &format!("let results = {path}{generics}({});\nlet results = call.wait(results);\n", joined(args));
         text += &format!("{updated}let {results} = results?;\n");
-        for (k, output) in self.outputs.iter().enumerate() {
+        for (k, output) in kernel.outputs.iter().enumerate() {
             let array = if output.to_host { format!("Scalar::new(&Device::cpu(), r{k})?") } else { format!("r{k}") };
             text += &format!("call.reply(&{array})?;\n");
         }
         text + "Ok(())\n}\n"
+    }
+}
+
+impl Decoy {
+    /// It names types by their full paths, since other decoys may hide them.
+    fn declaration(&self) -> String {
+        let (name, (ty, value)) = (&self.name, self.value);
+        let (ty, value) = (format!("::core::primitive::{}", ty.name()), literal(value, &ty.name(), &ty.name()));
+        match self.item {
+            Item::Const => format!("const {name}: {ty} = {value};"),
+            Item::Static => format!("static {name}: {ty} = {value};"),
+            Item::Function => format!("fn {name}() -> {ty} {{ {value} }}"),
+            Item::Macro => format!("macro_rules! {name} {{ () => {{ {value} }} }}"),
+            Item::Module => format!("mod {name} {{ pub const VALUE: {ty} = {value}; }}"),
+            Item::Struct => format!("struct {name}; impl {name} {{ pub const VALUE: {ty} = {value}; }}"),
+            Item::Alias => format!("type {name} = {ty};"),
+            Item::Trait => format!("trait {name} {{}}"),
+            Item::Method => format!(
+                "trait Has_{name}: ::core::marker::Sized {{ fn {name}(self) {{}} }} impl<Any> Has_{name} for Any {{}}"
+            ),
+        }
+    }
+
+    fn reading(&self) -> String {
+        let name = &self.name;
+        match self.item {
+            Item::Const | Item::Static => name.clone(),
+            Item::Function => format!("{name}()"),
+            Item::Macro => format!("{name}!()"),
+            Item::Module | Item::Struct => format!("{name}::VALUE"),
+            Item::Alias | Item::Trait | Item::Method => panic!("{self:?} has no value to read"),
+        }
+    }
+}
+
+impl Function {
+    pub fn text(&self, takes_device: bool) -> String {
+        let params = self.params.iter().map(|param| match param.role {
+            Role::Host => format!("{}: {}", param.name, self.ty(param.of.ty)),
+            Role::Mutable => format!("{}: &mut {}", param.name, self.array(&param.of)),
+            _ => format!("{}: &{}", param.name, self.array(&param.of)),
+        });
+        let device = takes_device.then(|| "device: &Device".into());
+        let params = joined(device.into_iter().chain(params).chain((0..FREE).map(|id| format!("n{id}: usize"))));
+        let generics = if self.generic.is_some() { "<T: Float>" } else { "" };
+        let (mut returns, mut body) = (String::new(), self.statements(&self.body, 1));
+        if !self.outputs.is_empty() {
+            let types = self.outputs.iter().map(|x| if x.to_host { self.ty(x.of.ty) } else { self.array(&x.of) });
+            returns = format!(" -> {}", tuple(types));
+            body += &format!("    {}\n", tuple(self.outputs.iter().map(|output| self.expr(&output.value))));
+        }
+        format!("fn {}{generics}({params}){returns} {{\n{body}}}\n", self.name)
     }
 
     fn needs_device(&self) -> bool {
@@ -90,9 +142,15 @@ impl Program {
                 format!("let {name} = |{}| {};", params.join(", "), self.expr(body))
             }
             Stmt::Assign { name, picks, op, value } => {
-                let star =
-                    if picks.is_empty() && self.params.iter().any(|param| param.name == *name) { "*" } else { "" };
-                format!("{star}{name}{} {op}= {};", self.picks(picks), self.expr(value))
+                format!("{} {op}= {};", self.place(name, picks), self.expr(value))
+            }
+            Stmt::Update { name, picks, call } => {
+                let first = if call.is_method {
+                    format!("{name}{}", self.picks(picks))
+                } else {
+                    format!("&mut {}", self.place(name, picks))
+                };
+                self.helper_call(call, Some(first)) + ";"
             }
             Stmt::If { condition, then, otherwise } => {
                 let otherwise =
@@ -105,6 +163,19 @@ impl Program {
                 format!("{}{label};", if jump.breaks { "break" } else { "continue" })
             }
         }
+    }
+
+    fn place(&self, name: &str, picks: &[Pick]) -> String {
+        let star = if picks.is_empty() && self.params.iter().any(|param| param.name == name) { "*" } else { "" };
+        format!("{star}{name}{}", self.picks(picks))
+    }
+
+    fn helper_call(&self, call: &HelperCall, updated: Option<String>) -> String {
+        let name = call.name.clone() + &call.turbofish.map_or(String::new(), |ty| format!("::<{}>", self.ty(ty)));
+        let free = (0..FREE).map(|id| format!("n{id}"));
+        let mut args = updated.into_iter().chain(call.args.iter().map(|arg| self.atom(arg))).chain(free);
+        let receiver = if call.is_method { args.next().unwrap() + "." } else { String::new() };
+        format!("{receiver}{name}({})", joined(args))
     }
 
     fn head(&self, head: &Head) -> String {
@@ -167,6 +238,8 @@ impl Program {
                 _ => format!("{name}({})", list(args)),
             },
             Expr::Method(name, args) => format!("{}.{name}({})", self.atom(&args[0]), list(&args[1..])),
+            Expr::Helper(call) => self.helper_call(call, None),
+            Expr::Host(decoy) => decoy.reading(),
             Expr::Cast(x, ty) => format!("{} as {}", self.atom(x), self.ty(*ty)),
             Expr::If(x) => {
                 format!("if {} {{ {} }} else {{ {} }}", self.atom(&x[0]), self.expr(&x[1]), self.expr(&x[2]))

@@ -34,7 +34,8 @@ pub fn reduce(op: &str, ty: Ty, xs: &[Num]) -> Num {
         _ if xs.iter().any(|x| x.is_nan()) => Num::exactly(f64::NAN),
         "prod" => product(ty, xs),
         "mean" => apply("/", ty, &[reduce("sum", ty, xs), ty.number(xs.len() as i64)]),
-        _ => statistic(op, ty, xs),
+        "norm" | "logsumexp" | "var" | "std" | "sample_var" | "sample_std" => statistic(op, ty, xs),
+        _ => panic!("`{op}` has no reference"),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Makes a failing program smaller, one edit at a time.
 
-use crate::ast::{Expr, Extent, Head, Param, Pick, Program, Role, Stmt, Type};
+use crate::ast::{Expr, Extent, Function, Head, HelperCall, Param, Pick, Program, Role, Stmt, Type};
 use crate::mutate::tokens;
 
 /// `first_failing` gives the position of the first candidate that still fails in the same way.
@@ -24,20 +24,33 @@ pub fn shrink(mut program: Program, mut first_failing: impl FnMut(&[Program]) ->
 /// The program after the `edit`th of its possible edits, the largest of which come first.
 fn edited(program: &Program, edit: usize) -> Option<Program> {
     let mut program = program.clone();
-    let mut editor = Editor { skip: Some(edit), params: std::mem::take(&mut program.params) };
-    program.outputs.retain(|_| !editor.is_due());
-    editor.statements(&mut program.body);
-    editor.expressions(&mut program.body);
-    program.outputs.iter_mut().for_each(|output| editor.expr(&mut output.value));
-    let text = program.text();
-    program.params = editor.params.into_iter().filter(|param| tokens(&text).contains(&param.name.as_str())).collect();
+    let mut editor = Editor { skip: Some(edit), params: Some(std::mem::take(&mut program.kernel.params)) };
+    editor.runs(&mut program.decoys);
+    if program.is_module && program.helpers.is_empty() && editor.is_due() {
+        program.is_module = false;
+    }
+    program.kernel.outputs.retain(|_| !editor.is_due());
+    editor.function(&mut program.kernel);
+    let mut params = editor.params.take().unwrap();
+    program.helpers.iter_mut().for_each(|helper| editor.function(helper));
+    let mut text = program.kernel.text(false);
+    params.retain(|param| tokens(&text).contains(&param.name.as_str()));
+    program.kernel.params = params;
+    for k in (0..program.helpers.len()).rev() {
+        if tokens(&text).contains(&program.helpers[k].name.as_str()) {
+            text += &program.helpers[k].text(false);
+        } else {
+            program.helpers.remove(k);
+        }
+    }
     editor.skip.is_none().then_some(program)
 }
 
 struct Editor {
     /// How many chances to pass over; `None` once the edit is made.
     skip: Option<usize>,
-    params: Vec<Param>,
+    /// The kernel's parameters. `None` in a helper, which cannot gain one unless its calls change too.
+    params: Option<Vec<Param>>,
 }
 
 impl Editor {
@@ -45,6 +58,21 @@ impl Editor {
         let due = self.skip == Some(0);
         self.skip = self.skip.and_then(|skip| skip.checked_sub(1));
         due
+    }
+
+    /// Drops a run of items, long runs first.
+    fn runs<T>(&mut self, items: &mut Vec<T>) {
+        for len in [64, 16, 4, 1] {
+            if let Some(start) = (0..items.len()).step_by(len).find(|_| self.is_due()) {
+                items.drain(start..items.len().min(start + len));
+            }
+        }
+    }
+
+    fn function(&mut self, function: &mut Function) {
+        self.statements(&mut function.body);
+        self.expressions(&mut function.body);
+        function.outputs.iter_mut().for_each(|output| self.expr(&mut output.value));
     }
 
     /// Drops a statement, or leaves only a block of it.
@@ -64,6 +92,7 @@ impl Editor {
         for statement in statements {
             match statement {
                 Stmt::Let { bindings, .. } => bindings.iter_mut().for_each(|(_, value)| self.expr(value)),
+                Stmt::Update { call, .. } => call.args.iter_mut().for_each(|arg| self.expr(arg)),
                 Stmt::Closure { body: x, .. }
                 | Stmt::Assign { value: x, .. }
                 | Stmt::If { condition: x, .. }
@@ -79,10 +108,11 @@ impl Editor {
         if let Expr::Typed(of, inner) = expr
             && !matches!(**inner, Expr::Name(_))
         {
-            if !of.shape.contains(&Extent::Unit) && self.is_due() {
-                let unused = |name: &String| self.params.iter().all(|param| param.name != *name);
+            if self.params.is_some() && !of.shape.contains(&Extent::Unit) && self.is_due() {
+                let params = self.params.as_mut().unwrap();
+                let unused = |name: &String| params.iter().all(|param| param.name != *name);
                 let name = (0..).map(|k| format!("q{k}")).find(unused).unwrap();
-                self.params.push(Param { name: name.clone(), of: of.clone(), role: Role::Input });
+                params.push(Param { name: name.clone(), of: of.clone(), role: Role::Input });
                 **inner = Expr::Name(name);
             } else if let Some(part) = alike(inner, of).into_iter().find(|_| self.is_due()) {
                 *expr = part;
@@ -106,14 +136,16 @@ fn blocks(statement: &mut Stmt) -> Vec<&mut Vec<Stmt>> {
 
 fn children(expr: &mut Expr) -> Vec<&mut Expr> {
     match expr {
-        Expr::Call(_, args) | Expr::Method(_, args) | Expr::List(args) => args.iter_mut().collect(),
+        Expr::Call(_, args) | Expr::Method(_, args) | Expr::List(args) | Expr::Helper(HelperCall { args, .. }) => {
+            args.iter_mut().collect()
+        }
         Expr::Cast(x, _) | Expr::Typed(_, x) => vec![x],
         Expr::If(parts) => parts.iter_mut().collect(),
         Expr::Index(x, picks) => {
             let positions = picks.iter_mut().filter_map(|pick| if let Pick::At(at) = pick { Some(at) } else { None });
             positions.chain([&mut **x]).collect()
         }
-        Expr::Literal(..) | Expr::Bare(..) | Expr::Name(_) => vec![],
+        Expr::Literal(..) | Expr::Bare(..) | Expr::Name(_) | Expr::Host(_) => vec![],
     }
 }
 
@@ -122,5 +154,18 @@ fn alike(expr: &mut Expr, wanted: &Type) -> Vec<Expr> {
     match expr {
         Expr::Typed(of, _) if of == wanted => vec![expr.clone()],
         _ => children(expr).into_iter().flat_map(|child| alike(child, wanted)).collect(),
+    }
+}
+
+/// An edit that changes nothing still fails, so the shrinker would take it again and again.
+#[test]
+fn shrinking_ends_even_if_every_candidate_fails() {
+    for seed in 0..20 {
+        let mut rounds = 0;
+        shrink(crate::generate::generate(seed, true), |_| {
+            rounds += 1;
+            assert!(rounds < 1000, "seed {seed} is still shrinking");
+            Some(0)
+        });
     }
 }

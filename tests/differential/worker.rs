@@ -119,6 +119,15 @@ impl Call {
         self.reply.extend([widened(&array.shape()), words]);
         Ok(())
     }
+
+    pub fn reply_text(&mut self, text: &str) {
+        self.reply.push(text.bytes().map(u64::from).collect());
+    }
+}
+
+/// Undoes [`Call::reply_text`].
+pub fn text(part: &[u64]) -> String {
+    String::from_utf8_lossy(&part.iter().map(|&byte| byte as u8).collect::<Vec<_>>()).into()
 }
 
 fn widened(shape: &[usize]) -> Vec<u64> {
@@ -133,7 +142,7 @@ pub fn serve(run: fn(u64, &mut Call) -> Result<()>) {
         let free = request.remove(0).into_iter().map(|len| len as usize).collect();
         let mut call = Call { device, free, request: request.into_iter(), reply: vec![] };
         let error = run(header[0], &mut call).err().map_or(String::new(), |error| format!("{error:?}"));
-        call.reply.push(error.bytes().map(u64::from).collect());
+        call.reply_text(&error);
         send(&mut io::stdout().lock(), &call.reply).unwrap();
     }
 }

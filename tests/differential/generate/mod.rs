@@ -2,10 +2,12 @@
 //! parameters are declared as they are needed.
 
 mod arrays;
+mod decoys;
+mod helpers;
 mod scalars;
 mod statements;
 
-use crate::ast::{Expr, Extent, FREE, Output, Param, Program, Role, Type};
+use crate::ast::{Expr, Extent, FREE, Function, Output, Param, Program, Role, Type};
 use crate::number::Ty;
 use crate::random::Random;
 
@@ -51,6 +53,13 @@ struct Closure {
 struct Generator {
     random: Random,
     program: Program,
+    /// The kernel or the helper that is being written.
+    function: Function,
+    /// How many helpers are begun and not finished.
+    open_helpers: usize,
+    /// The float type that helpers write as `T`.
+    helpers_generic: Option<Ty>,
+    has_decoys: bool,
     /// Each program uses a few of the forms, types and extents, so that those meet often.
     forms: Vec<(usize, Form)>,
     types: Vec<Ty>,
@@ -69,18 +78,25 @@ struct Generator {
     in_closure: bool,
 }
 
-pub fn generate(seed: u64) -> Program {
+pub fn generate(seed: u64, has_decoys: bool) -> Program {
     let mut random = Random::new(seed, "program");
     let forms = WHOLE_ARRAY.into_iter().map(|(weight, form)| (weight * random.pick(&[0, 1, 1, 2]), form));
-    let forms = forms.chain(ELEMENTWISE).collect();
+    let mut forms: Vec<(usize, Form)> = forms.chain(ELEMENTWISE).collect();
+    let is_module = random.percent(40);
+    forms.push((8 * usize::from(is_module), Generator::helper_call));
     let all = [&Ty::FLOATS[..], &Ty::INTEGERS, &[Ty::F32, Ty::F32, Ty::F64, Ty::I32, Ty::Bool]].concat();
     let types: Vec<Ty> = (0..random.between(1, 3)).map(|_| random.pick(&all)).collect();
     let mut extents: Vec<Extent> = (0..=random.below(FREE)).map(|id| Extent::Free { id, plus: 0, step: 1 }).collect();
     extents.extend(random.percent(20).then(|| Extent::Fixed(random.between(1, 4))));
     let generic = (types[0].is_float() && random.percent(20)).then_some(types[0]);
+    let helpers_generic = generic.or((types[0].is_float() && random.percent(50)).then_some(types[0]));
     let generator = Generator {
         random,
-        program: Program { seed, generic, ..Program::default() },
+        program: Program { seed, is_module, ..Program::default() },
+        function: Function { name: "f".into(), generic, ..Function::default() },
+        open_helpers: 0,
+        helpers_generic,
+        has_decoys,
         forms,
         types,
         extents,
@@ -119,7 +135,9 @@ impl Generator {
             self.parameter(&of, Role::Mutable);
         }
         let count = self.random.below(4) + if self.theme.is_some() { 3 } else { updated };
-        self.program.body = self.statements(count, 2);
+        self.function.body = self.host_calls();
+        let statements = self.statements(count, 2);
+        self.function.body.extend(statements);
         let mut outputs = Vec::new();
         if updated == 0 || self.random.percent(40) {
             let of = self.any_type();
@@ -130,7 +148,11 @@ impl Generator {
         outputs.extend(unread.map(|local| (Expr::Name(local.name.clone()), local.of.clone())));
         for (value, of) in outputs {
             let to_host = of.shape.is_empty() && self.random.percent(50);
-            self.program.outputs.push(Output { value, of, to_host });
+            self.function.outputs.push(Output { value, of, to_host });
+        }
+        self.program.kernel = self.function;
+        if self.has_decoys {
+            decoys::surround(&mut self.program);
         }
         self.program
     }
@@ -142,7 +164,7 @@ impl Generator {
 
     fn parameter(&mut self, of: &Type, role: Role) -> Expr {
         let name = self.name(if role == Role::Host { "h" } else { "p" });
-        self.program.params.push(Param { name: name.clone(), of: of.clone(), role });
+        self.function.params.push(Param { name: name.clone(), of: of.clone(), role });
         Expr::Name(name)
     }
 
@@ -181,7 +203,7 @@ impl Generator {
     /// The value of an extent, on the host.
     fn length(&mut self, extent: Extent) -> Expr {
         let Extent::Free { id, plus, step } = extent else { return Expr::int(extent.given([0; FREE]) as i64) };
-        let having = self.program.params.iter().filter(|param| param.of.shape.contains(&extent));
+        let having = self.function.params.iter().filter(|param| param.of.shape.contains(&extent));
         if let Some(param) = self.random.pick_any(having).filter(|_| self.random.percent(70)) {
             let ask = |what: &str| Expr::Method(what.into(), vec![Expr::Name(param.name.clone())]);
             let k = param.of.shape.iter().position(|own| *own == extent).unwrap() as i64;
@@ -209,7 +231,7 @@ impl Generator {
     }
 
     fn variables(&self) -> Vec<Variable> {
-        let params = self.program.params.iter().map(|param| Variable {
+        let params = self.function.params.iter().map(|param| Variable {
             name: param.name.clone(),
             of: param.of.clone(),
             mutable: param.role == Role::Mutable,

@@ -21,6 +21,9 @@ impl Generator {
 
     /// A literal that follows an operand of the same type.
     pub(super) fn literal(&mut self, ty: Ty) -> Expr {
+        if let Some(constant) = self.host_constant(ty) {
+            return constant;
+        }
         let value = match self.random.below(12) {
             0 if ty.is_float() => Num::exactly(self.random.pick(&[0.5, -0.25, -0.0, 1.5])),
             1 if ty.is_float() && !ty.is_half() => Num::exactly(self.random.pick(&[0.1, 1e10, -1e-3])),

@@ -13,7 +13,7 @@ impl Generator {
         let mut statements = Vec::new();
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
-            let forms: [(usize, Form); 10] = [
+            let forms: [(usize, Form); 11] = [
                 (if depth == 2 { 8 } else { 4 }, Self::binding),
                 (1, Self::closure),
                 (8, Self::assignment),
@@ -24,6 +24,7 @@ impl Generator {
                 (3 * nests, Self::branch),
                 ((2 + 3 * depth) * nests, Self::repetition),
                 (5, Self::jump),
+                (5 * usize::from(self.program.is_module), Self::update),
             ];
             statements.extend(self.random.weighted(&forms)(self, depth).into_iter().flatten());
         }
@@ -31,7 +32,7 @@ impl Generator {
     }
 
     /// Ends with an assignment, so that it has an effect.
-    fn block(&mut self, depth: usize) -> Vec<Stmt> {
+    pub(super) fn block(&mut self, depth: usize) -> Vec<Stmt> {
         let outer = (self.locals.len(), self.closures.len());
         let count = self.random.below(if self.theme.is_some() { depth + 3 } else { 3 });
         let mut statements = self.statements(count, depth - 1);
@@ -43,11 +44,11 @@ impl Generator {
         statements
     }
 
-    fn declare(&mut self, name: &str, of: Type, mutable: bool, below: Option<Extent>) {
+    pub(super) fn declare(&mut self, name: &str, of: Type, mutable: bool, below: Option<Extent>) {
         self.locals.push(Variable { name: name.into(), of, mutable, used: false, below });
     }
 
-    fn any_mutable(&mut self) -> Option<Variable> {
+    pub(super) fn any_mutable(&mut self) -> Option<Variable> {
         self.random.pick_any(self.variables().into_iter().filter(|variable| variable.mutable))
     }
 
