@@ -14,7 +14,8 @@ pub struct Matrix {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Matrix> {
-    let text = decode(bytes)?.replace("\r\n", "\n");
+    // Only comments go beyond ASCII, so nothing is lost with a character that cannot be decoded.
+    let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut lines = (1..).zip(text.split(['\n', '\r'])).filter(|(_, text)| !text.trim().is_empty());
     let (number, text) = lines.next().ok_or("the file is empty")?;
     let Banner { dense, pattern, symmetric } = Line { number, text }.banner()?;
@@ -59,19 +60,6 @@ pub fn parse(bytes: &[u8]) -> Result<Matrix> {
     }
 }
 
-/// Only comments go beyond ASCII, so nothing is lost with a character that cannot be decoded.
-fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    Ok(match bytes {
-        [0x1f, 0x8b, ..] => return Err("the file is compressed with gzip; unpack it first".into()),
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    })
-}
-
 struct Banner {
     dense: bool,
     pattern: bool,
@@ -92,7 +80,10 @@ impl Line<'_> {
         let text = self.text.to_lowercase();
         let ["%%matrixmarket", "matrix", format, field, symmetry] = text.split_whitespace().collect::<Vec<_>>()[..]
         else {
-            return self.error("expected a banner such as `%%MatrixMarket matrix coordinate real symmetric`");
+            return self.error(
+                "expected a banner such as `%%MatrixMarket matrix coordinate real symmetric`; if the file is packed \
+                 (gzip, tar, zip), unpack it, and if it is UTF-16, save it as UTF-8",
+            );
         };
         let fields: &[_] = if format == "array" { &["real", "integer"] } else { &["real", "integer", "pattern"] };
         for (word, known) in
@@ -171,10 +162,12 @@ mod tests {
             text.replace('\n', "\r\n").into_bytes(),
             text.replace('\n', "\r").into_bytes(),
             text.chars().skip(1).map(|latin1| latin1 as u8).collect(),
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         ] {
             assert_eq!(dense(&bytes), [0.0, 0.0, 3.0, 0.0]);
+        }
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let message = parse(&Vec::from_iter(text.encode_utf16().flat_map(order))).unwrap_err();
+            assert!(message.starts_with("line 1:") && message.contains("UTF-16"), "{message}");
         }
     }
 
