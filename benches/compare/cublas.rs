@@ -1,72 +1,82 @@
-//! cuBLAS, for the problems that it can express.
+//! cuBLAS, for the problems that it can express. It runs only on a GPU.
 
-use crate::meter::{Meter, Outcome, fastest};
-use crate::tasks::Work;
+use crate::common::Outcome;
+use crate::input::Input;
+use crate::problem::{CUBLAS, Problem};
 use cudarc::cublas::CudaBlas;
 use cudarc::cublas::sys::{self, cublasOperation_t::*, cublasPointerMode_t::*};
-use gpu_fuse::{Device, Vector};
+use gpu_fuse::{Device, Matrix, Vector};
 
-pub fn run(meter: &Meter) -> Outcome {
-    let (problem, Ok(stream)) = (meter.problem, meter.device.cudarc_stream()) else { return Ok(None) };
-    let solve = match problem.task.work {
-        Work::Dot | Work::Sum | Work::Trace => scale_and_add,
-        Work::MatrixVector | Work::VectorMatrix => product,
-        _ => return Ok(None),
-    };
+/// The scalar in `scalar * c + d`. The inputs are positive, so `asum` gives their sum.
+#[derive(Clone, Copy)]
+pub enum Reduction<'a> {
+    Dot(&'a Vector<f32>, &'a Vector<f32>),
+    Sum(&'a Vector<f32>),
+    Trace(&'a Matrix<f32>),
+}
+
+fn open(device: &Device) -> Outcome<CudaBlas> {
     // SAFETY: cuBLAS has initialisers that are safe to run.
     if !unsafe { sys::is_culib_present() } {
         return Err("missing: libcublas is not on the library path".into());
     }
-    let inputs = problem.inputs.iter().map(|input| Vector::from_slice(meter.device, &input.to_vec()));
-    solve(meter, &CudaBlas::new(stream.clone())?, &inputs.collect::<Result<Vec<_>, _>>()?)
+    Ok(CudaBlas::new(device.cudarc_stream()?.clone())?)
 }
 
-fn product(meter: &Meter, blas: &CudaBlas, inputs: &[Vector<f32>]) -> Outcome {
+/// `dot(m, x)`, or else `dot(x, m)`, for a square matrix.
+pub fn product(problem: &mut Problem, m: &Matrix<f32>, x: &Input<f32, 1>, matrix_first: bool) {
+    assert_eq!(m.shape(), [x.len(); 2]);
+    if !problem.device.is_cuda() {
+        return;
+    }
     // cuBLAS takes the rows for columns, so it sees the transpose.
-    let (operation, m, x) = match meter.problem.task.work {
-        Work::MatrixVector => (CUBLAS_OP_T, inputs[0].as_ptr(), inputs[1].as_ptr()),
-        _ => (CUBLAS_OP_N, inputs[1].as_ptr(), inputs[0].as_ptr()),
-    };
-    let (handle, side) = (*blas.handle(), i32::try_from(meter.problem.len())?);
-    meter.measure(meter.output::<f32, 1>()?, |y| {
-        let y = y.as_mut_ptr();
-        // SAFETY: the arrays are alive, on the handle's stream and of this side, and a new handle takes its scalars
-        // from the host.
-        Ok(unsafe { sys::cublasSgemv_v2(handle, operation, side, side, &1.0, m, side, x, 1, &0.0, y, 1) }.result()?)
-    })
+    let operation = if matrix_first { CUBLAS_OP_T } else { CUBLAS_OP_N };
+    problem.enter(CUBLAS, "", |problem, id| {
+        let (blas, side) = (open(problem.device)?, i32::try_from(x.len())?);
+        problem.measure(id, x.blank()?, |y| {
+            let (handle, m, x, y) = (*blas.handle(), m.as_ptr(), x.as_ptr(), y.as_mut_ptr());
+            // SAFETY: the arrays are alive, on the handle's stream and of this side, and a new handle takes its
+            // scalars from the host.
+            Ok(unsafe { sys::cublasSgemv_v2(handle, operation, side, side, &1.0, m, side, x, 1, &0.0, y, 1) }
+                .result()?)
+        })
+    });
 }
 
 /// A reduction, then `geam` for the product and the sum in one pass.
-fn scale_and_add(meter: &Meter, blas: &CudaBlas, inputs: &[Vector<f32>]) -> Outcome {
-    let problem = meter.problem;
-    // The inputs are positive, so `asum` is their sum.
-    let (terms, stride) = match problem.task.work {
-        Work::Trace => (problem.inputs[0].shape[0], problem.inputs[0].shape[0] + 1),
-        _ => (problem.len(), 1),
+pub fn scale_and_add(problem: &mut Problem, reduction: Reduction, c: &Input<f32, 1>, d: &Vector<f32>) {
+    assert_eq!(c.len(), d.len());
+    if !problem.device.is_cuda() {
+        return;
+    }
+    let (a, b, terms, stride) = match reduction {
+        Reduction::Dot(a, b) => (a.as_ptr(), Some(b.as_ptr()), a.len().min(b.len()), 1),
+        Reduction::Sum(a) => (a.as_ptr(), None, a.len(), 1),
+        Reduction::Trace(m) => (m.as_ptr(), None, m.shape()[0].min(m.shape()[1]), m.shape()[1] + 1),
     };
-    let (len, terms, stride) = (i32::try_from(problem.len())?, i32::try_from(terms)?, i32::try_from(stride)?);
-    let variants = [
-        ("scalar on the host", (CUBLAS_POINTER_MODE_HOST, Device::cpu())),
-        ("scalar on the device", (CUBLAS_POINTER_MODE_DEVICE, meter.device.clone())),
-    ];
-    fastest(variants, |(mode, place)| {
-        blas.set_pointer_mode(mode)?;
-        let mut scalars = Vector::from_slice(&place, &[0f32, 1.0])?;
-        let (handle, factor) = (*blas.handle(), scalars.as_mut_ptr());
-        let [a, b, c, d] = [0, 1, inputs.len() - 2, inputs.len() - 1].map(|k| inputs[k].as_ptr());
-        meter.measure(meter.output::<f32, 1>()?, |y| {
-            let (one, y) = (factor.wrapping_add(1), y.as_mut_ptr());
-            // SAFETY: the arrays are alive, on the handle's stream and as long as the counts say, and the scalars
-            // are where the pointer mode says.
-            unsafe {
-                match problem.task.work {
-                    Work::Dot => sys::cublasSdot_v2(handle, terms, a, 1, b, 1, factor).result()?,
-                    _ => sys::cublasSasum_v2(handle, terms, a, stride, factor).result()?,
+    for (variant, mode, place) in [
+        ("scalar on the host", CUBLAS_POINTER_MODE_HOST, &Device::cpu()),
+        ("scalar on the device", CUBLAS_POINTER_MODE_DEVICE, problem.device),
+    ] {
+        problem.enter(CUBLAS, variant, |problem, id| {
+            let (len, terms, stride) = (i32::try_from(c.len())?, i32::try_from(terms)?, i32::try_from(stride)?);
+            let (blas, mut scalars) = (open(problem.device)?, Vector::from_slice(place, &[0f32, 1.0])?);
+            blas.set_pointer_mode(mode)?;
+            let (handle, factor) = (*blas.handle(), scalars.as_mut_ptr());
+            problem.measure(id, c.blank()?, |y| {
+                let (one, c, d, y) = (factor.wrapping_add(1), c.as_ptr(), d.as_ptr(), y.as_mut_ptr());
+                // SAFETY: the arrays are alive, on the handle's stream and as long as the counts say, and the scalars
+                // are where the pointer mode says.
+                unsafe {
+                    match b {
+                        Some(b) => sys::cublasSdot_v2(handle, terms, a, 1, b, 1, factor).result()?,
+                        None => sys::cublasSasum_v2(handle, terms, a, stride, factor).result()?,
+                    }
+                    sys::cublasSgeam(handle, CUBLAS_OP_N, CUBLAS_OP_N, len, 1, factor, c, len, one, d, len, y, len)
+                        .result()?;
                 }
-                sys::cublasSgeam(handle, CUBLAS_OP_N, CUBLAS_OP_N, len, 1, factor, c, len, one, d, len, y, len)
-                    .result()?;
-            }
-            Ok(())
-        })
-    })
+                Ok(())
+            })
+        });
+    }
 }

@@ -15,8 +15,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from processes import ROOT, build, time_fused
-from results import duration, table, verdict
+import suite
+from processes import ROOT
+from results import duration, table
 
 ROUNDS = 5
 ON_GPU = {"GPU_FUSE_DEVICE": "cuda"}
@@ -66,34 +67,31 @@ CALLS
 """
 
 
-def judged(what: str, seconds: float, limit: float) -> list[str]:
-    return [
-        what,
-        ("-" if seconds < 0 else "") + duration(abs(seconds)),
-        f"{duration(limit)}: {verdict(seconds < limit)}",
-    ]
+def difference(seconds: float) -> str:
+    """Noise can make a difference of two times negative."""
+    return ("-" if seconds < 0 else "") + duration(abs(seconds))
 
 
 def launch(binary: Path) -> list[list[str]]:
-    options = ["--work", "core", "--unchecked", "--size", 1000, "--seconds", 0.03, "--only", "gpu-fuse,launch"]
     # Noise only adds, and a difference is sensitive to it, so the best round counts.
-    timings = [timing for _ in range(ROUNDS) for timing in time_fused(binary, options, ON_GPU)]
+    timings = []
+    for _ in range(ROUNDS):
+        timings += suite.unchecked(binary, 0.03, ON_GPU, work="core", size=1000, only="gpu-fuse,launch")
     timings.sort(key=lambda timing: -timing["seconds"])
     best = {timing["work"]: timing["seconds"] for timing in timings if timing["contender"] == "gpu-fuse"}
     empty = min(timing["seconds"] for timing in timings if timing["contender"] == "launch")
-    lines = [judged(f"A warm call of {work}, less an empty launch", best[work] - empty, 300e-9) for work in best]
-    return [["An empty launch", duration(empty), ""], *lines]
+    lines = [[f"A warm call of {work}, less an empty launch", difference(best[work] - empty)] for work in best]
+    return [["An empty launch", duration(empty)], *lines]
 
 
 def first_call(binary: Path, size: int) -> list[list[str]]:
-    options = ["--work", "core", "--unchecked", "--size", size, "--seconds", 0]
     with tempfile.TemporaryDirectory() as cache:
         # Recent NVRTCs have a cache of their own.
         environment = ON_GPU | {"GPU_FUSE_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
-        cold, cached = (time_fused(binary, options, environment) for _ in range(2))
+        cold, cached = (suite.unchecked(binary, 0, environment, work="core", size=size) for _ in range(2))
     return [
-        judged(f"The first call of {timing['work']}, {how}", timing["first_call"], limit)
-        for how, timings, limit in (("compiled", cold, 0.3), ("from the disk cache", cached, 0.01))
+        [f"The first call of {timing['work']}, {how}", duration(timing["first_call"])]
+        for how, timings in (("compiled", cold), ("from the disk cache", cached))
         for timing in timings
     ]
 
@@ -135,11 +133,11 @@ def builds() -> list[list[str]]:
     for name, indices in (("none", ()), ("timed", TIMED), ("fifty", tuple(range(len(BODIES) * len(TERMS))))):
         write_program(name, indices)
     lines = []
-    for command, rounds, limit in ((["check"], 3, 1), (["build", "--release"], 1, 15)):
+    for command, rounds in ((["check"], 3), (["build", "--release"], 1)):
         # The first build is of the dependencies.
         none = min(rebuild("none", *command) for _ in range(2))
         fifty = min(rebuild("fifty", *command) for _ in range(rounds))
-        lines.append(judged(f"What fifty functions add to `cargo {' '.join(command)}`", fifty - none, limit))
+        lines.append([f"What fifty functions add to `cargo {' '.join(command)}`", difference(fifty - none)])
     release, *debug = (
         [float(line) for line in cargo("run", "--bin", "timed", *options).split()]
         for options in (["--release"], *DEBUG_BUILDS.values())
@@ -147,7 +145,7 @@ def builds() -> list[list[str]]:
     for how, times in zip(DEBUG_BUILDS, debug, strict=True):
         for k, slow, fast in zip(TIMED, times, release, strict=True):
             formula = body(k)[2].split("; ")[-1]
-            lines.append([f"`{formula}` at 10^5, in {how}", f"{slow / fast:.1f} times a release build's time", ""])
+            lines.append([f"`{formula}` at 10^5, in {how}", f"{slow / fast:.1f} times a release build's time"])
     return lines
 
 
@@ -158,8 +156,8 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=100_000, help="the elements in a first call")
     options = parser.parse_args()
     parts = {
-        "launch": lambda: launch(options.binary or build()),
-        "first-call": lambda: first_call(options.binary or build(), options.size),
+        "launch": lambda: launch(options.binary or suite.build()),
+        "first-call": lambda: first_call(options.binary or suite.build(), options.size),
         "build": builds,
     }
     if unknown := set(options.parts) - set(parts):
@@ -167,7 +165,7 @@ def main() -> None:
     failed = False
     for name in options.parts or parts:
         try:
-            print(table([[name, "measured", "target"], *parts[name]()]), end="\n\n", flush=True)
+            print(table([[name, "measured"], *parts[name]()]), end="\n\n", flush=True)
         except (RuntimeError, subprocess.CalledProcessError) as failure:
             failed = True
             print(f"{name} was not measured: {failure}\n", flush=True)

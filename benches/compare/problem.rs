@@ -1,242 +1,169 @@
-//! The work: its shapes, inputs, constants and least traffic.
+//! A problem is one work at one size. It checks each contender's answer, and then has criterion time it.
 
-use crate::Result;
-use crate::real::{Precision, Real};
-use crate::tasks::{Task, Work};
-use gpu_fuse::{Array, Device, Vector, bf16};
-use ndarray::NdFloat;
-use rayon::prelude::*;
+use crate::check::{Answer, CHECKED_CALLS};
+use crate::common::Outcome;
+use crate::input::Input;
+use crate::options::Options;
+use crate::real::Real;
+use crate::works::Work;
+use criterion::{BenchmarkId, Criterion, SamplingMode};
+use gpu_fuse::{Device, Result, explain};
 use serde_json::{Value, json};
-use std::iter::Sum;
-use std::path::Path;
+use std::hint::black_box;
+use std::ops::Range;
+use std::time::Instant;
 
-pub const SMALLEST: usize = 100;
-pub const EPSILON: f32 = 1e-5;
-pub const BETA1: f32 = 0.9;
-pub const BETA2: f32 = 0.999;
-/// Large, so that a wrong update shows in the parameters.
-pub const LEARNING_RATE: f32 = 0.1;
-pub const INTEREST: f32 = 0.02;
-pub const VOLATILITY: f32 = 0.3;
-/// The drift of the log price in Black-Scholes' `d1`.
-pub const DRIFT: f32 = INTEREST + 0.5 * VOLATILITY * VOLATILITY;
-/// No residual is below this, so that every contender runs every step, and its convergence test.
-pub const CONVERGED: f32 = 0.0;
+pub const FUSED: &str = "gpu-fuse";
+pub const UNFUSED: &str = "unfused";
+pub const PLAIN: &str = "plain";
+pub const NDARRAY: &str = "ndarray";
+pub const ZIP: &str = "ndarray-zip";
+pub const CUBLAS: &str = "cublas";
+pub const COPY: &str = "copy";
+pub const LAUNCH: &str = "launch";
+pub const CONTENDERS: [&str; 8] = [FUSED, UNFUSED, PLAIN, NDARRAY, ZIP, CUBLAS, COPY, LAUNCH];
 
-/// Inputs repeat after this many elements, so that gigabytes are quick to make. A prime lines up with no row or tile.
-const PERIOD: usize = 65521;
-/// The Python peers are checked at this many elements at most.
-const SAMPLES: usize = 1 << 17;
-/// An array larger than this does not stay on the chip between two sweeps.
-const ON_CHIP_BYTES: usize = 32 << 20;
-
-fn converted<T: Real>(values: &[f32]) -> Vec<T> {
-    values.iter().map(|&x| T::of(x)).collect()
+pub struct Problem<'a> {
+    pub work: &'static Work,
+    pub size: usize,
+    pub device: &'a Device,
+    pub options: &'a Options,
+    /// Empty until [`expect`](Self::expect), and in an unchecked run.
+    pub expected: Vec<Vec<f64>>,
+    pub fused_failed: bool,
+    tolerance: f64,
+    next_seed: usize,
+    criterion: &'a mut Criterion,
 }
 
-pub struct Input {
-    pub shape: Vec<usize>,
-    period: Vec<f32>,
-}
-
-impl Input {
-    fn uniform(seed: usize, shape: &[usize], low: f32, high: f32, precision: Precision) -> Self {
-        let hash = |index: usize| {
-            let mix = |bits: u64| (bits ^ (bits >> 31)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            (mix(mix(mix((seed * PERIOD + index) as u64 + 1))) >> 40) as f32 / (1 << 24) as f32
-        };
-        // The reference must see the values that the contenders do.
-        let round = |x| if precision == Precision::Bf16 { bf16::of(x).into() } else { x };
-        let period = (0..PERIOD.min(shape.iter().product())).map(|index| round(low + (high - low) * hash(index)));
-        Input { shape: shape.into(), period: period.collect() }
+impl<'a> Problem<'a> {
+    pub fn new(
+        work: &'static Work,
+        size: usize,
+        device: &'a Device,
+        options: &'a Options,
+        criterion: &'a mut Criterion,
+    ) -> Self {
+        let (expected, tolerance) = (Vec::new(), 0.0);
+        Problem { work, size, device, options, expected, fused_failed: false, tolerance, next_seed: 0, criterion }
     }
 
-    pub fn len(&self) -> usize {
-        self.shape.iter().product()
+    /// The side of a square of this size.
+    pub fn side(&self) -> usize {
+        (self.size as f64).sqrt().round() as usize
     }
 
-    pub fn at(&self, index: usize) -> f64 {
-        self.period[index % PERIOD].into()
+    /// A new input, which is the same in every run.
+    pub fn input<T: Real, const R: usize>(&mut self, shape: [usize; R], range: Range<f32>) -> Result<Input<T, R>> {
+        self.next_seed += 1;
+        Input::uniform(self.device, self.next_seed - 1, shape, range)
     }
 
-    pub fn to_vec<T: Real>(&self) -> Vec<T> {
-        let (period, mut values) = (converted(&self.period), vec![T::default(); self.len()]);
-        values.par_chunks_mut(PERIOD).for_each(|chunk| chunk.copy_from_slice(&period[..chunk.len()]));
-        values
-    }
-
-    pub fn on<T: Real, const R: usize>(&self, device: &Device) -> Result<Array<T, R>> {
-        Ok(Array::from_shape(device, <[usize; R]>::try_from(&self.shape[..])?, &self.to_vec())?)
-    }
-
-    pub fn ndarray<T: Real, D: ndarray::Dimension>(&self) -> Result<ndarray::Array<T, D>> {
-        Ok(ndarray::Array::from_shape_vec(self.shape.clone(), self.to_vec())?.into_dimensionality()?)
-    }
-}
-
-/// A sparse matrix in compressed rows.
-#[derive(Default)]
-pub struct Csr<T = f32> {
-    pub values: Vec<T>,
-    pub columns: Vec<i32>,
-    pub offsets: Vec<i32>,
-}
-
-impl Csr {
-    /// The five-point Laplacian of a square grid.
-    fn poisson(side: usize) -> Self {
-        let mut matrix = Csr { offsets: vec![0], ..Csr::default() };
-        let side = side as i32;
-        for row in 0..side * side {
-            let (i, j) = (row / side, row % side);
-            for (step, inside) in [(-side, i > 0), (-1, j > 0), (0, true), (1, j + 1 < side), (side, i + 1 < side)] {
-                if inside {
-                    matrix.values.push(if step == 0 { 4.0 } else { -1.0 });
-                    matrix.columns.push(row + step);
-                }
-            }
-            matrix.offsets.push(matrix.columns.len() as i32);
+    /// Sets the arrays that an answer must hold after [`CHECKED_CALLS`] calls, within the tolerance of `T`.
+    pub fn expect<T: Real>(&mut self, reference: impl FnOnce() -> Vec<Vec<f64>>) {
+        self.tolerance = T::TOLERANCE;
+        if self.options.checked {
+            self.expected = reference();
         }
-        matrix
     }
 
-    pub fn converted<T: Real>(&self) -> Csr<T> {
-        Csr { values: converted(&self.values), columns: self.columns.clone(), offsets: self.offsets.clone() }
+    /// A contender on the device, whose call leaves its answer in the arrays that `start` makes.
+    pub fn in_place<A: Answer>(
+        &mut self,
+        contender: &str,
+        start: impl FnOnce() -> Result<A>,
+        mut call: impl FnMut(&mut A) -> Result<()>,
+    ) {
+        self.enter(contender, "", |problem, id| problem.measure(id, start()?, |answer| Ok(call(answer)?)));
     }
 
-    pub fn on<T: Real>(&self, device: &Device) -> Result<(Vector<T>, Vector<i32>, Vector<i32>)> {
-        let indices = |indices| Vector::from_slice(device, indices);
-        Ok((Vector::from_slice(device, &converted(&self.values))?, indices(&self.columns)?, indices(&self.offsets)?))
-    }
-}
-
-impl<T: NdFloat + Sum> Csr<T> {
-    pub fn row(&self, row: usize) -> impl Iterator<Item = (T, usize)> {
-        let entries = self.offsets[row] as usize..self.offsets[row + 1] as usize;
-        self.values[entries.clone()].iter().zip(&self.columns[entries]).map(|(&value, &at)| (value, at as usize))
+    /// A contender on the device, whose call returns its answer.
+    pub fn returning<A: Answer>(&mut self, contender: &str, mut call: impl FnMut() -> Result<A>) {
+        self.in_place(contender, || Ok(None), |answer| call().map(|new| *answer = Some(new)));
     }
 
-    pub fn row_times(&self, row: usize, x: &[T]) -> T {
-        self.row(row).map(|(value, column)| value * x[column]).sum()
+    /// Like [`in_place`](Self::in_place), for host code. It runs only where the device is the CPU.
+    pub fn host_in_place<A: Answer>(&mut self, contender: &str, start: impl FnOnce() -> A, call: impl FnMut(&mut A)) {
+        self.host_variant(contender, "", start, call);
     }
-}
 
-pub struct Problem {
-    pub task: Task,
-    size: usize,
-    /// In the order of the fused function's parameters.
-    pub inputs: Vec<Input>,
-    /// Empty, but for CG.
-    pub matrix: Csr,
-    /// The shape of the answer.
-    pub shape: Vec<usize>,
-    /// The iterations in one call.
-    pub steps: usize,
-}
+    /// Like [`returning`](Self::returning), for host code. It runs only where the device is the CPU.
+    pub fn host_returning<A: Answer>(&mut self, contender: &str, mut call: impl FnMut() -> A) {
+        self.host_in_place(contender, || None, |answer| *answer = Some(call()));
+    }
 
-impl Problem {
-    pub fn new(task: Task, size: usize) -> Self {
-        let (work, side) = (task.work, (size as f64).sqrt().round() as usize);
-        let width = task.width.unwrap_or(match size {
-            ..10_000 => 100,
-            10_000..0x10_0000 => 1000,
-            _ => 1024,
+    /// One of several ways in which host code does the work. The report keeps the fastest.
+    pub fn host_variant<A: Answer>(
+        &mut self,
+        contender: &str,
+        variant: &str,
+        start: impl FnOnce() -> A,
+        mut call: impl FnMut(&mut A),
+    ) {
+        let call = |answer: &mut A| {
+            call(answer);
+            Ok(())
+        };
+        if !self.device.is_cuda() {
+            self.enter(contender, variant, |problem, id| problem.measure(id, start(), call));
+        }
+    }
+
+    /// Runs a contender, if it is wanted, and reports how that went. A failure does not stop the other contenders.
+    /// `run` gets the contender's name in criterion's results, and gives what it learned beside the time.
+    pub fn enter(&mut self, contender: &str, variant: &str, run: impl FnOnce(&mut Self, &str) -> Outcome<Value>) {
+        if !self.options.wants(contender) {
+            return;
+        }
+        let id = if variant.is_empty() { contender.into() } else { format!("{contender}, {variant}") };
+        let mut line = run(self, &id).unwrap_or_else(|failure| {
+            eprintln!("{}/{id}/{}: {failure}", self.work.name, self.size);
+            self.fused_failed |= contender == FUSED;
+            json!({ "failure": failure.to_string() })
         });
-        let (vector, rows, row, square) = (&[size][..], &[size / width, width][..], &[width][..], &[side, side][..]);
-        let (unknowns, edge) = (&[side * side][..], &[side][..]);
-        let (unit, signed) = (|shape| (shape, 0.0, 1.0), |shape| (shape, -1.0, 1.0));
-        // `d` is as large as the product, so that a wrong answer cannot hide behind either.
-        let addend = |terms: usize| (vector, -0.25 * terms as f32, 0.25 * terms as f32);
-        let (shape, inputs) = match work {
-            Work::Dot => (vector, vec![unit(vector), unit(vector), signed(vector), addend(size)]),
-            Work::Sum => (vector, vec![unit(vector), signed(vector), addend(size)]),
-            Work::Trace => (vector, vec![unit(square), signed(vector), addend(side)]),
-            Work::Softmax | Work::Cumsum => (vector, vec![signed(vector)]),
-            Work::RowSoftmax => (rows, vec![(rows, -4.0, 4.0)]),
-            Work::LayerNorm => (rows, vec![(rows, -1.0, 3.0), (row, 0.5, 1.5), signed(row)]),
-            Work::RmsNorm => (rows, vec![(rows, -1.0, 3.0), (row, 0.5, 1.5)]),
-            Work::Adam => (vector, vec![signed(vector), signed(vector), (vector, 0.1, 1.0), signed(vector)]),
-            Work::BlackScholes => (vector, vec![(vector, 10.0, 50.0), (vector, 10.0, 50.0), (vector, 0.25, 5.0)]),
-            Work::Cg => (unknowns, vec![signed(unknowns)]),
-            Work::Heat => (square, vec![unit(square)]),
-            Work::MatrixVector => (edge, vec![signed(square), signed(edge)]),
-            Work::VectorMatrix => (edge, vec![signed(edge), signed(square)]),
-        };
-        let input = |(seed, (shape, low, high))| Input::uniform(seed, shape, low, high, task.precision);
-        Problem {
-            task,
-            size,
-            inputs: inputs.into_iter().enumerate().map(input).collect(),
-            matrix: if work == Work::Cg { Csr::poisson(side) } else { Csr::default() },
-            shape: shape.into(),
-            steps: match work {
-                Work::Cg | Work::Heat if size <= 1 << 20 => 40,
-                Work::Cg | Work::Heat => 4,
-                _ => 1,
-            },
-        }
+        (line["contender"], line["variant"], line["id"]) = (contender.into(), variant.into(), id.into());
+        self.print(line);
     }
 
-    pub fn len(&self) -> usize {
-        self.shape.iter().product()
+    /// Checks what `call` leaves in `answer`, and times it if that is right.
+    pub fn measure<A: Answer>(
+        &mut self,
+        id: &str,
+        mut answer: A,
+        mut call: impl FnMut(&mut A) -> Outcome,
+    ) -> Outcome<Value> {
+        // A first call happens once in a process, so criterion cannot sample it.
+        self.device.synchronize()?;
+        let start = Instant::now();
+        call(&mut answer)?;
+        self.device.synchronize()?;
+        let first_call = start.elapsed().as_secs_f64();
+
+        let (outcome, report) = explain(|| (1..CHECKED_CALLS).try_for_each(|_| call(&mut answer)));
+        outcome?;
+        let error = self.options.checked.then(|| answer.error(&self.expected)).transpose()?;
+        if let Some(error) = error.filter(|error| error.is_nan() || *error > self.tolerance) {
+            return Err(format!("wrong answer: off by {error:.1e} of the largest element").into());
+        }
+        let source = if id == FUSED { self.export_source(&report)? } else { None };
+        self.time(id, || call(black_box(&mut answer)))?;
+        Ok(json!({ "first_call": first_call, "error": error, "source": source }))
     }
 
-    /// The fewest bytes that a step can read and write.
-    pub fn traffic(&self) -> usize {
-        let element = self.task.precision.bytes();
-        let array = element * self.len();
-        match self.task.work {
-            Work::Dot => 5 * array,
-            Work::Sum | Work::BlackScholes => 4 * array,
-            Work::Trace => 3 * array,
-            Work::Softmax if array > ON_CHIP_BYTES => 3 * array,
-            Work::Softmax | Work::RowSoftmax | Work::LayerNorm | Work::RmsNorm | Work::Heat | Work::Cumsum => 2 * array,
-            Work::MatrixVector | Work::VectorMatrix => (self.len() + 2) * array,
-            Work::Adam => 7 * array,
-            // The offsets, and three sweeps: `q` from `p`; `r` from `r, q`; `x, p` from `x, p, r`.
-            Work::Cg => (element + 4) * self.matrix.values.len() + 4 * self.len() + (2 + 3 + 5) * array,
-        }
-    }
-
-    pub fn describe(&self) -> Value {
-        json!({
-            "work": self.task.name, "size": self.size, "shape": self.shape, "steps": self.steps,
-            "traffic": self.traffic() * self.steps, "memory_bound": self.task.work != Work::BlackScholes,
-        })
-    }
-
-    /// Writes the arrays as raw files, and describes them. A file shorter than its shape repeats.
-    pub fn export(&self, directory: &Path, expected: &[f64]) -> Result<Value> {
-        let (mut files, precision) = (0.., self.task.precision);
-        let mut save = |[stored, dtype]: [&str; 2], shape: &[usize], bytes: Vec<u8>| -> Result<Value> {
-            let path = directory.join(format!("{}-{}-{}", self.task.name, self.size, files.next().unwrap_or(0)));
-            std::fs::write(&path, bytes)?;
-            Ok(json!({ "path": path.to_str(), "stored": stored, "dtype": dtype, "shape": shape }))
-        };
-        // NumPy reads no `bf16`, and every input is exact in `f32`.
-        let (floats, mut inputs) = (["float32", precision.name()], Vec::new());
-        if self.task.work == Work::Cg {
-            let Csr { values, columns, offsets } = &self.matrix;
-            inputs.push(save(floats, &[values.len()], values.iter().flat_map(|x| x.to_ne_bytes()).collect())?);
-            for indices in [columns, offsets] {
-                let bytes = indices.iter().flat_map(|x| x.to_ne_bytes()).collect();
-                inputs.push(save(["int32"; 2], &[indices.len()], bytes)?);
-            }
-        }
-        for input in &self.inputs {
-            inputs.push(save(floats, &input.shape, input.period.iter().flat_map(|x| x.to_ne_bytes()).collect())?);
-        }
-        // An odd stride visits every column.
-        let stride = (expected.len() / SAMPLES) | 1;
-        let samples = expected.iter().step_by(stride);
-        let constants = json!({
-            "epsilon": EPSILON, "beta1": BETA1, "beta2": BETA2, "learning_rate": LEARNING_RATE,
-            "interest": INTEREST, "volatility": VOLATILITY, "drift": DRIFT, "converged": CONVERGED,
+    /// In each of criterion's samples, the calls run back to back and the device is awaited once.
+    pub fn time(&mut self, id: &str, mut call: impl FnMut() -> Outcome) -> Outcome {
+        let device = self.device;
+        device.synchronize()?;
+        let mut group = self.criterion.benchmark_group(self.work.name);
+        group.sampling_mode(SamplingMode::Flat).bench_function(BenchmarkId::new(id, self.size), |bencher| {
+            bencher.iter_custom(|calls| {
+                let start = Instant::now();
+                // Criterion has no way to drop a benchmark that has begun.
+                (0..calls).try_for_each(|_| call()).expect("a call failed while it was timed");
+                device.synchronize().expect("a kernel failed while it was timed");
+                start.elapsed()
+            })
         });
-        Ok(json!({
-            "formula": self.task.work.formula(), "dtype": precision.name(), "tolerance": precision.tolerance(),
-            "inputs": inputs, "constants": constants, "stride": stride,
-            "expected": save(["float64"; 2], &[samples.len()], samples.flat_map(|x| x.to_ne_bytes()).collect())?,
-        }))
+        Ok(())
     }
 }

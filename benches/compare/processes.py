@@ -1,4 +1,4 @@
-"""Builds the Rust benchmark, and runs children that print JSON lines and may fail or hang."""
+"""Runs children that print JSON lines and may fail or hang."""
 
 import contextlib
 import json
@@ -20,15 +20,6 @@ ROOT = HERE.parent.parent
 
 # So that a script that is told to stop takes its children with it.
 signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-
-
-def build(profile: str = "bench") -> Path:
-    command = ["cargo", "bench", "--bench", "compare", "--no-run", "--message-format=json-render-diagnostics"]
-    command += ["--profile", profile]
-    built = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
-    if built.returncode:
-        sys.exit("the benchmark does not build")
-    return next(Path(path) for line in built.stdout.splitlines() if (path := json.loads(line).get("executable")))
 
 
 class Child:
@@ -89,14 +80,3 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self.stop()
         self._errors.close()
-
-
-def time_fused(
-    binary: Path, options: Sequence[object], environment: Mapping[str, str] | None = None, seconds: float = 300
-) -> list[Line]:
-    """The benchmark's timings, of gpu-fuse alone unless the options say more. Raises if any is lacking."""
-    with Child([binary, "--only", "gpu-fuse", *options], environment) as child:
-        timings = [line for line in child.lines(seconds) if "contender" in line]
-    if failure := next((line["failure"] for line in timings if "failure" in line), child.failure):
-        raise RuntimeError(failure)
-    return timings

@@ -12,16 +12,11 @@ LIMITS = ("copy", "launch")
 class Row:
     """One problem, with each contender's timing or failure."""
 
-    problem: Line
+    work: str
+    size: int
+    # What the Python peers need to solve it. It is empty where only Rust takes part.
+    export: Line = field(default_factory=dict)
     cells: dict[str, Line] = field(default_factory=dict)
-
-    @property
-    def work(self) -> str:
-        return str(self.problem["work"])
-
-    @property
-    def size(self) -> int:
-        return int(self.problem["size"])
 
     @property
     def name(self) -> str:
@@ -54,14 +49,23 @@ class Results:
     # For each work, how many times its time and its peak memory grow at ten times the size.
     growth: dict[str, tuple[float, float | None]] = field(default_factory=dict)
 
-    def row(self, line: Line) -> Row | None:
-        return next((row for row in self.rows if (row.work, row.size) == (line["work"], line["size"])), None)
+    def row(self, line: Line) -> Row:
+        """The row that the line is about, which is added if it is new."""
+        for row in self.rows:
+            if (row.work, row.size) == (line["work"], line["size"]):
+                return row
+        self.rows.append(Row(line["work"], line["size"]))
+        return self.rows[-1]
 
     def record(self, contender: str, line: Line) -> None:
         """Of several rounds, a failure counts, or else the least time."""
         row = self.row(line)
-        assert row, "a problem is announced before it is timed"
         row.cells[contender] = min(row.cells.get(contender, line), line, key=lambda cell: cell.get("seconds") or 0)
+
+    @property
+    def shared_rows(self) -> list[Row]:
+        """Those that the Python peers take part in."""
+        return [row for row in self.rows if row.export]
 
     @property
     def contenders(self) -> list[str]:
@@ -95,7 +99,3 @@ def table(lines: list[list[str]]) -> str:
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     ruled = [lines[0], ["-" * width for width in widths], *lines[1:]]
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in ruled)
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"

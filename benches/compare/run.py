@@ -5,6 +5,7 @@ import argparse
 import contextlib
 import dataclasses
 import json
+import math
 import os
 import platform
 import shlex
@@ -17,8 +18,9 @@ from pathlib import Path
 import chart
 import peers
 import report
-from processes import HERE, ROOT, Child, build, time_fused
-from results import OURS, Results, Row
+import suite
+from processes import HERE, ROOT, Child, Line
+from results import OURS, Results
 
 GROWTH_SIZES = (5_000_000, 50_000_000)
 # The shares of the time left that the Rust side, and then the GPU peers' compilers, may take.
@@ -29,13 +31,14 @@ REHEARSAL_SHARE = 0.5
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes and short timings")
-    parser.add_argument("--work", metavar="A,B", help="such as dot,row-softmax, or the groups core and extended")
+    parser.add_argument("--work", metavar="A,B", help="such as dot,row-softmax, or the groups core, extended and rust")
     parser.add_argument("--size", metavar="N,M", help="such as 1000,2^24")
-    parser.add_argument("--peers", metavar="A,B", help="the Python peers to run, such as jax,numba")
+    parser.add_argument("--peers", metavar="A,B", help="the Python peers to run, such as jax,numba; '' for none")
     parser.add_argument("--seconds", type=float, help="the time to spend on each figure")
     parser.add_argument("--rounds", type=int, default=1, help="on a noisy machine: repeat it all, and keep each best")
     parser.add_argument("--budget", type=float, default=900, help="seconds for each round; the rest times out")
     parser.add_argument("--binary", type=Path, help="the `compare` benchmark, if it is built already")
+    parser.add_argument("--profile", default="bench", help="to build it with; `test` is enough to check answers")
     parser.add_argument("--out", type=Path, default=ROOT / "target/compare", help="where the report goes")
     parser.add_argument("--cache", type=Path, default=ROOT / "target/compare/cache", help="for the peers' compilers")
     options = parser.parse_args()
@@ -56,7 +59,7 @@ def processor() -> str:
 
 class Comparison:
     def __init__(self, options: argparse.Namespace, files: Path) -> None:
-        self.options, self.files, self.binary = options, files, options.binary or build()
+        self.options, self.files, self.binary = options, files, options.binary or suite.build(options.profile)
         self.start = self.deadline = time.monotonic()
         self.results = Results(shlex.join(["python3", "benches/compare/run.py", *sys.argv[1:]]), processor())
 
@@ -76,25 +79,28 @@ class Comparison:
     def run_rust(self) -> None:
         self.announce("Rust")
         options, results = self.options, self.results
-        command = [self.binary, "--export", self.files, "--seconds", options.seconds, *["--quick"] * options.quick]
-        for name, value in (("--work", options.work), ("--size", options.size)):
-            command += [name, value] if value else []
+        chosen = suite.choices(work=options.work, size=options.size, quick=options.quick, export=self.files)
         # cudarc looks for cuBLAS only on the library path, where pip does not put it.
         wheels = [
             path.parent for home in site.getsitepackages() for path in Path(home).glob("nvidia/*/lib/libcublas.so*")
         ]
         libraries = ":".join(map(str, filter(None, [os.environ.get("LD_LIBRARY_PATH"), *wheels])))
-        with Child(command, {"LD_LIBRARY_PATH": libraries}) as child:
-            for line in child.lines(self.left() * RUST_SHARE):
+        environment = chosen | {"LD_LIBRARY_PATH": libraries}
+        variants: dict[tuple[str, int, str], list[Line]] = {}
+        try:
+            for line in suite.run(self.binary, environment, options.seconds, self.left() * RUST_SHARE):
                 if "device" in line:
                     results.device, results.cuda = line["device"], line["cuda"]
-                elif "contender" in line:
-                    results.record(line["contender"], line)
-                elif results.row(line) is None:
-                    results.rows.append(Row(line))
-        if child.failure:
-            results.failures["Rust"] = child.failure
-        works = [row.work for row in results.rows]
+                elif "export" in line:
+                    results.row(line).export = line["export"]
+                else:
+                    variants.setdefault((results.row(line).work, line["size"], line["contender"]), []).append(line)
+        except RuntimeError as failure:
+            results.failures["Rust"] = str(failure)
+        # A contender fails only if all of its variants do.
+        for (_, _, contender), lines in variants.items():
+            results.record(contender, min(lines, key=lambda line: line.get("seconds", math.inf)))
+        works = [row.work for row in [*results.shared_rows, *results.rows]]
         results.rows.sort(key=lambda row: works.index(row.work))
 
     def start_peer(self, module: str, function: str, *extra: object) -> Child:
@@ -123,10 +129,11 @@ class Comparison:
     def run_python(self) -> None:
         results, wanted = self.results, self.options.peers
         # A peer that runs out of time loses its largest rows.
-        problems = sorted((row.problem for row in results.rows), key=lambda problem: problem["size"])
+        rows = sorted(results.shared_rows, key=lambda row: row.size)
+        problems = [{"work": row.work, "size": row.size, **row.export} for row in rows]
         (self.files / "problems.json").write_text(json.dumps(problems))
         table = peers.GPU if results.cuda else peers.CPU
-        names = [name for name in table if wanted is None or name in wanted.split(",")]
+        names = [name for name in table if problems and (wanted is None or name in wanted.split(","))]
         results.versions = dict.fromkeys(names, "")
         with contextlib.ExitStack() as stack:
             children = {}
@@ -152,10 +159,12 @@ class Comparison:
     def run_growth(self) -> None:
         """A process for each figure, with no reference beside it, so that the peak memory is the call's."""
         self.announce("ten times the size")
-        for work in dict.fromkeys(row.work for row in self.results.rows):
-            options = ["--unchecked", "--work", work, "--seconds", self.options.seconds, "--size"]
+        seconds = self.options.seconds
+        for work in dict.fromkeys(row.work for row in self.results.shared_rows):
             try:
-                small, large = (time_fused(self.binary, [*options, n], seconds=self.left())[0] for n in GROWTH_SIZES)
+                small, large = (
+                    suite.unchecked(self.binary, seconds, limit=self.left(), work=work, size=n)[0] for n in GROWTH_SIZES
+                )
                 memory = large["peak_bytes"] / small["peak_bytes"] if small["peak_bytes"] else None
                 self.results.growth[work] = large["seconds"] / small["seconds"], memory
             except RuntimeError as failure:
@@ -171,12 +180,13 @@ def main() -> None:
             comparison.run_round()
     if not (results.cuda or options.quick or options.size):
         comparison.run_growth()
-    for row in results.rows:
-        del row.problem["export"]
     markdown, stem = report.markdown(results), options.out / ("gpu" if results.cuda else "cpu")
     options.out.mkdir(parents=True, exist_ok=True)
     stem.with_suffix(".md").write_text(markdown, "utf-8")
     stem.with_suffix(".svg").write_text(chart.svg(results), "utf-8")
+    for row in results.rows:
+        # The peers' files are gone by now.
+        row.export = {key: value for key, value in row.export.items() if key not in ("inputs", "expected")}
     stem.with_suffix(".json").write_text(json.dumps(dataclasses.asdict(results), indent=1))
     comparison.announce(f"wrote {stem}.md, .svg and .json")
     print(markdown, flush=True)

@@ -15,7 +15,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from processes import ROOT, build, time_fused
+import suite
+from processes import ROOT
 from results import power, table
 
 # The opcode and the operands.
@@ -94,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--binary", type=Path, help="the `compare` benchmark, if it is built already")
     parser.add_argument("--profile", default="bench", help="to build it with; `test` is quicker for small sizes")
-    parser.add_argument("--work", metavar="A,B")
+    parser.add_argument("--work", metavar="A,B", default="core,extended")
     parser.add_argument("--size", metavar="N,M", default="1000,100000,2^24")
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--out", type=Path, default=ROOT / "target/compare/sass", help="for the sources and listings")
@@ -103,24 +104,25 @@ def main() -> None:
     if not nvdisasm:
         sys.exit("nvdisasm is missing: pip install nvidia-cuda-nvdisasm")
     options.out.mkdir(parents=True, exist_ok=True)
-    arguments = ["--unchecked", "--seconds", 0, "--size", options.size, "--sources", options.out]
-    lines, spilled, stencils, binary = [], False, [], options.binary or build(options.profile)
-    for timing in time_fused(binary, arguments + (["--work", options.work] if options.work else [])):
-        stem = options.out / f"{timing['work']}-{timing['size']}"
-        cubin, log = compile_kernel(nvrtc, stem.with_suffix(".cu"), options.arch)
-        stem.with_suffix(".cubin").write_bytes(cubin)
-        listing = subprocess.check_output([nvdisasm, "-c", stem.with_suffix(".cubin")], text=True)
-        stem.with_suffix(".sass").write_text(listing)
+    lines, spilled, stencils, binary = [], False, [], options.binary or suite.build(options.profile)
+    calls = suite.unchecked(binary, 0, work=options.work, size=options.size, export=options.out)
+    # Reading one element takes no kernel.
+    for call in (call for call in calls if call["source"]):
+        source = Path(call["source"])
+        cubin, log = compile_kernel(nvrtc, source, options.arch)
+        source.with_suffix(".cubin").write_bytes(cubin)
+        listing = subprocess.check_output([nvdisasm, "-c", source.with_suffix(".cubin")], text=True)
+        source.with_suffix(".sass").write_text(listing)
         instructions = INSTRUCTION.findall(listing)
         runs, loads = runs_of_loads(instructions), sum(is_global_load(opcode) for opcode, _ in instructions)
         registers, spills, stack = (
             max(map(int, re.findall(rf"(\d+) {what}", log))) for what in ("registers", "bytes spill", "bytes stack")
         )
         spilled |= spills > 0
-        if timing["work"] == "heat":
+        if call["work"] == "heat":
             stencils.append(stencil_cost(listing))
         figures = registers, spills, stack, len(instructions), sum(runs), loads - sum(runs), " ".join(map(str, runs))
-        lines.append([f"{timing['work']} {power(timing['size'])}", *map(str, figures)])
+        lines.append([f"{call['work']} {power(call['size'])}", *map(str, figures)])
     heading = ["registers", "spilled bytes", "stack bytes", "instructions", "16-byte loads", "other loads"]
     print(table([[f"kernel, for {options.arch}", *heading, "16-byte loads before each first use"], *lines]))
     print(f"\n{'A kernel SPILLS' if spilled else 'No kernel spills'}. The listings are in {options.out}.")

@@ -5,7 +5,7 @@ mod common;
 mod kernel;
 
 use common::{Outcome, Random, check, fetch, measure};
-use gpu_fuse::Device;
+use gpu_fuse::{Device, Matrix, Vector, bf16, fuse};
 use kernel::EPSILON;
 use std::process::ExitCode;
 
@@ -15,6 +15,11 @@ fn main() -> ExitCode {
     })
 }
 
+#[fuse]
+fn to_bf16(x: &Matrix<f32>, gain: &Vector<f32>) -> (Matrix<bf16>, Vector<bf16>) {
+    (x as bf16, gain as bf16)
+}
+
 fn run(device: &Device, tokens: usize, width: usize) -> Outcome {
     let mut random = Random::default();
     let x = random.array(device, [tokens, width], -1.0, 3.0)?;
@@ -22,13 +27,15 @@ fn run(device: &Device, tokens: usize, width: usize) -> Outcome {
     let bias = random.array(device, [width], -0.5, 0.5)?;
 
     println!("Layer norm of {tokens} rows of {width}, in f32");
-    let y = measure(device, || kernel::layer_norm(&x, &gain, &bias, EPSILON))?;
+    let mut y = Matrix::zeros(device, x.shape())?;
+    measure(device, || kernel::layer_norm(&x, &gain, &bias, &mut y))?;
     println!("  it starts {:.3}", y.row(0)?.slice(..width.min(4))?);
     check("output", &y.to_vec()?, &reference_layer_norm(&fetch(&x)?, &fetch(&gain)?, &fetch(&bias)?), 1e-4)?;
 
     println!("RMSNorm of the same, in bf16");
-    let (x, gain) = kernel::to_bf16(&x, &gain)?;
-    let y = measure(device, || kernel::rms_norm(&x, &gain, EPSILON))?;
+    let (x, gain) = to_bf16(&x, &gain)?;
+    let mut y = Matrix::zeros(device, x.shape())?;
+    measure(device, || kernel::rms_norm(&x, &gain, &mut y))?;
     println!("  it starts {:.3}", y.row(0)?.slice(..width.min(4))?);
     // One rounding to bf16 costs up to 2^-8.
     check("output", &y.to_vec()?, &reference_rms_norm(&fetch(&x)?, &fetch(&gain)?), 4e-3)

@@ -38,10 +38,7 @@ fn reference(web: &Web) -> (Vec<f64>, usize) {
     let n = web.dead_end.len() as f64;
     let mut rank = vec![1.0 / n; web.dead_end.len()];
     for iterations in 1..=LIMIT {
-        // The ranks sum to 1, so whatever does not follow a link is spread evenly.
-        let followed = web.links.times(&rank);
-        let rest = (1.0 - DAMPING * followed.iter().sum::<f64>()) / n;
-        let next = followed.iter().map(|followed| DAMPING * followed + rest).collect();
+        let next = web.surf(&rank, DAMPING);
         let previous = std::mem::replace(&mut rank, next);
         if rank.iter().zip(previous).map(|(new, old)| (new - old).abs()).sum::<f64>() <= TOLERANCE {
             return (rank, iterations);

@@ -22,4 +22,12 @@ impl Web {
         }
         Web { links: Csr::new(pages, entries), dead_end }
     }
+
+    /// One step of PageRank in plain code, as a reference. A reader follows a link with the probability `damping`.
+    pub fn surf(&self, rank: &[f64], damping: f64) -> Vec<f64> {
+        // The ranks sum to 1, so whatever does not follow a link is spread evenly.
+        let followed = self.links.times(rank);
+        let rest = (1.0 - damping * followed.iter().sum::<f64>()) / rank.len() as f64;
+        followed.iter().map(|followed| damping * followed + rest).collect()
+    }
 }

@@ -1,9 +1,9 @@
-use gpu_fuse::{Matrix, Scalar, Vector, fuse};
+use gpu_fuse::{Float, Matrix, Scalar, Vector, fuse};
 
 #[fuse]
-pub fn softmax(logits: &Matrix<f32>) -> Matrix<f32> {
+pub fn softmax<T: Float>(logits: &Matrix<T>, probabilities: &mut Matrix<T>) {
     let e = exp(logits - logits.max_keepdim(1));
-    e / e.sum_keepdim(1)
+    *probabilities = e / e.sum_keepdim(1);
 }
 
 /// The mean loss of a batch, and its gradient with respect to the logits.

@@ -5,7 +5,7 @@ mod common;
 mod kernel;
 
 use common::{Outcome, Random, check, fetch, measure};
-use gpu_fuse::{Device, Vector};
+use gpu_fuse::{Device, Matrix, Vector};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
@@ -22,7 +22,8 @@ fn run(device: &Device, rows: usize, classes: usize) -> Outcome {
     let expected = reference_softmax(&fetch(&logits)?, classes);
 
     println!("Softmax of {rows} rows of {classes}");
-    let probabilities = measure(device, || kernel::softmax(&logits))?;
+    let mut probabilities = Matrix::zeros(device, logits.shape())?;
+    measure(device, || kernel::softmax(&logits, &mut probabilities))?;
     println!("  the first probability is {:.3e}", probabilities.get([0, 0])?);
     check("probabilities", &probabilities.to_vec()?, &expected, 1e-5)?;
 

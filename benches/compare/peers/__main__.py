@@ -1,4 +1,4 @@
-"""Measures one peer as `meter.rs` does, and prints a JSON line for each problem."""
+"""Checks and times one peer, in batches of back-to-back calls, and prints a JSON line for each problem."""
 
 import argparse
 import contextlib

@@ -38,13 +38,13 @@ class Problem:
     def __init__(self, line: dict[str, Any]) -> None:
         self.work: str = line["work"]
         # Which function solves it, and the type of its floats.
-        self.formula: str = line["export"]["formula"]
-        self.dtype: str = line["export"]["dtype"]
+        self.formula: str = line["formula"]
+        self.dtype: str = line["dtype"]
         self.size: int = line["size"]
         self.shape = tuple(line["shape"])
         self.steps: int = line["steps"]
-        self.constants = Constants(**line["export"]["constants"])
-        self._export = line["export"]
+        self.constants = Constants(**line["constants"])
+        self._export = line
 
     def method_of(self, solutions: object) -> Any:
         """The attribute that is named for this formula."""
@@ -65,7 +65,7 @@ class Problem:
         output = case.output()
         if tuple(output.shape) != self.shape or str(output.dtype).removeprefix("torch.") != self.dtype:
             raise ValueError(f"wrong answer: {output.dtype} of shape {tuple(output.shape)}")
-        expected = np.fromfile(self._export["expected"]["path"], np.float64)
+        expected = np.fromfile(self._export["expected"], np.float64)
         actual = case.to_host(output.reshape(-1)[:: self._export["stride"]]).astype(np.float64)
         error = float(np.abs(actual - expected).max() / np.abs(expected).max())
         if not error <= self._export["tolerance"]:
