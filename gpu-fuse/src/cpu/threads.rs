@@ -100,9 +100,12 @@ struct Job<'a> {
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
-/// One thread's place in the pool, on cache lines of its own. Seat 0 is the caller's.
+/// One thread's place in the pool. Seat 0 is the caller's.
+///
+/// It has a page to itself. A write can make the processor prefetch the next lines of its page for writing too, which
+/// would keep taking a small array that lay there out of the other cores' caches.
 #[derive(Default)]
-#[repr(align(128))]
+#[repr(align(4096))]
 struct Seat {
     /// The tasks that nobody has claimed: their start in the low half, their end in the high half.
     share: AtomicU64,
@@ -136,6 +139,9 @@ impl Seat {
 
 /// A job stays alive until `unfinished` is zero, and a thread looks at it only between claiming a task and counting
 /// that task finished. So the caller waits for no thread but those that hold a task.
+///
+/// Every thread writes to it, so it has a page to itself, as a [`Seat`] has.
+#[repr(align(4096))]
 struct Pool {
     seats: Box<[Seat]>,
     busy: AtomicBool,
