@@ -101,7 +101,9 @@ pub use stats::Stats;
 pub mod __private {
     pub use crate::array::Array;
     pub use crate::call::host::{Compute, Extents, Leaf, describe, negated, number, result, typed};
-    pub use crate::call::isolation::{NoMethod, NotCallable, has_no_such_method, is_not_callable, shield};
+    pub use crate::call::isolation::{
+        Found, NoMethod, NotCallable, fallback, has_no_such_method, is_fallback, is_not_callable, no_fallback, shield,
+    };
     pub use crate::call::{Call, FusedFunction, Operand};
     pub use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip, Problem};
     pub use crate::cpu::blocks::Blocks;

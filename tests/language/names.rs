@@ -168,6 +168,54 @@ fn an_operand_of_macro_rules_keeps_its_grouping_and_its_variables() {
 }
 
 #[test]
+fn a_function_leaves_alone_the_variable_of_another_expansion_that_is_spelt_alike() {
+    use std::cell::RefCell;
+    fn is_borrowed(cell: &RefCell<f32>) -> f32 {
+        cell.try_borrow_mut().is_err().into()
+    }
+    fn advance(count: &mut Vec<f32>) -> f32 {
+        count.push(0.0);
+        count.len() as f32
+    }
+    macro_rules! make {
+        ($id:ident, $e:expr) => {
+            #[fuse]
+            fn parameter(x: &Vector<f32>, $id: Vec<f32>, count: &mut Vec<f32>) -> Vector<f32> {
+                x * Some(100.0).map(id).unwrap() + $id[0] * 10.0 + $e + $e
+            }
+            /// The second variable of each name gets another name in generated code.
+            #[fuse]
+            fn renamed(x: &Vector<f32>, $id: &RefCell<f32>, count: &mut Vec<f32>) -> Vector<f32> {
+                let (cell, count) = ($id, &mut *count);
+                let $id = cell.borrow();
+                x * *$id * Some(100.0).map(id).unwrap() + is_borrowed(cell) * 10.0 + $e + $e
+            }
+        };
+    }
+    make!(id, advance(count));
+    gives(123.0, |x| parameter(x, vec![2.0], &mut Vec::new()));
+    gives(213.0, |x| renamed(x, &RefCell::new(2.0), &mut Vec::new()));
+}
+
+#[test]
+fn a_called_name_is_no_array_of_another_expansion() {
+    fn tenfold(value: f32) -> f32 {
+        value * 10.0
+    }
+    macro_rules! make {
+        ($e:expr) => {
+            #[fuse]
+            fn calls(id: &Vector<f32>) -> Vector<f32> {
+                let tenfold = |value: f32| value * 2.0;
+                id * tenfold(1.0) + $e
+            }
+        };
+    }
+    make!(tenfold(id(3.0)));
+    gives(32.0, |x| calls(x));
+}
+
+#[test]
 fn the_users_items_do_not_change_generated_code() {
     #[allow(dead_code)]
     type B = u8;

@@ -59,3 +59,54 @@ impl IsNotCallable for NotCallable {}
 /// Has rustc check that a variable which has the name of a function that was inlined is no function itself.
 #[inline(always)]
 pub fn is_not_callable(_: impl IsNotCallable) {}
+
+/// A variable's value, which a name means unless there is a function of that name.
+pub struct Fallback<V>(Option<V>);
+
+/// A [`Fallback`] that holds `value`.
+#[inline(always)]
+pub fn fallback<V>(value: V) -> Fallback<V> {
+    Fallback(Some(value))
+}
+
+/// A [`Fallback`] whose value will not be asked for.
+#[inline(always)]
+pub fn no_fallback<V>() -> Fallback<V> {
+    Fallback(None)
+}
+
+/// What rustc has found under a name: a function, which is `Copy`, or else a [`Fallback`].
+pub trait Found {
+    /// The function's type, or the variable's.
+    type Value;
+    /// Whether no function was found.
+    const IS_FALLBACK: bool;
+    /// The function, or the variable's value.
+    fn value(found: Self) -> Self::Value;
+}
+
+impl<F: Copy> Found for F {
+    type Value = F;
+    const IS_FALLBACK: bool = false;
+
+    #[inline(always)]
+    fn value(function: F) -> F {
+        function
+    }
+}
+
+impl<V> Found for Fallback<V> {
+    type Value = V;
+    const IS_FALLBACK: bool = true;
+
+    #[inline(always)]
+    fn value(fallback: Self) -> V {
+        fallback.0.expect("generated code fills a fallback that no function hides")
+    }
+}
+
+/// [`Found::IS_FALLBACK`], for a type that cannot be named.
+#[inline(always)]
+pub fn is_fallback<F: Found>(_: F) -> bool {
+    F::IS_FALLBACK
+}

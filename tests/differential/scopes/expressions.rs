@@ -69,14 +69,19 @@ impl Generator {
     }
 
     pub fn array(&mut self, depth: usize) -> String {
+        // The operands are made in the order in which they run, since the first may move a variable.
+        let left = self.random.percent(20).then(|| self.number(depth));
         let inner = match self.random.below(4) {
             _ if depth == 0 => None,
             0 => self.block(Type::Array, depth - 1).map(|block| format!("({block})")),
             _ => self.function_call(Type::Array, depth - 1),
         };
         let array = inner.unwrap_or_else(|| self.variable(&[Type::Array, Type::ArrayRef]).expect("one is in sight"));
-        let (op, number) = (self.random.word("+ + - *"), self.number(depth));
-        if self.random.percent(80) { format!("({array} {op} {number})") } else { format!("({number} {op} {array})") }
+        let op = self.random.word("+ + - *");
+        match left {
+            Some(number) => format!("({number} {op} {array})"),
+            None => format!("({array} {op} {})", self.number(depth)),
+        }
     }
 
     pub fn number(&mut self, depth: usize) -> String {
@@ -228,9 +233,13 @@ impl Generator {
         }
         // A capture has the hygiene of its string.
         let from_caller = self.position.in_fragment;
-        let (_, name) =
+        let (k, name) =
             self.find(|variable| variable.ty == Type::Number && variable.name.from_caller == from_caller)?;
-        Some(format!("\"{{{name}}} {{}}\", {}", self.number(depth)))
+        // The language borrows what the string names for the whole expression, so the argument may not change it.
+        let was_mutable = std::mem::replace(&mut self.variables[k].mutable, false);
+        let argument = self.number(depth);
+        self.variables[k].mutable = was_mutable;
+        Some(format!("\"{{{name}}} {{}}\", {argument}"))
     }
 
     fn generic_in_type(&mut self, _: usize) -> Option<String> {

@@ -97,9 +97,10 @@ impl<'a> Tracer<'a> {
         let mut found = false;
         for arg in args {
             FreeNames::each(arg, |mention| {
-                let value = self
-                    .lookup(mention.name)
-                    .filter(|_| mention.usage.may_be_variable() && mention.usage != Usage::Extents);
+                // An array cannot be called, and its extents are on the host.
+                let is_read =
+                    mention.usage.may_be_variable() && !matches!(mention.usage, Usage::Callee | Usage::Extents);
+                let value = self.lookup(mention.name).filter(|_| is_read);
                 found |= value.is_some_and(|value| self.is_on_device(value));
             });
         }

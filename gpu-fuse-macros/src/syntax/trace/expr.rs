@@ -1,7 +1,6 @@
 //! Expressions and blocks.
 
 use super::calls::Style;
-use super::resolve::function_or;
 use super::scope::{Binding, Value};
 use super::shadowing::Reach;
 use super::{Tracer, error};
@@ -33,8 +32,8 @@ impl<'a> Tracer<'a> {
             as_name(expr).filter(|name| self.lookup(name).is_some() && self.scope.find_exactly(name).is_none());
         Ok(match (value, only_spelt_alike) {
             (Value::Host(local), Some(name)) => {
-                self.keep_function(name);
-                Value::Host(self.derived(local, None, |variable| function_or(name, &variable)))
+                let code = self.function_or(name, Some(local));
+                Value::Host(self.derived(local, None, code))
             }
             (value, _) if is_mutable => self.copied(value, expr),
             (value, _) => value,

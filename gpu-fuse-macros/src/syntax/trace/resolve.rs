@@ -61,18 +61,6 @@ fn hides(name: &Ident) -> Error {
     Error::new(name.span(), format!("this `{name}` hides a variable of the fused function; give it another name"))
 }
 
-/// For a `name` that is only spelt like a variable of another expansion. If the module has a function of that name,
-/// Rust means that, and otherwise nothing. Only rustc can tell, and a glob hides the variable exactly if there is one.
-pub fn function_or(name: &Ident, variable: &Ident) -> TokenStream {
-    quote!(({
-        let #name = #variable;
-        {
-            use self::*;
-            #name
-        }
-    }))
-}
-
 impl<'t, 'a> Resolver<'t, 'a> {
     pub fn new(tracer: &'t mut Tracer<'a>) -> Self {
         let (code, exports, changes, locals) = Default::default();
@@ -148,8 +136,8 @@ impl<'t, 'a> Resolver<'t, 'a> {
             (Usage::Argument | Usage::Read, ..)
                 if mention.fields.is_empty() && self.tracer.scope.find_exactly(mention.name).is_none() =>
             {
-                self.tracer.keep_function(mention.name);
-                function_or(mention.name, &replacement)
+                let local = if let Value::Host(local) = value { Some(local) } else { None };
+                self.tracer.function_or(mention.name, local)(replacement)
             }
             _ => replacement.into_token_stream(),
         };
@@ -324,6 +312,38 @@ impl<'t, 'a> Resolver<'t, 'a> {
 }
 
 impl Tracer<'_> {
+    /// For a `name` that is only spelt like a variable of another expansion. If the module has a function of that name,
+    /// Rust means that, and otherwise nothing. Only rustc can tell, and a glob hides a variable exactly if there is one.
+    ///
+    /// Returns what makes the code from the variable's name in host code. Its value is `local`, if it is a host value.
+    pub(super) fn function_or(
+        &mut self,
+        name: &Ident,
+        local: Option<LocalId>,
+    ) -> impl FnOnce(Ident) -> TokenStream + use<> {
+        self.keep_function(name);
+        let (name, runtime) = (name.clone(), runtime_name(self.namer));
+        // Without a reborrow, a `&mut` would be moved, and later code may still need it.
+        let reborrow = local.filter(|&local| self.locals[local].passed() == Passed::Mutable).map(|_| quote!(&mut *));
+        move |variable| {
+            if variable == name {
+                return quote!(({ use self::*; #variable }));
+            }
+            // The variable has been renamed, so the glob needs a new one to hide. That takes the value only if it is
+            // not hidden, or else a guard would be dropped here.
+            quote!(({
+                #[allow(unused_variables)]
+                let #name = #runtime::no_fallback::<()>();
+                #[allow(unused_variables)]
+                let #name = match #runtime::is_fallback({ use self::*; #name }) {
+                    true => #runtime::fallback(#reborrow #variable),
+                    false => #runtime::no_fallback(),
+                };
+                #runtime::Found::value({ use self::*; #name })
+            }))
+        }
+    }
+
     fn kernel_params(&self) -> impl Iterator<Item = &Ident> {
         inputs(self.kernel)
             .into_iter()
