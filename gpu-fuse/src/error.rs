@@ -37,7 +37,7 @@ errors! {
     OutOfBounds,
     /// An integer was divided by zero.
     DivisionByZero,
-    /// `min`, `max`, `argmin` or `argmax` was given no elements.
+    /// A reduction that needs an element, such as `max` or `argmin`, was given none.
     Empty,
     /// The device or the host has too little memory, or a size does not fit the address space.
     OutOfMemory,

@@ -49,6 +49,12 @@ pub(crate) fn is_nan<V: PartialEq>(x: V) -> bool {
     x != x
 }
 
+/// Whether `V` is `f32` or `f64`: only they hold a NaN. The optimiser makes a constant of it.
+#[inline(always)]
+pub(crate) fn is_float<V: Value>() -> bool {
+    is_nan(V::from_f64(f64::NAN))
+}
+
 /// Any value but `bool`. Integers wrap, and dividing one by zero gives zero.
 pub trait Number: Value {
     /// The type of a running total: `f64` for `f32`, and otherwise itself.
@@ -80,7 +86,7 @@ pub trait Number: Value {
     /// Whether dividing by it is a fault.
     #[inline(always)]
     fn is_integer_zero(x: Self) -> bool {
-        x == Self::default() && Self::from_f64(0.5) == Self::default()
+        x == Self::default() && !is_float::<Self>()
     }
 
     /// The lesser, ignoring NaN.

@@ -3,16 +3,17 @@
 use crate::elementwise::apply;
 use crate::number::{Fault, Num, Ty};
 
+// The generator draws names from these lists. One that is repeated is drawn more often.
 pub const ON_NUMBERS: &str = "sum sum sum prod min max";
 pub const ON_FLOATS: &str = "mean mean norm logsumexp var std sample_var sample_std";
+pub const ON_MASKS: &str = "any all";
+pub const COUNTS: &str = "count_true";
+pub const POSITIONS: &str = "argmin argmax";
 
 /// The result's type, if `op` is a reduction.
 pub fn result_type(op: &str, ty: Ty) -> Option<Ty> {
-    match op {
-        "argmin" | "argmax" | "count_true" => Some(Ty::Usize),
-        "any" | "all" => Some(Ty::Bool),
-        _ => ON_NUMBERS.split(' ').chain(ON_FLOATS.split(' ')).any(|name| name == op).then_some(ty),
-    }
+    let lists = [(ON_NUMBERS, ty), (ON_FLOATS, ty), (ON_MASKS, Ty::Bool), (COUNTS, Ty::Usize), (POSITIONS, Ty::Usize)];
+    lists.into_iter().find_map(|(names, result)| names.split(' ').any(|name| name == op).then_some(result))
 }
 
 pub fn reduce(op: &str, ty: Ty, xs: &[Num]) -> Num {

@@ -8,7 +8,7 @@ const NAN: f64 = f64::NAN;
 const INF: f64 = f64::INFINITY;
 
 /// Every reduction of `x`, in the order of `every_reduction!`.
-fn statistics(x: &[f64]) -> [f64; 16] {
+fn statistics(x: &[f64]) -> Vec<f64> {
     let (n, sum) = (x.len() as f64, x.iter().sum::<f64>());
     let (mut least, mut most, mut product, mut positive) = (0, 0, 1.0, 0.0);
     let (mut squares, mut deviations, mut exponentials) = (0.0, 0.0, 0.0);
@@ -25,16 +25,16 @@ fn statistics(x: &[f64]) -> [f64; 16] {
     let (any, all) = (f64::from(x[most] > 3.99), f64::from(x[least] > -3.99));
     let extremes = [x[least], x[most], least as f64, most as f64];
     let spreads = [squares.sqrt(), exponentials.ln(), var, var.sqrt(), sample_var, sample_var.sqrt()];
-    [&[sum, product, sum / n], &extremes[..], &[any, all, positive], &spreads].concat().try_into().unwrap()
+    [&[sum, product, sum / n], &extremes[..], &[any, all, positive], &spreads].concat()
 }
 
 fn whole<D: Dimension>(x: &ndarray::Array<f64, D>) -> Vec<ArrayD<f64>> {
-    statistics(&Vec::from_iter(x.iter().copied())).map(|value| arr0(value).into_dyn()).into()
+    statistics(&Vec::from_iter(x.iter().copied())).into_iter().map(|value| arr0(value).into_dyn()).collect()
 }
 
 fn along<D: ndarray::RemoveAxis>(x: &ndarray::Array<f64, D>, axis: usize) -> Vec<ArrayD<f64>> {
     let lanes = x.map_axis(Axis(axis), |lane| statistics(&lane.to_vec()));
-    (0..16).map(|k| lanes.map(|all| all[k]).into_dyn()).collect()
+    (0..lanes.first().map_or(0, Vec::len)).map(|k| lanes.map(|all| all[k]).into_dyn()).collect()
 }
 
 /// `sum`, `argmax` and `var` out of [`statistics`]: one reduction of each size of state.

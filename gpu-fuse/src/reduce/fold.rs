@@ -1,6 +1,6 @@
 //! The vectorised loop under every reduction of a block.
 
-use crate::number::{Number, Value};
+use crate::number::{Number, Value, is_float};
 use std::hint::{black_box, select_unpredictable};
 
 /// How many accumulators a block has. It is the same on every instruction set, so that the order of additions is too.
@@ -14,7 +14,10 @@ static LAST: [[bool; PACK]; 2] = [[false; PACK], [true; PACK]];
 type Level<V, const W: usize, const N: usize> = [[V; W]; N];
 
 /// Combines each of `N` terms over a block, in one pass. Element `k` goes to accumulator `k % 64`, and the
-/// accumulators meet in a tree, which takes what is left over. The terms of `neutral` must change nothing.
+/// accumulators meet in a tree, which takes what is left over.
+///
+/// Each accumulator starts as `identity`. `neutral` is an element that pads the last pack, so combining its terms must
+/// change no result.
 #[inline(always)]
 fn folds<X: Copy, V: Value, const N: usize>(
     xs: &[X],
@@ -24,8 +27,7 @@ fn folds<X: Copy, V: Value, const N: usize>(
     combine: impl Fn(V, V) -> V + Copy,
 ) -> [V; N] {
     // The order cannot matter to integers, so the compiler may choose it.
-    let is_float = V::cast::<f64>(V::HIGHEST).is_infinite();
-    let Some(last) = xs.last_chunk::<PACK>().filter(|_| is_float) else {
+    let Some(last) = xs.last_chunk::<PACK>().filter(|_| is_float::<V>()) else {
         return take([[identity]; N], &mut { xs }, terms, combine).map(|[total]| total);
     };
     let (mut rest, mut pack) = (xs, [[identity; PACK]; N]);
@@ -92,7 +94,7 @@ fn opaque<T>(level: T) -> T {
     black_box(Aligned(level)).0
 }
 
-/// Combines the elements of a block.
+/// Combines the elements of a block. A block stays in the first-level cache, so a reducer may fold it more than once.
 #[inline(always)]
 pub(super) fn fold<V: Value>(xs: &[V], identity: V, combine: impl Fn(V, V) -> V + Copy) -> V {
     folds(xs, identity, identity, |x| [x], combine)[0]

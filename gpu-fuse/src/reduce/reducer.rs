@@ -9,7 +9,10 @@ pub(super) const MAX_CELLS: usize = 5;
 
 /// The state of one reduction.
 ///
-/// Kernels call `push`, `extend` and `finish`, which choose an instruction set. A reducer implements the rest.
+/// Kernels call the last three methods, and a reducer implements the rest. `Arg` in `order.rs` is a short example.
+///
+/// `table.rs` compiles `step`, `block` and `result` once for each instruction set, as the element type's [`Loops`].
+/// Every method is `#[inline(always)]`, since code that is not inlined there uses only the baseline instructions.
 pub trait Reducer: Copy + Send + Sync + 'static {
     /// The type of its elements.
     type In: Value + Loops<Self>;
@@ -18,28 +21,15 @@ pub trait Reducer: Copy + Send + Sync + 'static {
 
     /// The reduction of nothing.
     fn new() -> Self;
-
-    /// Takes one element.
-    #[inline(always)]
-    fn push(&mut self, x: Self::In, position: usize) {
-        self.step(Isa::Baseline, x, position);
-    }
-
-    /// Takes a block of at most `MAX_LANES` elements. Only `ArgMin` and `ArgMax` need `positions`: one each, in any
-    /// order.
-    #[inline(always)]
-    fn extend(&mut self, xs: &[Self::In], positions: &[usize]) {
-        <Self::In as Loops<Self>>::extend_reducer(self, xs, positions);
-    }
-
+    /// Takes one element. It has no branches, so that it vectorises when each lane has a reducer of its own.
+    fn step(&mut self, isa: Isa, x: Self::In, position: usize);
+    /// Takes a block of at most `MAX_LANES` elements, which may be empty. `fold.rs` has vectorised loops for this.
+    /// Only `ArgMin` and `ArgMax` need `positions`: one for each element, in any order.
+    fn block(&mut self, isa: Isa, xs: &[Self::In], positions: &[usize]);
     /// Takes all that another has taken.
     fn merge(&mut self, later: Self);
-
-    /// The result.
-    #[inline(always)]
-    fn finish(self) -> Self::Out {
-        self.result(Isa::Baseline)
-    }
+    /// The reduction of all that it has taken.
+    fn result(self, isa: Isa) -> Self::Out;
 
     /// The type of the fields that [`LaneReducer`] keeps an array of each.
     type Cell: Value;
@@ -49,12 +39,24 @@ pub trait Reducer: Copy + Send + Sync + 'static {
     fn to_cells(self) -> [Self::Cell; MAX_CELLS];
     /// Undoes `to_cells`, given how many elements were taken.
     fn from_cells(cells: [Self::Cell; MAX_CELLS], count: usize) -> Self;
-    /// Defines `push`, without branches, so that it vectorises across lanes.
-    fn step(&mut self, isa: Isa, x: Self::In, position: usize);
-    /// Defines `extend`.
-    fn block(&mut self, isa: Isa, xs: &[Self::In], positions: &[usize]);
-    /// Defines `finish`.
-    fn result(self, isa: Isa) -> Self::Out;
+
+    /// [`Reducer::step`], with the baseline instructions.
+    #[inline(always)]
+    fn push(&mut self, x: Self::In, position: usize) {
+        self.step(Isa::Baseline, x, position);
+    }
+
+    /// [`Reducer::block`], with the best instructions that the CPU has.
+    #[inline(always)]
+    fn extend(&mut self, xs: &[Self::In], positions: &[usize]) {
+        <Self::In as Loops<Self>>::extend_reducer(self, xs, positions);
+    }
+
+    /// [`Reducer::result`], with the baseline instructions.
+    #[inline(always)]
+    fn finish(self) -> Self::Out {
+        self.result(Isa::Baseline)
+    }
 }
 
 /// Pads a reducer's fields to the common length.

@@ -3,7 +3,7 @@
 use super::{Generator, at};
 use crate::ast::{Expr, Extent, Pick, Role, Type};
 use crate::number::{Num, Ty};
-use crate::reduce::{ON_FLOATS, ON_NUMBERS};
+use crate::reduce::{COUNTS, ON_FLOATS, ON_MASKS, ON_NUMBERS, POSITIONS};
 use crate::tensor::spliced;
 
 const HIGHEST_RANK: usize = 4;
@@ -143,9 +143,9 @@ impl Generator {
 
     pub(super) fn reduction(&mut self, of: &Type, depth: usize) -> Option<Expr> {
         let (op, from, to) = match (of.ty, self.random.below(10)) {
-            (Ty::Bool, _) => (self.random.word("any all"), Ty::Bool, Ty::Bool),
-            (_, 0) => ("count_true", Ty::Bool, Ty::Usize),
-            (_, 1) => (self.random.word("argmin argmax"), self.any_number(), Ty::Usize),
+            (Ty::Bool, _) => (self.random.word(ON_MASKS), Ty::Bool, Ty::Bool),
+            (_, 0) => (self.random.word(COUNTS), Ty::Bool, Ty::Usize),
+            (_, 1) => (self.random.word(POSITIONS), self.any_number(), Ty::Usize),
             (ty, 2..5) if ty.is_float() => (self.random.word(ON_FLOATS), ty, ty),
             (ty, _) => (self.random.word(ON_NUMBERS), ty, ty),
         };
