@@ -63,19 +63,19 @@ pub fn is_not_callable(_: impl IsNotCallable) {}
 /// A variable's value, which a name means unless there is a function of that name.
 pub struct Fallback<V>(Option<V>);
 
-/// A [`Fallback`] that holds `value`.
+/// A `Fallback` that holds `value`.
 #[inline(always)]
 pub fn fallback<V>(value: V) -> Fallback<V> {
     Fallback(Some(value))
 }
 
-/// A [`Fallback`] whose value will not be asked for.
+/// A `Fallback` whose value will not be asked for.
 #[inline(always)]
 pub fn no_fallback<V>() -> Fallback<V> {
     Fallback(None)
 }
 
-/// What rustc has found under a name: a function, which is `Copy`, or else a [`Fallback`].
+/// What rustc has found under a name: a function, which is `Copy`, or else a `Fallback`.
 pub trait Found {
     /// The function's type, or the variable's.
     type Value;

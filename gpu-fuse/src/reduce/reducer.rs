@@ -11,7 +11,7 @@ pub(super) const MAX_CELLS: usize = 5;
 ///
 /// Kernels call the last three methods, and a reducer implements the rest. `Arg` in `order.rs` is a short example.
 ///
-/// `table.rs` compiles `step`, `block` and `result` once for each instruction set, as the element type's [`Loops`].
+/// `table.rs` compiles `step`, `block` and `result` once for each instruction set, as the element type's `Loops`.
 /// Every method is `#[inline(always)]`, since code that is not inlined there uses only the baseline instructions.
 pub trait Reducer: Copy + Send + Sync + 'static {
     /// The type of its elements.
