@@ -29,6 +29,7 @@ pub trait HasOperands<I> {
 }
 
 /// A node's operands have smaller ids than it has, so the order of ids is an order of evaluation.
+#[derive(Clone)]
 pub struct Dag<I, N> {
     /// Each node with its operands, which passes ask for far more often than nodes are made.
     nodes: Vec<(N, Vec<I>)>,
@@ -59,6 +60,11 @@ impl<I: Idx, N: HasOperands<I> + Clone + Eq + Hash> Dag<I, N> {
         let id = self.push(node.clone());
         self.interned.insert(node, id);
         id
+    }
+
+    /// The interned node that equals `node`.
+    pub fn find(&self, node: &N) -> Option<I> {
+        self.interned.get(node).copied()
     }
 
     pub fn operands(&self, id: I) -> &[I] {

@@ -74,6 +74,10 @@ impl fmt::Display for Elementwise {
     }
 }
 
+/// In the units of [`Prim::cost`]: a load, and a vectorised function such as `exp`.
+pub const LOAD: usize = 2;
+pub const COSTLY: usize = 16;
+
 /// How the types of an operation's operands and result relate.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Typing {
@@ -195,6 +199,7 @@ primitives! {
     Erfc          "erfc"            1 FLOAT   Same, Costly;
     Sigmoid       "sigmoid"         1 FLOAT   Same, Costly;
     IsIntegerZero "is_integer_zero" 1 NUMBER  Test, Internal;
+    Wrap          "wrap"            2 INTEGER Same, Internal;
 }
 
 impl Prim {
@@ -205,6 +210,20 @@ impl Prim {
 
     pub fn is_costly(self) -> bool {
         self.row().form == Form::Costly
+    }
+
+    /// Roughly what an element costs a CPU. An addition is 1.
+    pub fn cost(self) -> usize {
+        use Prim::*;
+        // The CPU has no vectorised form of these.
+        const FROM_A_LIBRARY: &[Prim] =
+            &[Cbrt, Powf, Hypot, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Asinh, Acosh, Atanh, Rem, RemEuclid, DivEuclid];
+        match self {
+            prim if FROM_A_LIBRARY.contains(&prim) => 100,
+            prim if prim.is_costly() => COSTLY,
+            prim if [Div, Recip, Sqrt, Rsqrt, Pow, Powi].contains(&prim) => 4,
+            _ => 1,
+        }
     }
 
     pub fn divides(self) -> bool {
@@ -301,6 +320,11 @@ reducers! {
 impl Reducer {
     pub fn finds_position(self) -> bool {
         self.row().gives == Gives::Position
+    }
+
+    /// Whether reducing the results for some groups gives the result for all their elements.
+    pub fn is_associative(self) -> bool {
+        matches!(self, Reducer::Sum | Reducer::Prod | Reducer::Min | Reducer::Max)
     }
 
     /// The type of the result, for elements of `ty`.

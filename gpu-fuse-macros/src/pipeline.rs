@@ -2,7 +2,9 @@
 
 use crate::array_ir::Program;
 use crate::backend::{self, Tables};
+use crate::contract::{MAX_ARGUMENT_BYTES, WORD_BYTES};
 use crate::loop_ir::{Layout, Plan, Tasks};
+use crate::passes::Policy;
 use crate::verdict::Verdict;
 use crate::{passes, schedule};
 use std::fmt::Display;
@@ -56,7 +58,8 @@ impl Watcher<'_> {
     }
 }
 
-pub fn compile(program: Program, watcher: Watcher) -> Compiled {
+/// The kernel of a function. If that stores something larger than any array, a second follows, which does not.
+pub fn compile(program: Program, watcher: Watcher) -> Vec<Compiled> {
     // Passes recurse along chains of values, which may be thousands long.
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, || run(program, watcher));
@@ -64,42 +67,62 @@ pub fn compile(program: Program, watcher: Watcher) -> Compiled {
     })
 }
 
-fn run(mut program: Program, mut watcher: Watcher) -> Compiled {
+fn run(program: Program, mut watcher: Watcher) -> Vec<Compiled> {
+    watcher.after("trace", &program);
+    let mut kernels = Vec::new();
+    for policy in [Policy::Generous, Policy::Frugal, Policy::Compact] {
+        let plan = plan(program.clone(), policy, &mut watcher);
+        let layout = schedule::lay_out_arguments(&plan);
+        (watcher.show)("lay_out_arguments", &layout.show(&plan));
+        if policy != Policy::Compact && WORD_BYTES * layout.words > MAX_ARGUMENT_BYTES {
+            kernels.clear();
+            continue;
+        }
+        let needs_another = plan.scratch_buffers().iter().any(|&buffer| plan.graph.buffers[buffer].oversize.is_some());
+        let (cuda, cpu) = (backend::cuda(&plan, &layout), backend::cpu(&plan, &layout));
+        (watcher.show)("cuda", &cuda);
+        (watcher.show)("cpu", &cpu);
+        kernels.push(Compiled { tables: backend::tables(&plan, &layout, &cuda), plan, layout, cpu });
+        if !needs_another {
+            break;
+        }
+    }
+    kernels
+}
+
+fn plan(mut program: Program, policy: Policy, watcher: &mut Watcher) -> Plan {
     macro_rules! pass {
-        ($module:ident::$pass:ident, $form:ident) => {
-            $module::$pass(&mut $form);
+        ($module:ident::$pass:ident, $form:ident $(, $option:expr)?) => {
+            $module::$pass(&mut $form $(, $option)?);
             watcher.after(stringify!($pass), &$form);
         };
     }
-    watcher.after("trace", &program);
-    pass!(passes::simplify, program);
+    pass!(passes::simplify, program, policy != Policy::Compact);
     pass!(passes::remove_dead_commits, program);
-    pass!(passes::store, program);
+    pass!(passes::write_in_place, program, policy);
     pass!(passes::double_buffer, program);
+    pass!(passes::store, program, policy);
 
-    // Only fusing shows which reductions would be computed twice. Storing those changes what there is to fuse.
-    let tasks = loop {
-        let mut tasks = schedule::lower(&program);
+    // Only the sweeps show which reductions would be computed twice. Storing those changes what there is to fuse.
+    let mut plan = loop {
+        let mut tasks = schedule::lower(&program, policy);
         watcher.after("lower", &tasks);
         pass!(schedule::fuse, tasks);
-        if !schedule::store_repeated(&mut program, &tasks) {
-            break tasks;
+        let mut plan = schedule::nest(tasks);
+        watcher.after("nest", &plan);
+        pass!(schedule::prune, plan);
+        if !schedule::store_repeated(&mut program, &plan, policy) {
+            break plan;
         }
         watcher.after("store_repeated", &program);
     };
-
-    let mut plan = schedule::nest(tasks);
-    watcher.after("nest", &plan);
     pass!(schedule::place_barriers, plan);
     pass!(schedule::interchange, plan);
+    pass!(schedule::branch, plan);
+    pass!(schedule::reuse_scratch, plan);
+    pass!(schedule::place_barriers, plan);
     pass!(schedule::find_accesses, plan);
     pass!(schedule::keep_on_chip, plan);
     pass!(schedule::reuse_within_rows, plan);
-    let layout = schedule::lay_out_arguments(&plan);
-    (watcher.show)("lay_out_arguments", &layout.show(&plan));
-
-    let (cuda, cpu) = (backend::cuda(&plan, &layout), backend::cpu(&plan, &layout));
-    (watcher.show)("cuda", &cuda);
-    (watcher.show)("cpu", &cpu);
-    Compiled { tables: backend::tables(&plan, &layout, &cuda), plan, layout, cpu }
+    plan
 }

@@ -114,7 +114,7 @@ pub mod __private {
     pub use crate::cuda::{TUNABLES, Tunable, diagnose};
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;
-    pub use crate::kernel::plan::{Access, Dim, Domain, Memory, Plan, ScratchArray, Size, Use};
+    pub use crate::kernel::plan::{Access, Dim, Domain, Memory, Oversize, Plan, ScratchArray, Size, Use};
     pub use crate::lanes::{LaneBuffer, fill_lane, filled, lane, old_lane, set_lane, splat, zero};
     pub use crate::number::{Bits, Integer, Number, Real, Value};
     pub use crate::probe::Probe;

@@ -131,6 +131,12 @@ pub trait Integer: Number + Bits {
     fn shr(x: Self, count: u32) -> Self;
     /// A power, wrapping.
     fn pow(x: Self, exponent: u32) -> Self;
+
+    /// The index of a roll: `x % extent`, where `x` is below twice that.
+    #[inline(always)]
+    fn wrap(x: Self, extent: Self) -> Self {
+        if x < extent { x } else { Self::sub(x, extent) }
+    }
 }
 
 /// Hands the table of costly functions to the macro `$then`. Such a function is too long to inline into a generated

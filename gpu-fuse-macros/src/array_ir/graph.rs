@@ -9,6 +9,10 @@ use crate::types::Ty;
 use index_vec::IndexVec;
 use std::ops::Deref;
 
+/// The longest axis that is unrolled, and the most elements that such axes of one array have together.
+const MAX_SMALL_EXTENT: i128 = 9;
+pub const MAX_UNROLLED: usize = 16;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Literal(Literal),
@@ -24,6 +28,14 @@ pub enum Op {
     Map(Elementwise, Vec<NodeId>),
     /// What a storage holds when the node's region begins.
     State(StorageId),
+    /// The variable of a `for`. It is `value`, which is known to lie between `low` and `high`. That holds only behind
+    /// the loop's test, so the node never leaves its region.
+    Counter {
+        value: NodeId,
+        low: NodeId,
+        high: NodeId,
+        is_inclusive: bool,
+    },
     /// The vector 0, 1, 2 and so on.
     Position,
     /// There is one pick for each axis of `source`.
@@ -104,6 +116,9 @@ impl Op {
         match self {
             Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => {}
             Op::Map(_, operands) => operands.iter_mut().for_each(|operand| visit(operand, Reading::InPlace)),
+            Op::Counter { value, low, high, .. } => {
+                [value, low, high].into_iter().for_each(|operand| visit(operand, Reading::InPlace))
+            }
             Op::View { source, picks } => {
                 visit(source, Reading::Moved);
                 picks.iter_mut().flat_map(Pick::operands_mut).for_each(|operand| visit(operand, Reading::InPlace));
@@ -154,6 +169,7 @@ impl HasOperands<NodeId> for Node {
     }
 }
 
+#[derive(Clone)]
 pub struct Graph {
     dag: Dag<NodeId, Node>,
     on_host: IndexVec<NodeId, bool>,
@@ -195,7 +211,7 @@ impl Graph {
             Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } => true,
             Op::Map(_, operands) => operands.iter().all(|&operand| self.on_host(operand)),
             Op::State(_) | Op::Position | Op::View { .. } | Op::Update { .. } => false,
-            Op::Reduce { .. } | Op::Collective(_) => false,
+            Op::Counter { .. } | Op::Reduce { .. } | Op::Collective(_) => false,
         }
     }
 
@@ -207,6 +223,23 @@ impl Graph {
         self[id].shape.len()
     }
 
+    /// The number of axes that do not just broadcast. Of two arrays, the one with fewer counts as far smaller.
+    pub fn real_rank(&self, id: NodeId) -> usize {
+        self[id].shape.iter().filter(|&&extent| extent != Graph::UNIT).count()
+    }
+
+    /// The length of an axis whose extent is a constant that is small enough for registers.
+    pub fn as_small_extent(&self, extent: NodeId) -> Option<usize> {
+        let length = self.as_integer(extent).filter(|length| (1..=MAX_SMALL_EXTENT).contains(length));
+        length.filter(|_| extent != Graph::UNIT).map(|length| length as usize)
+    }
+
+    /// Whether the node is a view that picks its elements by an array of indices.
+    pub fn is_gather(&self, id: NodeId) -> bool {
+        let gathers = |pick: &Pick| matches!(*pick, Pick::At { index, .. } if self.rank(index) > 0);
+        matches!(&self[id].op, Op::View { picks, .. } if picks.iter().any(gathers))
+    }
+
     pub(super) fn set_type(&mut self, id: NodeId, ty: Ty) {
         self.dag[id].ty = ty;
     }
@@ -215,7 +248,7 @@ impl Graph {
         if let Op::Literal(Literal::Int(value)) = self[id].op { Some(value) } else { (id == Graph::UNIT).then_some(1) }
     }
 
-    pub(super) fn host_value(&mut self, op: Op, ty: Ty) -> NodeId {
+    pub fn host_value(&mut self, op: Op, ty: Ty) -> NodeId {
         self.intern(Node { op, ty, shape: Vec::new(), region: RegionId::ENTRY })
     }
 
@@ -224,7 +257,7 @@ impl Graph {
     }
 
     /// Wrapping arithmetic or logic on two host values, without the steps that change nothing.
-    pub(super) fn calculate(&mut self, prim: Prim, a: NodeId, b: NodeId) -> NodeId {
+    pub fn calculate(&mut self, prim: Prim, a: NodeId, b: NodeId) -> NodeId {
         let ty = if prim.comparison().is_some() { Ty::Bool } else { self[a].ty };
         match prim.fold((a, self.as_integer(a)), (b, self.as_integer(b))) {
             Some(Folded::Operand(operand)) => operand,

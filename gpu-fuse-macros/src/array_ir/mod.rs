@@ -15,8 +15,8 @@ mod verify;
 
 pub use axes::Axes;
 pub use builder::{Bound, Builder, OpenLoop, Progression, Selection, Selector};
-pub use graph::{Collective, Graph, Node, Op, Pick, Reading};
-pub use program::{Check, Commit, DoubleBuffer, Jump, Program, Region, Step, Storage, StorageKind, Window};
+pub use graph::{Collective, Graph, MAX_UNROLLED, Node, Op, Pick, Reading};
+pub use program::{Check, Commit, DoubleBuffer, Jump, Program, Region, Step, Storage, StorageKind, Window, Write};
 
 crate::dag::ids! {
     NodeId "%{}";

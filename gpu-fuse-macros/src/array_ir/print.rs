@@ -3,7 +3,7 @@
 //! `x.0` is the first extent of the parameter `x`, and `f32[x.0]` a vector of that length. Literals, extents and inputs
 //! stand where they are used. Nodes that nothing needs are left out.
 
-use super::{Collective, Commit, DoubleBuffer, NodeId, Op, Pick, Program, RegionId, Step, StorageKind};
+use super::{Collective, Commit, DoubleBuffer, NodeId, Op, Pick, Program, RegionId, Step, StorageKind, Write};
 use crate::text::{Text, list, put};
 use crate::types::Ty;
 use std::collections::BTreeSet;
@@ -21,8 +21,7 @@ impl fmt::Display for Program {
 
 fn live_nodes(program: &Program) -> BTreeSet<NodeId> {
     let graph = &program.graph;
-    let values = program.commits().map(|(_, commit)| commit.value).chain(program.conditions());
-    let values = graph.reachable(values, |_| true);
+    let values = program.live_nodes();
     let extents = values.iter().map(|&id| &graph[id].shape).chain(program.storages.iter().map(|it| &it.shape));
     let host = program.checks.iter().flat_map(|check| check.operands()).chain(program.exports.iter().copied());
     graph.reachable(extents.flatten().copied().chain(host), |_| true).into_iter().chain(values).collect()
@@ -45,8 +44,8 @@ impl Printer<'_> {
                 }
                 StorageKind::Result(_) => "returned number".into(),
                 StorageKind::Status => "status".into(),
-                StorageKind::Variable { param: None } => "variable".into(),
-                StorageKind::Variable { param: Some(param) } => format!("variable for {param:?}"),
+                StorageKind::Variable { shares: None } => "variable".into(),
+                StorageKind::Variable { shares: Some(shared) } => format!("variable in {shared:?}"),
             };
             let halves = match &storage.double_buffer {
                 None => String::new(),
@@ -98,9 +97,12 @@ impl Printer<'_> {
         let graph = &self.program.graph;
         put!(self, "{region:?}:");
         self.nodes(|id| !graph.on_host(id) && graph[id].region == region);
-        for &Commit { storage, value, join, swaps } in &self.program.regions[region].commits {
+        for &Write { storage, value, swaps } in &self.program.regions[region].writes {
+            put!(self, "write {storage:?} = {value:?}{}", if swaps { ", swap" } else { "" });
+        }
+        for &Commit { storage, value, join } in &self.program.regions[region].commits {
             let join = join.map_or(String::new(), |join| format!(" for {join:?}"));
-            put!(self, "commit {storage:?} = {}{join}{}", self.operand(value), if swaps { ", swap" } else { "" });
+            put!(self, "commit {storage:?} = {}{join}", self.operand(value));
         }
     }
 
@@ -109,7 +111,8 @@ impl Printer<'_> {
         for id in ids {
             let (node, stored) =
                 (&self.program.graph[id], if self.program.stored.contains(&id) { ", stored" } else { "" });
-            put!(self, "{id:?}: {} = {}{stored}", self.ty(node.ty, &node.shape), self.operation(id));
+            let once = self.program.invariant.get(&id).map_or(String::new(), |region| format!(", once after {region:?}"));
+            put!(self, "{id:?}: {} = {}{stored}{once}", self.ty(node.ty, &node.shape), self.operation(id));
         }
     }
 
@@ -138,6 +141,10 @@ impl Printer<'_> {
             Op::Extent { param, axis } => format!("{}.{axis}", self.program.params[*param]),
             Op::Map(operation, operands) => format!("{operation}({})", self.operands(operands)),
             Op::State(storage) => format!("state {storage:?}"),
+            &Op::Counter { value, low, high, is_inclusive } => {
+                let [value, low, high] = [value, low, high].map(|id| self.operand(id));
+                format!("{value} in {low}..{}{high}", if is_inclusive { "=" } else { "" })
+            }
             Op::Position => "position".into(),
             Op::View { source, picks } => format!("view {}{}", self.operand(*source), self.picks(picks)),
             Op::Update { old, new, picks } => {

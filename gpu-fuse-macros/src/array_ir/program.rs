@@ -10,6 +10,7 @@ use crate::types::{Generics, Ty};
 use index_vec::IndexVec;
 use std::collections::{BTreeMap, BTreeSet};
 
+#[derive(Clone)]
 pub struct Program {
     pub name: String,
     pub graph: Graph,
@@ -25,9 +26,13 @@ pub struct Program {
     pub equal: Vec<(NodeId, NodeId)>,
     /// The arrays that are computed once into scratch memory. Any other is computed where it is used.
     pub stored: BTreeSet<NodeId>,
+    /// The nodes that a loop never changes, but that stay under an `if` in it, each with the region before that loop.
+    /// Such a node is computed when it is first needed, and then kept until that region runs again.
+    pub invariant: BTreeMap<NodeId, RegionId>,
 }
 
 /// Something that holds a value from one region to another, or beyond the call.
+#[derive(Clone)]
 pub struct Storage {
     pub ty: Ty,
     pub shape: Vec<NodeId>,
@@ -44,16 +49,17 @@ pub enum StorageKind {
     Result(ResultId),
     /// Where a fault is reported.
     Status,
-    /// A variable that a loop or a branch assigns. If it is a `&mut` parameter, `param` is that one's storage.
+    /// A variable that a loop or a branch assigns, or an array that is assigned in parts. It may live in the memory of
+    /// the `&mut` parameter that it is, or of the array that it is returned as, whose storage it then `shares`.
     Variable {
-        param: Option<StorageId>,
+        shares: Option<StorageId>,
     },
 }
 
 /// A storage with two halves. A step of a loop reads one half and writes the other, and then they swap.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct DoubleBuffer {
-    /// The only part that steps replace, if they all replace the same. Otherwise each step writes the whole array.
+    /// The part that each step replaces, unless that is the whole array. The halves are equal outside it.
     pub window: Option<Window>,
 }
 
@@ -65,7 +71,7 @@ pub struct Window {
 }
 
 /// A stretch of straight-line code: a basic block.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Region {
     /// The last region that always runs before this one and whose values it can see.
     pub parent: Option<RegionId>,
@@ -75,7 +81,18 @@ pub struct Region {
     pub loop_depth: usize,
     /// For each storage, the `State` node that it holds here.
     pub states: BTreeMap<StorageId, NodeId>,
+    /// In order of their values. They all come before the commits.
+    pub writes: Vec<Write>,
     pub commits: Vec<Commit>,
+}
+
+/// A store in the middle of a region. Whatever reads `value` afterwards loads it from the storage.
+#[derive(Clone, Copy)]
+pub struct Write {
+    pub storage: StorageId,
+    pub value: NodeId,
+    /// It goes to the other half of a double buffer than the array that it replaces is in.
+    pub swaps: bool,
 }
 
 impl RegionId {
@@ -89,11 +106,10 @@ pub struct Commit {
     pub value: NodeId,
     /// The region whose `State` this becomes, or `None` at the end of the function.
     pub join: Option<RegionId>,
-    /// It writes the idle half of a double buffer, and swaps the halves.
-    pub swaps: bool,
 }
 
 /// Structured control flow over regions. `Id` is the type of a condition, in either IR.
+#[derive(Clone)]
 pub enum Step<Id> {
     Region(RegionId),
     If {
@@ -115,6 +131,7 @@ pub enum Jump {
 }
 
 /// A condition on host values for which a call is refused before anything runs.
+#[derive(Clone)]
 pub struct Check<Id> {
     pub fails: Id,
     pub problem: Problem,
@@ -136,15 +153,67 @@ impl Program {
         conditions
     }
 
-    /// The updates that lead from `state` to `value`, first to last, if nothing else lies between them.
-    pub fn updates(&self, state: Option<NodeId>, mut value: NodeId) -> Option<Vec<(NodeId, Window)>> {
-        let mut updates = Vec::new();
-        while let Op::Update { old, new, picks } = &self.graph[value].op {
-            updates.push((*new, Window { shape: self.graph[*new].shape.clone(), picks: picks.clone() }));
-            value = *old;
+    /// Every write, with its region.
+    pub fn writes(&self) -> impl Iterator<Item = (RegionId, &Write)> {
+        self.regions.iter_enumerated().flat_map(|(id, region)| region.writes.iter().map(move |write| (id, write)))
+    }
+
+    /// The nodes that a commit or a condition needs, in order.
+    pub fn live_nodes(&self) -> Vec<NodeId> {
+        self.graph.reachable(self.commits().map(|(_, commit)| commit.value).chain(self.conditions()), |_| true)
+    }
+
+    /// For each node, the live nodes that have it as an operand.
+    pub fn users(&self) -> IndexVec<NodeId, Vec<NodeId>> {
+        let mut users: IndexVec<NodeId, Vec<NodeId>> = self.graph.ids().map(|_| Vec::new()).collect();
+        for id in self.live_nodes() {
+            for &operand in self.graph.operands(id) {
+                if users[operand].last() != Some(&id) {
+                    users[operand].push(id);
+                }
+            }
         }
-        updates.reverse();
-        (Some(value) == state).then_some(updates)
+        users
+    }
+
+    /// `region`, and then the regions that always run before it, last first.
+    pub fn dominators(&self, region: RegionId) -> impl Iterator<Item = RegionId> {
+        std::iter::successors(Some(region), |&region| self.regions[region].parent)
+    }
+
+    /// Whether `later` is `earlier`, or follows it in the same loop and under no further `if`.
+    pub fn leads_straight(&self, earlier: RegionId, later: RegionId) -> bool {
+        let is_straight = |region: &Region| !region.is_conditional && region.loop_depth == self.regions[earlier].loop_depth;
+        self.dominators(later).find(|&region| region == earlier || !is_straight(&self.regions[region])) == Some(earlier)
+    }
+
+    /// How many of the loops round a node compute it on each turn.
+    pub fn loop_depth(&self, id: NodeId) -> usize {
+        self.regions[self.invariant.get(&id).copied().unwrap_or(self.graph[id].region)].loop_depth
+    }
+
+    /// The array that an update changes, and the part of it.
+    pub fn as_update(&self, id: NodeId) -> Option<(NodeId, Window)> {
+        let Op::Update { old, new, ref picks } = self.graph[id].op else { return None };
+        Some((old, Window { shape: self.graph[new].shape.clone(), picks: picks.clone() }))
+    }
+
+    /// `value`, and then the arrays that it is an update of, last first.
+    pub fn history(&self, value: NodeId) -> impl Iterator<Item = NodeId> {
+        let old = |&id: &NodeId| if let Op::Update { old, .. } = self.graph[id].op { Some(old) } else { None };
+        std::iter::successors(Some(value), old)
+    }
+
+    /// The storage whose memory `storage` uses. A variable has its own if it is in a register or needs two halves.
+    pub fn owner(&self, storage: StorageId) -> StorageId {
+        match &self.storages[storage] {
+            Storage { kind: StorageKind::Variable { shares: Some(shared) }, shape, double_buffer: None, .. }
+                if !shape.is_empty() =>
+            {
+                *shared
+            }
+            Storage { .. } => storage,
+        }
     }
 }
 

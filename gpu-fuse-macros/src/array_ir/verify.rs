@@ -55,9 +55,8 @@ impl Verifier<'_> {
 
     /// Whether `id` has been computed on every path to `region`.
     fn is_visible(&self, id: NodeId, region: RegionId) -> bool {
-        let Program { graph, regions, .. } = self.program;
-        let mut dominators = std::iter::successors(Some(region), |&region| regions[region].parent);
-        graph.on_host(id) || dominators.any(|region| region == graph[id].region)
+        let graph = &self.program.graph;
+        graph.on_host(id) || self.program.dominators(region).any(|region| region == graph[id].region)
     }
 
     fn node(&self, id: NodeId) -> Verdict {
@@ -92,6 +91,10 @@ impl Verifier<'_> {
                 let (state, storage) = (self.program.regions[node.region].states.get(storage), &storages[*storage]);
                 ensure!(state == Some(&id), "its region has another state for the storage");
                 ensure!(storage.ty == node.ty && self.agree(&storage.shape, &node.shape), "it is unlike its storage");
+            }
+            Op::Counter { .. } => {
+                let is_alike = |&operand: &NodeId| graph[operand].ty == node.ty && graph.rank(operand) == 0;
+                ensure!(node.shape.is_empty() && graph.operands(id).iter().all(is_alike), "it is unlike its bounds");
             }
             Op::Position => ensure!(node.ty == Ty::Usize && node.shape.len() == 1, "it is no vector of `usize`"),
             Op::View { source, picks } => {
@@ -209,13 +212,21 @@ impl Verifier<'_> {
 
     fn commits(&self, region: RegionId) -> Verdict {
         let Program { graph, regions, storages, .. } = self.program;
+        ensure!(regions[region].writes.is_sorted_by_key(|write| write.value), "its writes are out of order");
+        for write in &regions[region].writes {
+            let (id, storage, value) = (write.storage, &storages[write.storage], &graph[write.value]);
+            let is_due = graph.operands(write.value).iter().all(|&operand| self.is_visible(operand, region));
+            ensure!(is_due, "the value for {id:?} cannot be computed by then");
+            ensure!(value.ty == storage.ty && self.agree(&value.shape, &storage.shape), "{id:?} gets an unlike value");
+            ensure!(!matches!(storage.kind, StorageKind::ReadOnly(_)), "{id:?} cannot be written");
+            ensure!(!write.swaps || storage.double_buffer.is_some(), "{id:?} swaps, but is no double buffer");
+        }
         let mut written = BTreeSet::new();
         for commit in &regions[region].commits {
             let (id, storage, value) = (commit.storage, &storages[commit.storage], &graph[commit.value]);
             ensure!(written.insert(id), "{id:?} is committed twice");
             ensure!(self.is_visible(commit.value, region), "the value for {id:?} is not computed by then");
             ensure!(value.ty == storage.ty && self.agree(&value.shape, &storage.shape), "{id:?} gets an unlike value");
-            ensure!(!commit.swaps || storage.double_buffer.is_some(), "{id:?} swaps, but is no double buffer");
             let is_due = match storage.kind {
                 StorageKind::ReadOnly(_) => false,
                 StorageKind::Writable(_) | StorageKind::Result(_) | StorageKind::Status => commit.join.is_none(),

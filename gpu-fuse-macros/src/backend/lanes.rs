@@ -1,7 +1,7 @@
 //! Both back ends run a sweep on several elements at once, its *lanes*. This says which values differ from lane to
 //! lane, and gathers the statements that compute those into as few loops over the lanes as it can.
 
-use crate::loop_ir::{Access, AccessId, DomainId, ExprId, Graph, Plan, Stmt};
+use crate::loop_ir::{Access, AccessId, DomainId, ExprId, Graph, Plan, Stmt, VariableId};
 use std::collections::{BTreeSet, HashMap};
 
 /// The sweeps round a statement.
@@ -63,7 +63,12 @@ impl<'a> Nesting<'a> {
     /// Whether `stmt` reads or assigns a variable that has a value for each lane.
     pub fn touches_lane_variable(&self, stmt: &Stmt) -> bool {
         matches!(*stmt, Stmt::Read { variable, .. } | Stmt::Assign { variable, .. }
-            if self.graph.variables[variable].is_per_element)
+            if self.is_per_lane(variable))
+    }
+
+    /// Whether `variable` has a value of its own in each lane.
+    pub fn is_per_lane(&self, variable: VariableId) -> bool {
+        self.lanes.is_some_and(|depth| self.graph.variables[variable].indices.has_depth(depth))
     }
 }
 

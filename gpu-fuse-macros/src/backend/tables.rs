@@ -3,7 +3,7 @@
 
 use super::cuda::entry;
 use crate::dag::{find_or_push, ids};
-use crate::loop_ir::{AccessId, BufferId, DomainId, ExprId, Layout, Memory, Plan, Term, describe};
+use crate::loop_ir::{AccessId, BufferId, DomainId, ExprId, Layout, Memory, Plan, describe};
 use crate::text::list;
 use crate::types::Ty;
 use index_vec::IndexVec;
@@ -30,7 +30,15 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
     let scratch = list(plan.scratch_buffers().into_iter().map(|buffer| {
         let buffer = &graph.buffers[buffer];
         let (size, shape) = (computed_size(buffer.ty), printer.values(&buffer.shape));
-        format!("ScratchArray {{ size: {size}, shape: {shape}, doubled: {} }}", buffer.memory == Memory::DoubleBuffer)
+        let slot = printer.scratch.iter().position(|&other| graph.buffers[other].slot == buffer.slot);
+        let oversize = buffer.oversize.map_or("None".into(), |oversize| {
+            format!("Some(Oversize {{ repeats: {:?} }})", oversize.repeats.map(|repeats| printer.value(repeats)))
+        });
+        format!(
+            "ScratchArray {{ size: {size}, shape: {shape}, doubled: {}, slot: {}, oversize: {oversize} }}",
+            buffer.memory == Memory::DoubleBuffer,
+            slot.expect("it shares its own")
+        )
     }));
     let counts = plan.counts();
     let text = format!(
@@ -111,13 +119,10 @@ impl Printer<'_> {
         };
         let mut computed = access.computed_slots();
         let dims = list(subscript.indices.iter().map(|index| {
-            let slot = match index.term {
-                Term::Zero => None,
-                Term::Loop(index) => Some(access.slot(index)),
-                Term::Computed => computed.next(),
-            };
+            let slots = [index.term.map(|term| access.slot(term)), index.is_computed.then(|| computed.next()).flatten()];
+            let [stride, computed] = slots.map(|slot| slot.map(|slot| words.stride(slot)));
             let (offset, scale) = (self.value(index.offset), self.value(index.scale));
-            format!("Dim {{ offset: {offset}, scale: {scale}, stride: {:?} }}", slot.map(|slot| words.stride(slot)))
+            format!("Dim {{ offset: {offset}, scale: {scale}, stride: {stride:?}, computed: {computed:?} }}")
         }));
         format!(
             "Access {{ memory: Memory::{memory}, size: {size}, domain: {:?}, words: {words:?}, dims: &[{dims}], \

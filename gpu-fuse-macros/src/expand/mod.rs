@@ -77,9 +77,9 @@ impl Context {
                 eprintln!("// {name}, after {pass}\n{made}");
             }
         };
-        let compiled =
+        let kernels =
             pipeline::compile(program, Watcher { verifies: is_dumped || cfg!(feature = "verify"), show: &mut show });
-        limits::check_arguments(compiled.layout.words, &kernel.sig.ident)?;
-        Ok(launcher::launcher(&signature, host, &compiled, self))
+        limits::check_arguments(kernels[0].layout.words, &kernel.sig.ident)?;
+        Ok(launcher::launcher(&signature, host, &kernels, self))
     }
 }

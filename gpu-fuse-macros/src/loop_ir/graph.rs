@@ -1,7 +1,7 @@
 //! The operations of the loop IR, and the graph of them. Every expression is a scalar.
 
-use super::{Buffer, BufferId, ExprId, IndexSet, SpaceId, Subscript, SubscriptId, VariableId};
-use crate::array_ir::{InputId, OperandId, RegionId};
+use super::{Buffer, BufferId, ExprId, IndexSet, OriginId, SpaceId, Subscript, SubscriptId, VariableId};
+use crate::array_ir::{InputId, NodeId, OperandId, RegionId};
 use crate::dag::{Dag, HasOperands};
 use crate::ops::{Elementwise, Folded, Literal, Prim, Reducer};
 use crate::types::Ty;
@@ -31,6 +31,9 @@ pub struct Load {
     pub computed: Vec<ExprId>,
     /// Where this is false, the index may be out of range. A load then gives zero, and a store does nothing.
     pub guard: Option<ExprId>,
+    /// Which of its region's writes has given the buffer what it holds, counting from 1, or 0 for none. It keeps the
+    /// loads before a write apart from those after.
+    pub version: usize,
 }
 
 /// A reduction of `value` over a sweep.
@@ -45,6 +48,17 @@ pub struct Fold {
     pub space: SpaceId,
     /// The inner space of a total that is swept as rows. It counts even if the value does not vary along it.
     pub columns: Option<SpaceId>,
+    pub origin: OriginId,
+}
+
+/// The elements of the array IR that a fold computes.
+#[derive(Clone, PartialEq)]
+pub struct Origin {
+    pub node: NodeId,
+    /// The indices that no sweep moves.
+    pub fixed: Vec<Option<ExprId>>,
+    /// They are needed only where this scalar holds.
+    pub condition: Option<ExprId>,
 }
 
 /// An element of a collective's result. Its index `i` is that of the outermost sweep, and `value` is computed in a
@@ -139,8 +153,8 @@ impl HasOperands<ExprId> for Expr {
 #[derive(Clone, Copy)]
 pub struct Variable {
     pub ty: Ty,
-    /// It has a value for each element of the sweep that declares it. Otherwise all threads have the same one.
-    pub is_per_element: bool,
+    /// The loop indices that it varies with. With none, all threads have the same value.
+    pub indices: IndexSet,
 }
 
 /// What follows from an expression's operands.
@@ -159,6 +173,7 @@ pub struct Graph {
     pub subscripts: IndexVec<SubscriptId, Subscript>,
     /// What sweeps run over: the extents, outermost axis first. They are host values.
     pub spaces: IndexVec<SpaceId, Vec<ExprId>>,
+    pub origins: IndexVec<OriginId, Origin>,
 }
 
 impl Graph {
@@ -167,8 +182,8 @@ impl Graph {
     pub const TRUE: ExprId = ExprId::from_usize_unchecked(2);
 
     pub fn new() -> Graph {
-        let (variables, buffers, subscripts, spaces) = Default::default();
-        let mut graph = Graph { dag: Dag::new(), facts: Vec::new(), variables, buffers, subscripts, spaces };
+        let (variables, buffers, subscripts, spaces, origins) = Default::default();
+        let mut graph = Graph { dag: Dag::new(), facts: Vec::new(), variables, buffers, subscripts, spaces, origins };
         graph.integer(0, Ty::Usize);
         graph.integer(1, Ty::Usize);
         graph.integer(1, Ty::Bool);
@@ -201,7 +216,7 @@ impl Graph {
         let (indices, on_host) = match &self[id].op {
             Op::Literal(_) | Op::Input(_) | Op::Extent { .. } => (inherited, true),
             Op::Map(..) => (inherited, operands.iter().all(|&operand| self.on_host(operand))),
-            Op::Variable(_) => (inherited, false),
+            Op::Variable(variable) => (self.variables[*variable].indices, false),
             Op::Load(load) => {
                 (inherited | self.subscripts[load.subscript].loop_indices().map(IndexSet::from).collect(), false)
             }
@@ -239,6 +254,12 @@ impl Graph {
         self[id].op.as_load().expect("it is a load")
     }
 
+    /// Whether two loads name the same element, if perhaps at different times.
+    pub fn is_same_place(&self, a: ExprId, b: ExprId) -> bool {
+        let (a, b) = (self.load(a), self.load(b));
+        (a.subscript, &a.computed, a.guard) == (b.subscript, &b.computed, b.guard)
+    }
+
     /// The collective that `id` is known to be.
     pub fn collective(&self, id: ExprId) -> Collective {
         self[id].op.as_collective().expect("it is a collective")
@@ -246,6 +267,18 @@ impl Graph {
 
     pub fn integer(&mut self, value: i128, ty: Ty) -> ExprId {
         self.pure(Op::Literal(Literal::Int(value)), ty)
+    }
+
+    pub fn not(&mut self, condition: ExprId) -> ExprId {
+        match self[condition].op.as_map(Elementwise::Apply(Prim::Not)) {
+            Some(operands) => operands[0],
+            None => self.pure(Op::Map(Elementwise::Apply(Prim::Not), vec![condition]), Ty::Bool),
+        }
+    }
+
+    /// A new variable that all threads agree on.
+    pub fn scalar_variable(&mut self, ty: Ty) -> VariableId {
+        self.variables.push(Variable { ty, indices: IndexSet::default() })
     }
 
     /// Wrapping arithmetic on indices or logic on guards, without the steps that change nothing.

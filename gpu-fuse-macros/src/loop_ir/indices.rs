@@ -48,11 +48,6 @@ impl IndexSet {
     pub fn has_depth(self, depth: usize) -> bool {
         self.0 >> (8 * depth) & 0xff != 0
     }
-
-    /// The number of axes that the value varies along.
-    pub fn axes(self) -> usize {
-        (self.0 & !IndexSet::STAYS_INSIDE).count_ones() as usize
-    }
 }
 
 impl BitOr for IndexSet {

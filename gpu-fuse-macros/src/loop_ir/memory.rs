@@ -1,10 +1,11 @@
-//! Arrays in memory, the subscripts that pick their elements, and when two of those can meet.
+//! Arrays in memory, and the subscripts that pick their elements.
 
 use super::{BufferId, ExprId, Graph, LoopIndex, SubscriptId};
 use crate::array_ir::{OperandId, ResultId};
 use crate::types::Ty;
 
 /// An array in memory.
+#[derive(Clone)]
 pub struct Buffer {
     /// What `explain` calls it.
     pub name: String,
@@ -12,6 +13,18 @@ pub struct Buffer {
     /// Host values.
     pub shape: Vec<ExprId>,
     pub memory: Memory,
+    /// Scratch buffers that are never in use at once take turns in one piece of memory. This is the first of those.
+    pub slot: BufferId,
+    /// Why it is larger than any of the call's arrays, if it is.
+    pub oversize: Option<Oversize>,
+    /// One turn of a loop writes it, and later turns read that.
+    pub outlasts_turns: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Oversize {
+    /// How often each element would be computed if it were not stored, where the host knows that.
+    pub repeats: Option<ExprId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,34 +55,20 @@ pub struct Subscript {
     pub indices: Vec<Affine>,
 }
 
-/// The index `offset + scale * term`. The host knows `offset` and `scale`, and folds them into an address and a stride.
+/// The index `offset + scale * term`, plus perhaps a value that the kernel computes. The host knows `offset` and
+/// `scale`, and folds them into an address and a stride.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Affine {
-    pub term: Term,
+    pub term: Option<LoopIndex>,
     pub scale: ExprId,
     pub offset: ExprId,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Term {
-    Zero,
-    Loop(LoopIndex),
-    /// A value that the kernel computes. A load lists these in order.
-    Computed,
-}
-
-impl Affine {
-    pub fn loop_index(&self) -> Option<LoopIndex> {
-        match self.term {
-            Term::Loop(index) => Some(index),
-            Term::Zero | Term::Computed => None,
-        }
-    }
+    /// A load lists the computed values in order.
+    pub is_computed: bool,
 }
 
 impl Subscript {
     pub fn loop_indices(&self) -> impl Iterator<Item = LoopIndex> {
-        self.indices.iter().filter_map(Affine::loop_index)
+        self.indices.iter().filter_map(|index| index.term)
     }
 
     /// Whether it moves with an index of the sweep at `depth`.
@@ -78,7 +77,7 @@ impl Subscript {
     }
 
     pub fn computed_indices(&self) -> usize {
-        self.indices.iter().filter(|index| index.term == Term::Computed).count()
+        self.indices.iter().filter(|index| index.is_computed).count()
     }
 }
 
@@ -90,25 +89,5 @@ impl Graph {
     /// Whether the subscript is into real memory.
     pub fn is_memory(&self, subscript: SubscriptId) -> bool {
         self.buffer_of(subscript).memory != Memory::Positions
-    }
-
-    /// Whether two subscripts may touch one element, as long as no double buffer swaps its halves in between.
-    pub fn may_overlap(&self, a: SubscriptId, b: SubscriptId) -> bool {
-        let is_double = self.buffer_of(a).memory == Memory::DoubleBuffer;
-        let (a, b) = (&self.subscripts[a], &self.subscripts[b]);
-        // The only computed halves are `half` and `1 - half`.
-        let are_opposite = || {
-            let (a, b) = (a.indices[0], b.indices[0]);
-            a.term == Term::Computed && b.term == Term::Computed && a != b
-        };
-        a.buffer == b.buffer && !(is_double && are_opposite())
-    }
-
-    /// Whether any element that a store and another subscript of its buffer both touch is touched at the same loop
-    /// indices by both. One thread then does both, as in `x[i] += 1` and unlike `x[i] = x[i + 1]`.
-    pub fn is_aligned(&self, store: SubscriptId, other: SubscriptId) -> bool {
-        let (store, other) = (&self.subscripts[store], &self.subscripts[other]);
-        let agree = |(a, b): (&Affine, &Affine)| a == b || a.loop_index().is_none() && b.loop_index().is_none();
-        store.loop_indices().next().is_some() && store.indices.iter().zip(&other.indices).all(agree)
     }
 }

@@ -11,6 +11,7 @@ mod graph;
 mod indices;
 mod measures;
 mod memory;
+mod overlap;
 mod plan;
 mod print;
 mod stmt;
@@ -18,12 +19,13 @@ mod tasks;
 mod verify;
 
 pub use describe::describe;
-pub use graph::{Collective, CollectiveKind, Expr, Fold, Graph, Load, Op, Variable};
+pub use graph::{Collective, CollectiveKind, Expr, Fold, Graph, Load, Op, Origin, Variable};
 pub use indices::{IndexSet, LoopIndex};
-pub use memory::{Affine, Buffer, Memory, Subscript, Term};
+pub use memory::{Affine, Buffer, Memory, Oversize, Subscript};
+pub use overlap::Turns;
 pub use plan::{Access, Domain, Interface, Layout, Plan};
 pub use stmt::{Stmt, Sweep, Touch, walk};
-pub use tasks::{Phase, PhaseKind, RegionCode, Task, Tasks, Work};
+pub use tasks::{Phase, PhaseKind, RegionCode, Store, Task, Tasks, Work};
 
 crate::dag::ids! {
     ExprId "v{}";
@@ -34,4 +36,5 @@ crate::dag::ids! {
     DomainId "d{}";
     AccessId "a{}";
     TaskId "t{}";
+    OriginId "origin{}";
 }

@@ -67,7 +67,7 @@ pub struct Access {
     pub writes: bool,
     /// Some statement moves a GPU thread's whole batch of elements through it, as opposed to each by itself.
     pub is_batched: bool,
-    /// No load or store of it has a guard or a computed index.
+    /// No load or store of it has a guard or a computed index, or stands under an `if` within its sweep.
     pub is_plain: bool,
     /// How many sweeps use it. One in a loop counts twice.
     pub sweeps: usize,
@@ -124,8 +124,9 @@ impl Plan {
 
     /// The access that `touch` belongs to, where `innermost` is the domain of the sweep directly round it.
     pub fn find_access(&self, touch: Touch, innermost: Option<DomainId>) -> Option<AccessId> {
-        let key = (touch.subscript, self.domain_of(touch, innermost));
-        self.accesses.position(|access| (access.subscript, access.domain) == key)
+        // Buffers that have been merged leave equal subscripts with different ids.
+        let key = (self.domain_of(touch, innermost), &self.graph.subscripts[touch.subscript]);
+        self.accesses.position(|access| (access.domain, &self.graph.subscripts[access.subscript]) == key)
     }
 
     /// The access of a load, of the place of a store or of a collective's offsets, within the sweeps of `path`.

@@ -4,7 +4,7 @@
 //! values stand where they are used, and `x.0` is the first extent of the parameter `x`.
 
 use super::{Affine, CollectiveKind, ExprId, Graph, Interface, Layout, Load, Memory, Op, Plan, SpaceId, Stmt};
-use super::{SubscriptId, TaskId, Tasks, Term, Work};
+use super::{SubscriptId, TaskId, Store, Tasks, Work};
 use crate::array_ir::{RegionId, Step};
 use crate::text::{Text, list, put};
 use std::cell::RefCell;
@@ -63,7 +63,8 @@ impl<'a> Printer<'a> {
             Printer { graph, interface, shown: BTreeSet::new(), elided: RefCell::default(), out: Text::default() };
         for (id, buffer) in graph.buffers.iter_enumerated() {
             let name = if buffer.memory == Memory::DoubleBuffer { "double buffer" } else { &buffer.name };
-            put!(printer, "{id:?}: {}[{}] = {name}", buffer.ty, printer.operands(&buffer.shape));
+            let slot = if buffer.slot == id { String::new() } else { format!(", after {:?}", buffer.slot) };
+            put!(printer, "{id:?}: {}[{}] = {name}{slot}", buffer.ty, printer.operands(&buffer.shape));
         }
         printer
     }
@@ -121,17 +122,18 @@ impl<'a> Printer<'a> {
     fn task(&mut self, tasks: &Tasks, id: TaskId) {
         let task = &tasks.tasks[id];
         let nest: String = task.nest.iter().map(|&space| format!(" over {}", self.space(space))).collect();
-        put!(self, open "{id:?}{nest} {{");
+        self.define(task.guard);
+        let guard = task.guard.map_or(String::new(), |guard| format!(" if {}", self.operand(guard)));
+        put!(self, open "{id:?}{nest}{guard} {{");
         match task.work {
             Work::Read(value) | Work::Total(value) => {
                 self.shown.remove(&value);
                 self.define([value]);
             }
-            Work::Fill { place, value } | Work::Overwrite { place, value, .. } => {
-                self.define(Stmt::Store { place, value }.operands(self.graph));
-                let turn =
-                    if let Work::Overwrite { turn, .. } = task.work { format!(", turn {turn}") } else { "".into() };
-                put!(self, "{} = {}{turn}", self.operation(place), self.operand(value));
+            Work::Stores(ref stores) => {
+                let stores = stores.iter().map(|&Store { place, value }| Stmt::Store { place, value });
+                self.define(stores.clone().flat_map(|store| store.operands(self.graph)).collect::<Vec<_>>());
+                stores.for_each(|store| self.stmt(&store));
             }
         }
         put!(self, close "}}");
@@ -187,7 +189,7 @@ impl<'a> Printer<'a> {
                     self,
                     "var {variable:?}: {} = {start}{}",
                     own.ty,
-                    if own.is_per_element { ", per element" } else { "" }
+                    if own.indices.depth() > 0 { ", per element" } else { "" }
                 );
             }
             Stmt::Assign { variable, value } => put!(self, "{variable:?} = {}", self.operand(value)),
@@ -262,7 +264,7 @@ impl<'a> Printer<'a> {
             Op::Extent { param, axis } => format!("{}.{axis}", self.interface.params[*param].0),
             Op::Map(operation, operands) => format!("{operation}({})", self.operands(operands)),
             Op::Variable(variable) => format!("{variable:?}"),
-            Op::Load(Load { subscript, computed, guard }) => {
+            Op::Load(Load { subscript, computed, guard, .. }) => {
                 let guard = guard.map_or(String::new(), |guard| format!(" if {}", self.operand(guard)));
                 self.subscript(*subscript, computed) + &guard
             }
@@ -290,19 +292,17 @@ impl<'a> Printer<'a> {
     /// A computed index that `computed` lacks stands as `_`.
     fn subscript(&self, subscript: SubscriptId, computed: &[ExprId]) -> String {
         let (subscript, mut computed) = (&self.graph.subscripts[subscript], computed.iter());
-        let index = |&Affine { term, scale, offset }: &Affine| {
-            let term = match term {
-                Term::Zero => return self.operand(offset),
-                Term::Loop(index) => format!("{}{}", char::from(b'i' + index.depth as u8), index.axis),
-                Term::Computed => computed.next().map_or("_".into(), |&id| self.operand(id)),
-            };
+        let index = |&Affine { term, scale, offset, is_computed }: &Affine| {
             let scale = match self.graph.as_integer(scale) {
                 Some(1) => String::new(),
                 // Indices wrap, so the greatest `usize` stands for -1.
                 Some(value) => format!(" * {}", value as i64),
                 None => format!(" * {}", self.operand(scale)),
             };
-            if offset == Graph::ZERO { term + &scale } else { format!("{term}{scale} + {}", self.operand(offset)) }
+            let mut parts = Vec::from_iter(term.map(|it| format!("{}{}{scale}", char::from(b'i' + it.depth as u8), it.axis)));
+            parts.extend(is_computed.then(|| computed.next().map_or("_".into(), |&id| self.operand(id))));
+            parts.extend((offset != Graph::ZERO || parts.is_empty()).then(|| self.operand(offset)));
+            parts.join(" + ")
         };
         format!("{:?}[{}]", subscript.buffer, list(subscript.indices.iter().map(index)))
     }

@@ -87,6 +87,16 @@ impl Stmt {
         }
     }
 
+    pub fn bodies_mut(&mut self) -> &mut [Vec<Stmt>] {
+        match self {
+            Stmt::Sweep(Sweep { body, .. }) | Stmt::Loop { body, .. } => std::slice::from_mut(body),
+            Stmt::If { sides, .. } => sides,
+            Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => &mut [],
+            Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier => &mut [],
+            Stmt::Jump(_) | Stmt::Report(_) => &mut [],
+        }
+    }
+
     /// The values that the statement itself reads, and not those that its bodies do.
     pub fn operands(&self, graph: &Graph) -> Vec<ExprId> {
         match *self {

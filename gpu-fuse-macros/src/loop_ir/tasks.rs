@@ -1,9 +1,8 @@
 //! The first form of a kernel's code: what must be stored and reduced, before that is put into loops.
 
 use super::{ExprId, Graph, Interface, SpaceId, Stmt, TaskId};
-use crate::array_ir::{NodeId, RegionId, Step};
+use crate::array_ir::{RegionId, Step};
 use index_vec::IndexVec;
-use std::collections::HashMap;
 
 pub struct Tasks {
     pub graph: Graph,
@@ -12,8 +11,6 @@ pub struct Tasks {
     pub tasks: IndexVec<TaskId, Task>,
     pub regions: IndexVec<RegionId, RegionCode>,
     pub body: Vec<Step<ExprId>>,
-    /// For each fold within a task, the array that it is an element of, if that is small enough to be stored instead.
-    pub origins: HashMap<ExprId, NodeId>,
 }
 
 /// Work whose result other tasks, or the caller, need from memory or from all threads.
@@ -21,28 +18,31 @@ pub struct Task {
     pub region: RegionId,
     /// The spaces that it sweeps, outermost first: none for one element, one for a flat sweep, and two for rows.
     pub nest: Vec<SpaceId>,
+    /// It runs only if this scalar holds. A total that does not run keeps its last value.
+    pub guard: Option<ExprId>,
     pub work: Work,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Work {
     /// A load of one element, which all threads then have.
     Read(ExprId),
     /// A fold at depth 0.
     Total(ExprId),
-    /// A store to memory that holds nothing which is still needed.
-    Fill { place: ExprId, value: ExprId },
-    /// A store over values that the region may read. If several go to one buffer, later turns overwrite earlier ones.
-    Overwrite { place: ExprId, value: ExprId, turn: usize },
+    /// All their values are computed before any is stored. An unrolled axis gives one for each of its elements.
+    Stores(Vec<Store>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Store {
+    /// The load that would read the value back.
+    pub place: ExprId,
+    pub value: ExprId,
 }
 
 impl Work {
-    /// The place and the value, if it is a store.
-    pub fn as_store(self) -> Option<(ExprId, ExprId)> {
-        match self {
-            Work::Fill { place, value } | Work::Overwrite { place, value, .. } => Some((place, value)),
-            Work::Read(_) | Work::Total(_) => None,
-        }
+    pub fn stores(&self) -> &[Store] {
+        if let Work::Stores(stores) = self { stores } else { &[] }
     }
 }
 
@@ -65,6 +65,7 @@ pub struct Phase {
     /// The outermost space, or `None` for single elements.
     pub space: Option<SpaceId>,
     pub kind: PhaseKind,
+    pub guard: Option<ExprId>,
     pub tasks: Vec<TaskId>,
 }
 

@@ -9,40 +9,61 @@
 //! loop { u[1 - half][1..-1] = u[half][..-2] + u[half][2..];   half = 1 - half }
 //! ```
 
-use crate::array_ir::{Commit, DoubleBuffer, NodeId, Op, Pick, Program, Reading, RegionId, StorageKind};
-use std::collections::HashMap;
+use crate::array_ir::{DoubleBuffer, NodeId, Op, Pick, Program, Reading, RegionId, StorageId, StorageKind, Write};
+use std::collections::{BTreeMap, HashMap};
 
 pub fn double_buffer(program: &mut Program) {
-    for region in program.regions.indices() {
-        for index in 0..program.regions[region].commits.len() {
-            let commit = program.regions[region].commits[index];
-            let Some(halves) = as_step(program, region, commit) else { continue };
-            program.regions[region].commits[index].swaps = true;
-            let known = &mut program.storages[commit.storage].double_buffer;
-            let is_like_the_others = known.as_ref().is_none_or(|known| *known == halves);
-            *known = Some(if is_like_the_others { halves } else { DoubleBuffer { window: None } });
+    let homes: BTreeMap<_, _> = program.writes().map(|(_, write)| (write.value, write.storage)).collect();
+    let writes = program.writes().map(|(region, write)| (region, write.storage, write.value));
+    let commits = program.commits().map(|(region, commit)| (region, commit.storage, commit.value));
+    let stores: Vec<_> = writes.chain(commits.filter(|(.., value)| !homes.contains_key(value))).collect();
+    for (region, storage, value) in stores {
+        let Some(halves) = as_step(program, &homes, region, storage, value) else { continue };
+        if *program.storages[storage].double_buffer.get_or_insert(halves.clone()) == halves {
+            program.regions[region].writes.retain(|write| write.value != value);
+            let region = soonest(program, region, storage, value);
+            let writes = &mut program.regions[region].writes;
+            if let Err(position) = writes.binary_search_by_key(&value, |write| write.value) {
+                writes.insert(position, Write { storage, value, swaps: true });
+            }
         }
     }
 }
 
-/// The double buffer that `commit` asks for, if it is in a loop and replaces most of an array with values that read
-/// the array elsewhere.
-fn as_step(program: &Program, region: RegionId, commit: Commit) -> Option<DoubleBuffer> {
+/// The first step of a turn overwrites nothing that is needed, so it can be written as soon as its value exists. It
+/// then shares a sweep with a test for convergence that comes before it.
+fn soonest(program: &Program, region: RegionId, storage: StorageId, value: NodeId) -> RegionId {
+    let graph = &program.graph;
+    let ready = graph.operands(value).iter().map(|&operand| graph[operand].region);
+    let ready = if program.as_update(value).is_some() { ready.max().unwrap_or(region) } else { graph[value].region };
+    let is_first = |earlier: RegionId| program.regions[earlier].writes.iter().all(|write| write.storage != storage);
+    let state = graph[program.regions[region].states[&storage]].region;
+    let since_state = program.dominators(region).take_while(|&earlier| earlier >= state).all(is_first);
+    if since_state && ready >= state && program.leads_straight(ready, region) { ready } else { region }
+}
+
+/// The double buffer that storing `value` asks for, if that is in a loop and replaces most of an array with values that
+/// read the array elsewhere.
+fn as_step(
+    program: &Program,
+    homes: &BTreeMap<NodeId, StorageId>,
+    region: RegionId,
+    storage: StorageId,
+    value: NodeId,
+) -> Option<DoubleBuffer> {
     let (graph, region) = (&program.graph, &program.regions[region]);
-    let is_variable = matches!(program.storages[commit.storage].kind, StorageKind::Variable { .. });
-    let state = *region.states.get(&commit.storage).filter(|_| is_variable && region.loop_depth > 0)?;
-    let displaces = |value: NodeId, written: &[Pick]| {
-        let uses = Search { program, state, written, known: HashMap::new() }.uses(value);
-        // A value that waits for a full reduction follows a barrier anyway. By then every thread has read the state, so
-        // what was reduced from it can be stored in place.
-        graph.rank(value) == graph.rank(state) && (uses.moved || uses.reduced && !uses.waits)
+    let is_variable = matches!(program.storages[storage].kind, StorageKind::Variable { .. });
+    let state = *region.states.get(&storage).filter(|_| is_variable && region.loop_depth > 0)?;
+    let (source, window) = match program.as_update(value) {
+        Some((old, window)) if old == state || homes.get(&old) == Some(&storage) => (graph.operands(value)[1], Some(window)),
+        Some(_) => return None,
+        None => (value, None),
     };
-    let Some(mut updates) = program.updates(Some(state), commit.value) else {
-        return displaces(commit.value, &[]).then_some(DoubleBuffer { window: None });
-    };
-    let is_step = updates.iter().any(|(new, window)| displaces(*new, &window.picks));
-    let window = updates.pop().filter(|_| updates.is_empty()).map(|(_, window)| window);
-    is_step.then_some(DoubleBuffer { window })
+    let written = window.as_ref().map_or(&[][..], |window| &window.picks);
+    let uses = Search { program, homes, storage, state, written, known: HashMap::new() }.within(source);
+    // A value that waits for a full reduction follows a barrier anyway. By then every thread has read the state, so
+    // what was reduced from it can be stored in place.
+    (uses.moved || uses.reduced && !uses.waits).then_some(DoubleBuffer { window })
 }
 
 /// How an element of a new value uses the array that it replaces.
@@ -60,6 +81,9 @@ struct Uses {
 
 struct Search<'a> {
     program: &'a Program,
+    /// The storage of each node that is written.
+    homes: &'a BTreeMap<NodeId, StorageId>,
+    storage: StorageId,
     state: NodeId,
     /// The picks of the part that is replaced.
     written: &'a [Pick],
@@ -67,15 +91,26 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    fn is_replaced(&self, id: NodeId) -> bool {
+        id == self.state || self.homes.get(&id) == Some(&self.storage)
+    }
+
     fn uses(&mut self, id: NodeId) -> Uses {
-        let node = &self.program.graph[id];
-        let is_written_part =
-            matches!(&node.op, Op::View { source, picks } if *source == self.state && picks == self.written);
-        if id == self.state || is_written_part {
-            return Uses { in_place: true, ..Uses::default() };
+        if self.is_replaced(id) || self.homes.contains_key(&id) {
+            return Uses { in_place: self.is_replaced(id), ..Uses::default() };
         }
         if let Some(&known) = self.known.get(&id) {
             return known;
+        }
+        let uses = self.within(id);
+        *self.known.entry(id).or_insert(uses)
+    }
+
+    /// The uses of `id` if it is computed from its operands.
+    fn within(&mut self, id: NodeId) -> Uses {
+        let (graph, node) = (&self.program.graph, &self.program.graph[id]);
+        if matches!(&node.op, Op::View { source, picks } if self.is_replaced(*source) && picks == self.written) {
+            return Uses { in_place: true, ..Uses::default() };
         }
         let mut uses = Uses::default();
         for (operand, reading) in node.op.readings() {
@@ -88,11 +123,11 @@ impl Search<'_> {
                 Reading::Many => uses.reduced |= in_place || moved,
             }
         }
-        // A scalar is in a register before the step begins, so the step cannot spoil what it read.
-        if node.shape.is_empty() {
-            let is_total = matches!(node.op, Op::Reduce { .. }) && self.program.regions[node.region].loop_depth > 0;
+        // A scalar, a row or a column is put aside before the step begins, so the step cannot spoil what it read.
+        if graph.real_rank(id) < graph.real_rank(self.state) || node.shape.is_empty() {
+            let is_total = node.shape.is_empty() && matches!(node.op, Op::Reduce { .. }) && self.program.loop_depth(id) > 0;
             uses = Uses { waits: uses.waits || is_total, ..Uses::default() };
         }
-        *self.known.entry(id).or_insert(uses)
+        uses
     }
 }

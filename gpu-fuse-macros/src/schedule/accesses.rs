@@ -23,6 +23,9 @@ fn search(plan: &mut Plan, body: &[Stmt], is_in_loop: bool) {
             outermost.bodies().iter().for_each(|body| search(plan, body, is_in_loop));
             continue;
         }
+        let branches = outermost.walk().filter(|(stmt, _)| matches!(stmt, Stmt::If { .. }));
+        let within = branches.flat_map(|(stmt, _)| plan.graph.touches(std::slice::from_ref(stmt)));
+        let conditional: BTreeSet<_> = within.map(|touch| touch.id).collect();
         // The accesses that the current sweep has been counted for.
         let mut counted = BTreeSet::new();
         for (stmt, innermost) in outermost.walk() {
@@ -41,7 +44,7 @@ fn search(plan: &mut Plan, body: &[Stmt], is_in_loop: bool) {
 
             let access = &mut plan.accesses[id];
             access.is_batched |= is_batched;
-            access.is_plain &= operands.is_empty();
+            access.is_plain &= operands.is_empty() && !conditional.contains(&touch.id);
             access.writes |= touch.writes;
             access.reads |= !touch.writes;
             if counted.insert(id) {

@@ -15,7 +15,7 @@
 
 use crate::array_ir::{Jump, LoopId};
 use crate::contract::DomainKind;
-use crate::loop_ir::{DomainId, Plan, Stmt, SubscriptId, walk};
+use crate::loop_ir::{DomainId, ExprId, Plan, Stmt, Turns, walk};
 use std::collections::BTreeSet;
 use std::mem::take;
 
@@ -35,7 +35,7 @@ fn replicable_domains(plan: &Plan) -> Vec<DomainId> {
         |domain| walk(&plan.body).filter(|(stmt, _)| stmt.as_sweep().is_some_and(|it| it.domain == domain)).count();
     let only_reduces = |stmt: &Stmt| match stmt.as_sweep() {
         Some(sweep) => {
-            let stores = sweep.body.iter().any(|stmt| matches!(stmt, Stmt::Store { .. }));
+            let stores = plan.graph.touches(&sweep.body).any(|touch| touch.writes);
             plan.kind(sweep.domain) == DomainKind::Flat && sweeps_of(sweep.domain) == 1 && !stores
         }
         None => stmt.bodies().is_empty(),
@@ -52,10 +52,11 @@ fn replicable_domains(plan: &Plan) -> Vec<DomainId> {
 /// A touch of memory that another might race with.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Hazard {
-    subscript: SubscriptId,
+    /// The load, the place of the store, or the collective that reads offsets.
+    id: ExprId,
     domain: Option<DomainId>,
     writes: bool,
-    /// A variable has been assigned since, so a double buffer may have swapped its halves.
+    /// A loop may have begun a new turn since, so the indices that it computed may have changed.
     is_stale: bool,
 }
 
@@ -100,7 +101,6 @@ impl<'a> Placer<'a> {
         for mut stmt in body {
             match &mut stmt {
                 Stmt::Combine(_) | Stmt::Barrier => *flow = Flow::default(),
-                Stmt::Assign { .. } => flow.pending = stale(&flow.pending),
                 Stmt::Jump(jump) => self.jumps.push((*jump, take(flow))),
                 Stmt::If { sides: [first, second], .. } => {
                     let mut other = flow.clone();
@@ -114,7 +114,8 @@ impl<'a> Placer<'a> {
                     self.admit(&hazards, flow, &mut out);
                     flow.pending.extend(hazards);
                 }
-                Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Feed { .. } | Stmt::TeamBarrier | Stmt::Report(_) => {}
+                Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Feed { .. } => {}
+                Stmt::TeamBarrier | Stmt::Report(_) => {}
             }
             out.push(stmt);
         }
@@ -168,18 +169,16 @@ impl<'a> Placer<'a> {
     fn clash(&self, earlier: &Hazards, later: &Hazards) -> bool {
         let graph = &self.plan.graph;
         let clash = |a: &Hazard, b: &Hazard| {
-            let is_same_buffer = graph.subscripts[a.subscript].buffer == graph.subscripts[b.subscript].buffer;
-            let meet =
-                if a.is_stale || b.is_stale { is_same_buffer } else { graph.may_overlap(a.subscript, b.subscript) };
+            let turns = if a.is_stale || b.is_stale { Turns::Different } else { Turns::Same };
             let is_same_thread = || match a.domain {
                 _ if a.domain != b.domain => false,
                 Some(domain) => {
-                    self.plan.kind(domain) == DomainKind::Flat && graph.is_aligned(a.subscript, b.subscript)
+                    self.plan.kind(domain) == DomainKind::Flat && graph.is_aligned(a.id, b.id)
                 }
                 // Outside sweeps all threads load, but one does every store.
                 None => a.writes && b.writes,
             };
-            (a.writes || b.writes) && meet && !is_same_thread()
+            (a.writes || b.writes) && graph.may_overlap(a.id, b.id, turns) && !is_same_thread()
         };
         earlier.iter().any(|a| later.iter().any(|b| clash(a, b)))
     }
@@ -188,7 +187,7 @@ impl<'a> Placer<'a> {
         let graph = &self.plan.graph;
         let hazard = |(stmt, domain): (&Stmt, _)| {
             let touch = stmt.touch(graph).filter(|touch| graph.is_memory(touch.subscript))?;
-            Some(Hazard { subscript: touch.subscript, domain, writes: touch.writes, is_stale: false })
+            Some(Hazard { id: touch.id, domain, writes: touch.writes, is_stale: false })
         };
         stmt.walk().filter_map(hazard).collect()
     }

@@ -12,24 +12,14 @@
 //! ```
 
 use super::needs::Needs;
-use crate::loop_ir::{Graph, Phase, PhaseKind, Task, TaskId, Tasks, Work};
+use crate::loop_ir::{ExprId, Graph, Phase, PhaseKind, Store, Task, TaskId, Tasks, Turns, Work};
 use index_vec::IndexVec;
-use std::collections::BTreeMap;
 
 pub fn fuse(tasks: &mut Tasks) {
     let Tasks { graph, tasks, regions, .. } = tasks;
     for (region, code) in regions.iter_mut_enumerated() {
         let mut scheduler = Scheduler { graph, tasks, phases: IndexVec::new(), placed: Vec::new() };
-        // Stores in place come after everything that reads the old values. Those of one turn and one space may read
-        // each other's buffers, as in a swap, so they must share a phase.
-        let mut overwrites = BTreeMap::<_, Vec<_>>::new();
-        for (id, task) in tasks.iter_enumerated().filter(|(_, task)| task.region == region) {
-            match task.work {
-                Work::Overwrite { turn, .. } => overwrites.entry((turn, task.nest.first())).or_default().push(id),
-                Work::Read(_) | Work::Total(_) | Work::Fill { .. } => scheduler.place(&[id]),
-            }
-        }
-        overwrites.into_values().for_each(|group| scheduler.place(&group));
+        tasks.indices().filter(|&id| tasks[id].region == region).for_each(|id| scheduler.place(id));
         code.phases = scheduler.phases.raw;
         code.phases.sort_by_key(|phase| (phase.level, phase.kind != PhaseKind::Reads));
     }
@@ -48,31 +38,25 @@ struct Scheduler<'a> {
 }
 
 /// How soon a task can follow one that it depends on.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Soonest {
-    /// In the same sweep, since each of its elements depends only on that element of the other.
-    SamePhase,
     /// In any sweep of the level, since the other is a load that comes before them all.
     SameLevel,
+    /// In the same sweep, since each of its elements depends only on that element of the other.
+    SamePhase,
     NextLevel,
 }
 
 impl Scheduler<'_> {
-    /// Puts tasks of one space in one phase, as early as those before them allow.
-    fn place(&mut self, group: &[TaskId]) {
-        let (graph, tasks) = (self.graph, self.tasks);
-        let group: Vec<_> = group.iter().map(|&id| (id, Needs::of_task(graph, &tasks[id]))).collect();
-        let kinds = group.iter().map(|(id, needs)| kind(graph, &tasks[*id], needs));
-        let kind = kinds.reduce(|a, b| merged(a, b).expect("a collective is placed alone")).expect("there is a task");
-        let space = tasks[group[0].0].nest.first().copied();
-
-        let mut after = Vec::new();
-        for (id, needs) in &group {
-            for (earlier, its_needs, phase) in &self.placed {
-                let soonest = soonest(graph, (&tasks[*earlier], its_needs), (&tasks[*id], needs));
-                after.extend(soonest.map(|soonest| (*phase, soonest)));
-            }
-        }
+    /// Puts a task in a phase, as early as those before it allow.
+    fn place(&mut self, id: TaskId) {
+        let (graph, task) = (self.graph, &self.tasks[id]);
+        let needs = Needs::of_task(graph, task);
+        let (kind, space, guard) = (kind(graph, task, &needs), task.nest.first().copied(), task.guard);
+        let follows = |(earlier, its_needs, phase): &(TaskId, Needs, PhaseId)| {
+            Some((*phase, soonest(graph, (&self.tasks[*earlier], its_needs), (task, &needs))?))
+        };
+        let after: Vec<_> = self.placed.iter().filter_map(follows).collect();
         let first_level = |&(phase, soonest): &(PhaseId, Soonest)| {
             self.phases[phase].level + usize::from(soonest == Soonest::NextLevel)
         };
@@ -86,14 +70,15 @@ impl Scheduler<'_> {
         let found = match after.iter().filter(is_partner).map(|&(phase, _)| phase).max() {
             Some(phase) => merged(self.phases[phase].kind, kind).map(|kind| (phase, kind)),
             None => {
-                self.phases.position(|it| (it.level, it.space, it.kind) == (level, space, kind)).map(|it| (it, kind))
+                let is_alike = |it: &Phase| (it.level, it.space, it.kind, it.guard) == (level, space, kind, guard);
+                self.phases.position(is_alike).map(|phase| (phase, kind))
             }
         };
         let (phase, kind) =
-            found.unwrap_or_else(|| (self.phases.push(Phase { level, space, kind, tasks: Vec::new() }), kind));
+            found.unwrap_or_else(|| (self.phases.push(Phase { level, space, kind, guard, tasks: Vec::new() }), kind));
         self.phases[phase].kind = kind;
-        self.phases[phase].tasks.extend(group.iter().map(|(id, _)| id));
-        self.placed.extend(group.into_iter().map(|(id, needs)| (id, needs, phase)));
+        self.phases[phase].tasks.push(id);
+        self.placed.push((id, needs, phase));
     }
 }
 
@@ -114,38 +99,39 @@ fn merged(a: PhaseKind, b: PhaseKind) -> Option<PhaseKind> {
 
 /// How soon `later` can follow `earlier`, if it must follow it at all.
 fn soonest(graph: &Graph, (earlier, its_needs): (&Task, &Needs), (later, needs): (&Task, &Needs)) -> Option<Soonest> {
-    let subscript = |place| graph.load(place).subscript;
+    let overlaps = |a: ExprId, b: ExprId| graph.may_overlap(a, b, Turns::Same);
     // Equal subscripts do not always mean equal spaces: the offsets of segments are read over one that is not the
     // task's.
-    let is_same_space = earlier.nest.first() == later.nest.first();
-    let if_elementwise = |is_so: bool| if is_so && is_same_space { Soonest::SamePhase } else { Soonest::NextLevel };
+    let may_share = !later.nest.is_empty() && earlier.nest.first() == later.nest.first() && earlier.guard == later.guard;
+    let if_elementwise = |is_so: bool| if is_so && may_share { Soonest::SamePhase } else { Soonest::NextLevel };
     let mut found = Vec::new();
 
     // `later` uses what `earlier` makes.
     match earlier.work {
         Work::Read(id) => found.extend(needs.results.contains(&id).then_some(Soonest::SameLevel)),
         Work::Total(id) => found.extend(needs.results.contains(&id).then_some(Soonest::NextLevel)),
-        Work::Fill { place, .. } => {
-            let reads = needs.reads.iter().filter(|&&read| graph.may_overlap(subscript(place), read));
-            found.extend(reads.map(|&read| if_elementwise(read == subscript(place))));
-        }
-        // Only later regions read what is stored in place.
-        Work::Overwrite { .. } => {}
+        Work::Stores(_) => {}
+    }
+    for &Store { place, .. } in earlier.work.stores() {
+        // Within a phase, the value takes the place of its load. In another pass over a row it would be computed again.
+        let is_in_one_pass = |read: ExprId| {
+            let folded = || Needs::of(graph, needs.folds.iter().copied()).reads;
+            earlier.nest.len() == 1 || earlier.nest == later.nest && !folded().contains(&read)
+        };
+        let is_forwarded = |read: ExprId| graph[read].op.as_load().is_some() && graph.is_same_place(place, read);
+        let reads = needs.reads.iter().filter(|&&read| overlaps(place, read));
+        found.extend(reads.map(|&read| if_elementwise(is_forwarded(read) && is_in_one_pass(read))));
     }
 
-    // `later` overwrites what `earlier` reads, or what it writes in an earlier turn.
-    if let Work::Overwrite { place, turn, .. } = later.work {
-        let (store, is_single) = (subscript(place), matches!(earlier.work, Work::Read(_)));
-        let reads = its_needs.reads.iter().filter(|&&read| graph.may_overlap(store, read));
-        found.extend(
-            reads.map(
-                |&read| if is_single { Soonest::SameLevel } else { if_elementwise(graph.is_aligned(store, read)) },
-            ),
-        );
-        let is_before = !matches!(earlier.work, Work::Overwrite { turn: own, .. } if own >= turn);
-        if earlier.work.as_store().is_some_and(|(own, _)| is_before && graph.may_overlap(store, subscript(own))) {
-            found.push(Soonest::NextLevel);
-        }
+    // `later` overwrites what `earlier` reads or writes.
+    for &Store { place, .. } in later.work.stores() {
+        let after_read = |&read: &ExprId| match earlier.work {
+            Work::Read(_) => Soonest::SameLevel,
+            Work::Total(_) | Work::Stores(_) => if_elementwise(graph.is_aligned(place, read)),
+        };
+        found.extend(its_needs.reads.iter().filter(|&&read| overlaps(place, read)).map(after_read));
+        let overwritten = earlier.work.stores().iter().filter(|own| overlaps(place, own.place));
+        found.extend(overwritten.map(|own| if_elementwise(graph.is_same_place(place, own.place))));
     }
-    found.into_iter().max_by_key(|&soonest| soonest == Soonest::NextLevel)
+    found.into_iter().max()
 }

@@ -122,7 +122,7 @@ impl Interchange<'_> {
 
         let (own_touches, mut registers) = (count_touches(graph, stmts), BTreeMap::new());
         for (&buffer, &Touch { id: place, .. }) in &run.written {
-            let variable = graph.variables.push(Variable { ty: graph[place].ty, is_per_element: true });
+            let variable = graph.variables.push(Variable { ty: graph[place].ty, indices: graph.indices(place) });
             registers.insert(buffer, variable);
             before.push(Stmt::Declare { variable, copy_of: None });
             // The element's first and last values are not the one that `place` names, so they need names of their own.

@@ -1,11 +1,11 @@
 //! What a task depends on.
 
-use crate::loop_ir::{ExprId, Graph, Op, SubscriptId, Task, Work};
+use crate::loop_ir::{ExprId, Graph, Op, Task, Work};
 
 /// What it takes to compute some expressions.
 pub struct Needs {
-    /// The memory that they read within sweeps.
-    pub reads: Vec<SubscriptId>,
+    /// The loads of memory that they make within sweeps, and the collectives that read offsets.
+    pub reads: Vec<ExprId>,
     /// The totals and single loads that they use, which other tasks compute.
     pub results: Vec<ExprId>,
     /// The folds and collectives within them, innermost first.
@@ -18,22 +18,21 @@ impl Needs {
         let all = graph.reachable(roots, |id| !is_result(id) && !graph.on_host(id));
         let (results, own): (Vec<_>, Vec<_>) = all.into_iter().partition(|&id| is_result(id));
         Needs {
-            reads: own.iter().filter_map(|&id| graph[id].op.subscript()).collect(),
+            reads: own.iter().copied().filter(|&id| graph[id].op.subscript().is_some_and(|it| graph.is_memory(it))).collect(),
             results,
             folds: own.into_iter().filter(|&id| graph[id].op.sweep().is_some()).collect(),
         }
     }
 
     pub fn of_task(graph: &Graph, task: &Task) -> Needs {
-        match task.work {
-            Work::Total(id) | Work::Read(id) => {
-                let mut needs = Needs::of(graph, graph.operands(id).iter().copied());
-                needs.reads.extend(graph[id].op.subscript());
-                needs
-            }
-            Work::Fill { place, value } | Work::Overwrite { place, value, .. } => {
-                Needs::of(graph, graph.operands(place).iter().copied().chain([value]))
-            }
+        let operands = match &task.work {
+            Work::Total(id) | Work::Read(id) => graph.operands(*id).to_vec(),
+            Work::Stores(stores) => stores.iter().flat_map(|it| [graph.operands(it.place), &[it.value]].concat()).collect(),
+        };
+        let mut needs = Needs::of(graph, operands.into_iter().chain(task.guard));
+        if let Work::Read(load) = task.work {
+            needs.reads.push(load);
         }
+        needs
     }
 }

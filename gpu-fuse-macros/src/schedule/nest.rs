@@ -13,22 +13,17 @@ use super::needs::Needs;
 use crate::array_ir::{RegionId, Step};
 use crate::contract::DomainKind;
 use crate::dag::find_or_push;
-use crate::loop_ir::{BufferId, CollectiveKind, Domain, DomainId, ExprId, Graph, Memory, Phase, PhaseKind, Plan};
-use crate::loop_ir::{RegionCode, SpaceId, Stmt, SubscriptId, Sweep, Task, TaskId, Tasks, Work, walk};
-use index_vec::{IndexVec, index_vec};
+use crate::loop_ir::{CollectiveKind, Domain, DomainId, ExprId, Graph, Phase, PhaseKind, Plan, RegionCode, SpaceId};
+use crate::loop_ir::{Stmt, Store, Sweep, Task, TaskId, Tasks, Turns, Work, walk};
+use index_vec::IndexVec;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub fn nest(tasks: Tasks) -> Plan {
-    let Tasks { graph, interface, tasks, regions, body, .. } = tasks;
-    let mut readers = index_vec![BTreeSet::new(); graph.buffers.len()];
-    for (id, task) in tasks.iter_enumerated() {
-        for read in Needs::of_task(&graph, task).reads {
-            readers[graph.subscripts[read].buffer].insert(id);
-        }
-    }
+    let Tasks { graph, interface, tasks, regions, body } = tasks;
     let open = vec![OpenBody::default()];
-    let mut nester = Nester { graph, domains: IndexVec::new(), tasks: &tasks, regions: &regions, readers, open };
-    let body = nester.steps(&body);
+    let mut nester = Nester { graph, domains: IndexVec::new(), tasks: &tasks, regions: &regions, open };
+    let body = nester.within(|nester| nester.steps(&body));
 
     let variable = |stmt: &Stmt| {
         if let Stmt::Assign { variable, .. } | Stmt::Read { variable, .. } = *stmt { Some(variable) } else { None }
@@ -51,8 +46,6 @@ struct Nester<'a> {
     domains: IndexVec<DomainId, Domain>,
     tasks: &'a IndexVec<TaskId, Task>,
     regions: &'a IndexVec<RegionId, RegionCode>,
-    /// For each buffer, the tasks that read it.
-    readers: IndexVec<BufferId, BTreeSet<TaskId>>,
     /// The code outside all sweeps, and then the body of each open sweep. So a value's depth says where it goes.
     open: Vec<OpenBody>,
 }
@@ -64,6 +57,9 @@ struct Sink {
     columns: Option<SpaceId>,
 }
 
+/// What orders the sweeps within one: their round, the condition under which they are needed, and their space.
+type SweepKey = (usize, Reverse<Option<ExprId>>, SpaceId);
+
 /// A sweep that is still to be written.
 #[derive(Default)]
 struct Pending {
@@ -72,13 +68,18 @@ struct Pending {
 }
 
 impl Nester<'_> {
-    fn steps(&mut self, mut steps: &[Step<ExprId>]) -> Vec<Stmt> {
+    /// The statements that `write` adds, as a body of their own.
+    fn within(&mut self, write: impl FnOnce(&mut Self)) -> Vec<Stmt> {
         let outer =
             OpenBody { stmts: std::mem::take(&mut self.open[0].stmts), computed: self.open[0].computed.clone() };
+        write(self);
+        std::mem::replace(&mut self.open[0], outer).stmts
+    }
+
+    fn steps(&mut self, mut steps: &[Step<ExprId>]) {
         while let Some(step) = steps.split_off_first() {
             self.step(step, &mut steps);
         }
-        std::mem::replace(&mut self.open[0], outer).stmts
     }
 
     /// Writes `step`, and may take some of those that come `later`.
@@ -87,9 +88,9 @@ impl Nester<'_> {
             Step::Region(region) => return self.region(*region, later),
             Step::If { condition, sides } => {
                 self.compute(*condition);
-                Stmt::If { condition: *condition, sides: sides.each_ref().map(|side| self.steps(side)) }
+                Stmt::If { condition: *condition, sides: sides.each_ref().map(|side| self.within(|this| this.steps(side))) }
             }
-            Step::Loop { label, body } => Stmt::Loop { label: *label, body: self.steps(body) },
+            Step::Loop { label, body } => Stmt::Loop { label: *label, body: self.within(|this| this.steps(body)) },
             Step::Jump(jump) => Stmt::Jump(*jump),
         };
         self.open[0].stmts.push(stmt);
@@ -98,8 +99,8 @@ impl Nester<'_> {
     fn region(&mut self, region: RegionId, later: &mut &[Step<ExprId>]) {
         let RegionCode { opening, phases, closing } = &self.regions[region];
         opening.iter().for_each(|stmt| self.emit(stmt.clone()));
-        let mut works = phases.iter().flat_map(|phase| &phase.tasks).map(|&task| self.tasks[task].work);
-        let commits = !closing.is_empty() || works.any(|work| matches!(work, Work::Overwrite { .. }));
+        let mut stores = phases.iter().flat_map(|phase| &phase.tasks).flat_map(|&task| self.tasks[task].work.stores());
+        let commits = !closing.is_empty() || stores.any(|store| self.may_outlast_exit(store));
         for level in phases.chunk_by(|a, b| a.level == b.level) {
             // `simplify` has moved work up from behind a loop's exits into this region. A loop that is over should not
             // do that work once more, so each exit comes as soon as its condition is known.
@@ -108,13 +109,45 @@ impl Nester<'_> {
                 *later = rest;
                 self.step(exit, later);
             }
-            let totals: Vec<_> = level.iter().flat_map(|phase| self.phase(phase)).collect();
-            if !totals.is_empty() {
-                self.open[0].computed.extend(&totals);
-                self.emit(Stmt::Combine(totals));
+            let mut totals = Vec::new();
+            for phase in level {
+                match phase.guard {
+                    Some(guard) => self.guarded(phase, guard),
+                    None => totals.extend(self.phase(phase)),
+                }
             }
+            self.combine(totals);
         }
         closing.iter().for_each(|stmt| self.emit(stmt.clone()));
+    }
+
+    /// Whether a path that leaves the loop may need what `store` writes, although that path has no task.
+    fn may_outlast_exit(&self, store: &Store) -> bool {
+        self.graph.load(store.place).version > 0
+    }
+
+    fn combine(&mut self, totals: Vec<ExprId>) {
+        if !totals.is_empty() {
+            self.open[0].computed.extend(&totals);
+            self.emit(Stmt::Combine(totals));
+        }
+    }
+
+    /// Writes a phase under an `if`. Its totals leave that through variables.
+    fn guarded(&mut self, phase: &Phase, guard: ExprId) {
+        self.compute(guard);
+        let mut reads = Vec::new();
+        let side = self.within(|this| {
+            let totals = this.phase(phase);
+            this.combine(totals.clone());
+            for id in totals {
+                let variable = this.graph.scalar_variable(this.graph[id].ty);
+                this.emit(Stmt::Assign { variable, value: id });
+                reads.push(Stmt::Read { id, variable });
+            }
+        });
+        self.emit(Stmt::If { condition: guard, sides: [side, Vec::new()] });
+        reads.into_iter().for_each(|read| self.emit(read));
     }
 
     /// Whether `step` does nothing, or only jumps on a condition that needs no more tasks.
@@ -160,35 +193,26 @@ impl Nester<'_> {
     fn phase(&mut self, phase: &Phase) -> Vec<ExprId> {
         let (mut pending, mut forwarding) = (Pending::default(), Forwarding::default());
         for task in phase.tasks.iter().map(|&task| &self.tasks[task]) {
-            let stmt = match task.work {
-                Work::Read(load) => {
-                    self.compute(load);
-                    continue;
-                }
+            let columns = task.nest.get(1).copied();
+            match &task.work {
+                Work::Read(load) => self.compute(*load),
                 Work::Total(total) => {
-                    pending.folds.push(total);
-                    self.feed(total, |graph, id| forwarding.rewrite(graph, id))
+                    pending.folds.push(*total);
+                    let stmt = self.feed(*total, |graph, id| forwarding.rewrite(graph, id));
+                    pending.sinks.push(Sink { stmt, columns });
                 }
-                Work::Overwrite { place, value, .. } => {
-                    Stmt::Store { place, value: forwarding.rewrite(&mut self.graph, value) }
-                }
-                Work::Fill { place, value } => {
-                    let (value, subscript) =
-                        (forwarding.rewrite(&mut self.graph, value), self.graph.load(place).subscript);
-                    if self.graph.buffer_of(subscript).memory == Memory::Scratch {
-                        forwarding.stores.insert(subscript, value);
-                        // If all its readers get the value that way, it need not be stored at all.
-                        if self.readers[self.graph.subscripts[subscript].buffer]
-                            .iter()
-                            .all(|it| phase.tasks.contains(it))
-                        {
-                            continue;
-                        }
+                Work::Stores(stores) => {
+                    let rewrite = |it: &Store| Store { value: forwarding.rewrite(&mut self.graph, it.value), ..*it };
+                    for Store { place, value } in stores.iter().map(rewrite).collect::<Vec<_>>() {
+                        let is_replaced = |sink: &Sink| {
+                            matches!(sink.stmt, Stmt::Store { place: earlier, .. } if self.graph.is_same_place(earlier, place))
+                        };
+                        pending.sinks.retain(|sink| !is_replaced(sink));
+                        pending.sinks.push(Sink { stmt: Stmt::Store { place, value }, columns });
+                        forwarding.add(Store { place, value });
                     }
-                    Stmt::Store { place, value }
                 }
-            };
-            pending.sinks.push(Sink { stmt, columns: task.nest.get(1).copied() });
+            }
         }
         let totals = pending.folds.clone();
         match phase.space {
@@ -233,7 +257,7 @@ impl Nester<'_> {
             DomainKind::Segments | DomainKind::Prefix => DomainKind::Values,
             DomainKind::Flat | DomainKind::Inner | DomainKind::Values | DomainKind::Serial => DomainKind::Serial,
         };
-        for ((_, space), pending) in self.inner_sweeps(roots, deeper) {
+        for ((_, _, space), pending) in self.inner_sweeps(roots, deeper) {
             let inner = find_or_push(&mut self.domains, Domain::new(space, Some(domain), inner_kind));
             self.sweep(inner, pending);
         }
@@ -245,9 +269,8 @@ impl Nester<'_> {
         operands.into_iter().for_each(|operand| self.compute(operand));
         let (graph, mut body) = (&self.graph, self.open.pop().expect("it was opened above").stmts);
         // Every thread of a row's team may read an element that belongs to the row, and only one writes it.
-        let is_read = |store: SubscriptId| graph.touches(&body).any(|read| graph.may_overlap(store, read.subscript));
-        let must_wait =
-            self.domains[domain].kind == DomainKind::Rows && graph.touches(&stores).any(|it| is_read(it.subscript));
+        let is_read = |store: ExprId| graph.touches(&body).any(|read| graph.may_overlap(store, read.id, Turns::Same));
+        let must_wait = self.domains[domain].kind == DomainKind::Rows && graph.touches(&stores).any(|it| is_read(it.id));
         body.extend(feeds.into_iter().chain(must_wait.then_some(Stmt::TeamBarrier)).chain(stores));
 
         let is_inner = self.open.len() > 1;
@@ -258,8 +281,8 @@ impl Nester<'_> {
 
     /// The sweeps directly within the innermost open one, in order: those of the folds that `roots` need, and those of
     /// the `deeper` sinks. Each has a *round*, which is the number of sweeps that must end, one after another, before
-    /// it can begin. Those of one round and one space are one sweep.
-    fn inner_sweeps(&mut self, roots: Vec<ExprId>, deeper: Vec<Sink>) -> BTreeMap<(usize, SpaceId), Pending> {
+    /// it can begin. Those of one round and one space are one sweep, unless they are needed under different conditions.
+    fn inner_sweeps(&mut self, roots: Vec<ExprId>, deeper: Vec<Sink>) -> BTreeMap<SweepKey, Pending> {
         let (mut sweeps, depth) = (BTreeMap::<_, Pending>::new(), self.open.len() - 1);
         // For each value, the first round that can use it.
         let mut ready = HashMap::new();
@@ -273,30 +296,36 @@ impl Nester<'_> {
             let space = self.graph[id].op.sweep().filter(|&(own, _)| own == depth).map(|(_, space)| space);
             ready.insert(id, round + usize::from(space.is_some()));
             if let Some(space) = space {
-                let sweep = sweeps.entry((round, space)).or_default();
+                let condition = self.graph[id].op.as_fold().and_then(|fold| self.graph.origins[fold.origin].condition);
+                let sweep = sweeps.entry((round, Reverse(condition), space)).or_default();
                 sweep.folds.push(id);
                 sweep.sinks.push(Sink { stmt: self.feed(id, |_, operand| operand), columns: None });
             }
         }
         // The sinks go in the last round, since a store may overwrite what the other rounds read.
         let earliest = deeper.iter().map(|sink| round_of(&ready, &sink.stmt.operands(&self.graph)));
-        let last = earliest.chain(sweeps.keys().map(|&(round, _)| round)).max().unwrap_or(0);
+        let last = earliest.chain(sweeps.keys().map(|&(round, ..)| round)).max().unwrap_or(0);
         for Sink { stmt, columns } in deeper {
             let space = columns.expect("it is deeper");
-            sweeps.entry((last, space)).or_default().sinks.push(Sink { stmt, columns: None });
+            sweeps.entry((last, Reverse(None), space)).or_default().sinks.push(Sink { stmt, columns: None });
         }
         sweeps
     }
 }
 
-/// Store-to-load forwarding: what a phase stores in scratch memory, it need not read back.
+/// Store-to-load forwarding: what a phase stores, it need not read back. Nor could it, as its stores come last.
 #[derive(Default)]
 struct Forwarding {
-    stores: HashMap<SubscriptId, ExprId>,
+    stores: Vec<Store>,
     rewritten: HashMap<ExprId, ExprId>,
 }
 
 impl Forwarding {
+    fn add(&mut self, store: Store) {
+        self.stores.push(store);
+        self.rewritten.clear();
+    }
+
     fn rewrite(&mut self, graph: &mut Graph, id: ExprId) -> ExprId {
         if self.stores.is_empty() || graph.depth(id) == 0 {
             return id;
@@ -304,8 +333,9 @@ impl Forwarding {
         if let Some(&known) = self.rewritten.get(&id) {
             return known;
         }
-        let stored = graph[id].op.as_load().and_then(|load| self.stores.get(&load.subscript)).copied();
-        let new = stored.unwrap_or_else(|| {
+        let is_load = graph[id].op.as_load().is_some();
+        let stored = self.stores.iter().rfind(|store| is_load && graph.is_same_place(store.place, id));
+        let new = stored.map(|store| store.value).unwrap_or_else(|| {
             let mut expr = graph[id].clone();
             expr.op.visit_operands(|operand| *operand = self.rewrite(graph, *operand));
             graph.add(expr)

@@ -21,7 +21,10 @@ pub fn reuse_within_rows(plan: &mut Plan) {
         let row_passes: Vec<_> =
             walk(body).filter_map(|(stmt, _)| stmt.as_sweep()).filter(|it| it.domain == id).collect();
         domain.reused = reused(graph, &row_passes);
-        domain.shifted_sums = shifted_sums(graph, &row_passes);
+        // The maximum's state must still be in scope where the sum is taken.
+        let bodies = walk(body).flat_map(|(stmt, _)| stmt.bodies());
+        let siblings = bodies.map(|body| body.iter().filter_map(Stmt::as_sweep).filter(|it| it.domain == id).collect::<Vec<_>>());
+        domain.shifted_sums = siblings.flat_map(|row_passes| shifted_sums(graph, &row_passes)).collect();
     }
 }
 

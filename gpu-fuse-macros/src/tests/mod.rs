@@ -24,6 +24,6 @@ fn trace(source: &str) -> syn::Result<(Program, HostCode)> {
 fn compile(program: Program) -> (Compiled, Vec<(&'static str, String)>) {
     let mut stages = Vec::new();
     let mut show = |pass, made: &dyn Display| stages.push((pass, made.to_string()));
-    let compiled = pipeline::compile(program, Watcher { verifies: true, show: &mut show });
+    let compiled = pipeline::compile(program, Watcher { verifies: true, show: &mut show }).remove(0);
     (compiled, stages)
 }

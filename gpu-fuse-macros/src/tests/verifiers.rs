@@ -10,12 +10,12 @@ use crate::{passes, schedule};
 
 fn program() -> Program {
     let mut program = trace("fn f(x: &Vector<f32>) -> Vector<f32> { x / sum(x) }").unwrap().0;
-    passes::simplify(&mut program);
+    passes::simplify(&mut program, true);
     program
 }
 
 fn tasks() -> Tasks {
-    let mut tasks = schedule::lower(&program());
+    let mut tasks = schedule::lower(&program(), passes::Policy::Frugal);
     schedule::fuse(&mut tasks);
     tasks
 }

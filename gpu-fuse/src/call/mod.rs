@@ -150,6 +150,8 @@ impl<'a> Call<'a> {
     /// Launches the kernel, whose arguments are `WORDS` words, and waits for it if it has `results`. `types` are the
     /// function's type parameters, and `values` the host values that its plan names.
     ///
+    /// Returns whether it ran. One with oversize scratch arrays does not if they are not worth it, or do not fit.
+    ///
     /// # Safety
     ///
     /// The compiler made the plan, `kernel` and the rest for one function, whose checks have passed.
@@ -157,16 +159,17 @@ impl<'a> Call<'a> {
     #[allow(unsafe_code)]
     pub unsafe fn run<const WORDS: usize>(
         &self,
+        function: &'static FusedFunction,
         outputs: &[Operand],
         types: &[Type],
         values: &[u64],
         results: &mut [u64],
         kernel: CpuKernel,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (mut words, mut key) = ([0; WORDS], [0; WORDS]);
-        let arguments = Arguments { plan: &self.function.plan, words: &mut words, types, values };
+        let arguments = Arguments { plan: &function.plan, words: &mut words, types, values };
         // SAFETY: the caller's promise.
-        unsafe { self.dispatch(arguments, &mut key, outputs, results, kernel) }
+        unsafe { self.try_launch(function, arguments, &mut key, outputs, results, kernel) }
     }
 
     /// The part of [`Call::run`] that is not generic, and so is compiled once. `key` has a byte for each word.
@@ -175,8 +178,34 @@ impl<'a> Call<'a> {
     ///
     /// As for [`Call::run`].
     #[allow(unsafe_code)]
-    unsafe fn dispatch(
+    unsafe fn try_launch(
         &self,
+        function: &'static FusedFunction,
+        arguments: Arguments,
+        key: &mut [u8],
+        outputs: &[Operand],
+        results: &mut [u64],
+        kernel: CpuKernel,
+    ) -> Result<bool> {
+        let elements = |array: &Operand| array.shape.iter().fold(1u64, |all, &it| all.saturating_mul(it as u64));
+        if !arguments.is_affordable(|| self.params.iter().chain(outputs).map(elements).max().unwrap_or(0)) {
+            return Ok(false);
+        }
+        // SAFETY: the caller's promise.
+        match unsafe { self.launch(function, arguments, key, outputs, results, kernel) } {
+            Err(Error::OutOfMemory { .. }) if function.plan.scratch.iter().any(|it| it.oversize.is_some()) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Call::run`].
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    unsafe fn launch(
+        &self,
+        function: &'static FusedFunction,
         mut arguments: Arguments,
         key: &mut [u8],
         outputs: &[Operand],
@@ -191,7 +220,7 @@ impl<'a> Call<'a> {
         if let Some(stream) = self.device.stream() {
             // SAFETY: the caller's promise.
             let launched =
-                unsafe { cuda::launch(stream, &self.function.variants, &mut arguments, key, operands, fill) }?;
+                unsafe { cuda::launch(stream, &function.variants, &mut arguments, key, operands, fill) }?;
             explain::record(|| explain::Kernel::on_gpu(&arguments, key, &launched));
             return launched.wait(stream, &arguments, results);
         }

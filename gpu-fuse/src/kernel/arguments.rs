@@ -16,6 +16,12 @@ use crate::number::Value;
 /// Scratch arrays begin at multiples of this many bytes, and each side of a doubled one at this many elements.
 const ALIGNMENT: u64 = 256;
 
+/// Arrays that are larger than any of a call's may have so many elements in all, or so many times its largest array's.
+const BUDGET: u64 = 1 << 26;
+const BUDGET_IN_ARRAYS: u64 = 4;
+/// Such an array is not worth its memory if that saves computing each element only this often.
+const FEW_REPEATS: u64 = 4;
+
 /// A GPU transposes through tiles only if both axes are at least this long.
 pub(crate) const NARROW: u64 = 8;
 
@@ -96,7 +102,7 @@ impl Arguments<'_> {
     #[inline]
     pub(crate) fn fill(&mut self, operands: impl Operands) -> Option<usize> {
         let plan = self.plan;
-        let scratch = if plan.scratch.is_empty() { 0 } else { self.scratch_bytes(plan.scratch)? };
+        let scratch = self.scratch_before(plan.scratch.len())?;
         for access in plan.accesses {
             match access.memory {
                 Memory::Operand(index) => {
@@ -106,7 +112,7 @@ impl Arguments<'_> {
                 Memory::Result(index) => self.words[access.words.address()] = (WORD_BYTES * index) as u64,
                 Memory::Positions(shape) => self.locate(access, 0, dense(self.values, shape, false)),
                 Memory::Scratch(index) => {
-                    let (own, start) = (&plan.scratch[index], self.scratch_bytes(&plan.scratch[..index])?);
+                    let (own, start) = (&plan.scratch[index], self.scratch_before(plan.scratch[index].slot)?);
                     self.locate(access, start, dense(self.values, own.shape, own.doubled));
                 }
             }
@@ -141,13 +147,30 @@ impl Arguments<'_> {
         }
     }
 
-    /// The bytes that `arrays` take end to end, which is also where the next one begins.
+    /// The bytes of the slots before `end`, which is also where that one begins. Each fits the largest of its arrays.
     #[inline]
-    fn scratch_bytes(&self, arrays: &[ScratchArray]) -> Option<u64> {
-        arrays.iter().try_fold(0u64, |total, array| {
+    fn scratch_before(&self, end: usize) -> Option<u64> {
+        let bytes = |array: &ScratchArray| {
             let side = product(self.values, &array.shape[usize::from(array.doubled)..])?.next_multiple_of(ALIGNMENT);
-            total.checked_add(side.checked_mul((array.size.bytes(self.types) as u64) << u8::from(array.doubled))?)
+            side.checked_mul((array.size.bytes(self.types) as u64) << u8::from(array.doubled))
+        };
+        let all = self.plan.scratch;
+        (0..end).filter(|&slot| all[slot].slot == slot).try_fold(0u64, |total, slot| {
+            let mut sharing = all[slot..].iter().filter(|array| array.slot == slot);
+            total.checked_add(sharing.try_fold(0, |most, array| Some(bytes(array)?.max(most)))?)
         })
+    }
+
+    /// Whether the plan's oversize arrays, if it has any, save enough work and are within the budget. `largest` gives
+    /// the elements of the call's largest array.
+    #[inline]
+    pub(crate) fn is_affordable(&self, largest: impl FnOnce() -> u64) -> bool {
+        let (mut elements, mut pays) = (None, false);
+        for (array, oversize) in self.plan.scratch.iter().filter_map(|it| Some((it, it.oversize.as_ref()?))) {
+            elements = elements.max(Some(0u64)).map(|sum| sum.saturating_add(product(self.values, array.shape).unwrap_or(u64::MAX)));
+            pays |= oversize.repeats.is_none_or(|repeats| self.values[repeats as usize] > FEW_REPEATS);
+        }
+        elements.is_none_or(|elements| pays && elements <= BUDGET.max(largest().saturating_mul(BUDGET_IN_ARRAYS)))
     }
 
     /// Works out an access's address and strides, given the `address` of its memory and the `strides` of that, last
@@ -166,6 +189,9 @@ impl Arguments<'_> {
             if let Some(word) = dim.stride {
                 let word = &mut self.words[word as usize];
                 *word = word.wrapping_add(self.values[dim.scale as usize].wrapping_mul(stride));
+            }
+            if let Some(word) = dim.computed {
+                self.words[word as usize] = stride;
             }
         }
         self.words[access.words.address()] =

@@ -112,9 +112,10 @@ pub enum Memory {
 pub struct Dim {
     pub offset: HostValue,
     pub scale: HostValue,
-    /// Says which loop index, or computed index, is `i`: the one whose stride is in this word. With `None`, the index
-    /// is just `offset`.
+    /// Says which loop index is `i`: the one whose stride is in this word. With `None`, there is no such term.
     pub stride: Option<u16>,
+    /// The word for the stride of a further term, which the kernel computes.
+    pub computed: Option<u16>,
 }
 
 /// An intermediate array, which lives in scratch memory for one call.
@@ -123,6 +124,15 @@ pub struct ScratchArray {
     pub shape: &'static [HostValue],
     /// It is double-buffered: its first axis has the extent 2, and a loop reads one side while it writes the other.
     pub doubled: bool,
+    /// The first of the arrays that take turns in one piece of memory with it, as a position in [`Plan::scratch`].
+    pub slot: usize,
+    pub oversize: Option<Oversize>,
+}
+
+/// Marks a scratch array that may be far larger than any of the call's. The function has another kernel without it.
+pub struct Oversize {
+    /// How often that kernel computes each element, where the host knows that.
+    pub repeats: Option<HostValue>,
 }
 
 /// The size of an element.

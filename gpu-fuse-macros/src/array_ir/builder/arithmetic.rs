@@ -87,6 +87,12 @@ impl Builder {
         }
     }
 
+    /// Has the host check that `extent` is `length`, which the compiler then counts on.
+    pub fn declare_extent(&mut self, extent: NodeId, length: u64) {
+        let length = self.integer(length.into(), Ty::Usize);
+        self.same_extent(extent, length, "the extent that a pattern declares");
+    }
+
     /// Broadcasts to `shape`, of no lower rank, and has the host check the extents.
     pub fn fit(&mut self, id: NodeId, shape: &[NodeId], context: &str) -> NodeId {
         for (&wanted, own) in shape.iter().rev().zip(self.shape(id).into_iter().rev()) {

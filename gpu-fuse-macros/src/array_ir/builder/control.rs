@@ -14,7 +14,7 @@
 //! ```
 
 use super::Builder;
-use crate::array_ir::{Commit, Graph, Jump, LoopId, NodeId, Region, RegionId, Step, StorageId, StorageKind};
+use crate::array_ir::{Commit, Graph, Jump, LoopId, NodeId, Op, Region, RegionId, Step, StorageId, StorageKind};
 use crate::contract::Problem;
 use crate::ops::{Literal, Prim};
 use crate::types::Ty;
@@ -78,6 +78,8 @@ pub struct Progression {
     last: NodeId,
     any: NodeId,
     ty: Ty,
+    /// The written start and end, and whether the end is inclusive.
+    range: Option<(NodeId, NodeId, bool)>,
 }
 
 impl Builder {
@@ -92,7 +94,7 @@ impl Builder {
 
     /// A storage for a variable with the type and shape of `like`. `param` is the `&mut` parameter that it is, if any.
     pub fn variable(&mut self, like: NodeId, param: Option<StorageId>) -> StorageId {
-        self.storage(self.ty(like), self.shape(like), StorageKind::Variable { param })
+        self.storage(self.ty(like), self.shape(like), StorageKind::Variable { shares: param })
     }
 
     pub fn storage_shape(&self, storage: StorageId) -> &[NodeId] {
@@ -103,7 +105,7 @@ impl Builder {
     fn new_region(&mut self, is_conditional: bool, loop_depth: usize) -> RegionId {
         let (parent, regions) = (self.cursor.region, &mut self.program.regions);
         let states = regions[parent].states.clone();
-        regions.push(Region { parent: Some(parent), is_conditional, loop_depth, states, commits: Vec::new() })
+        regions.push(Region { parent: Some(parent), is_conditional, loop_depth, states, ..Region::default() })
     }
 
     /// A region where paths that start from the current one will meet.
@@ -117,7 +119,7 @@ impl Builder {
     /// Passes values, which have their storages' shapes, on to `join`.
     pub fn commit(&mut self, join: RegionId, values: &[(StorageId, NodeId)]) {
         let status = self.faults.storage.map(|storage| (storage, self.faults.status));
-        let commit = |(storage, value)| Commit { storage, value, join: Some(join), swaps: false };
+        let commit = |(storage, value)| Commit { storage, value, join: Some(join) };
         self.program.regions[self.cursor.region].commits.extend(values.iter().copied().chain(status).map(commit));
     }
 
@@ -206,13 +208,14 @@ impl Builder {
         let (first, step, ty) = (self.cast(start, Ty::Usize), Graph::ONE, self.ty(start));
         let Some(end) = end else {
             let last = self.literal(Literal::Int(u64::MAX.into()), Ty::Usize);
-            return Progression { first, step, last, any: Graph::TRUE, ty };
+            return Progression { first, step, last, any: Graph::TRUE, ty, range: None };
         };
+        let range = Some((start, end, is_inclusive));
         let any = self.unchecked(if is_inclusive { Prim::Le } else { Prim::Lt }, &[start, end]);
         let end = self.cast(end, Ty::Usize);
         let distance = self.unchecked(Prim::Sub, &[end, first]);
         let last = self.unchecked(Prim::Sub, &[distance, if is_inclusive { Graph::ZERO } else { Graph::ONE }]);
-        Progression { first, step, last, any, ty }
+        Progression { first, step, last, any, ty, range }
     }
 
     pub fn reversed(&mut self, forwards: Progression) -> Progression {
@@ -244,6 +247,8 @@ impl Builder {
     pub fn nth(&mut self, progression: &Progression, taken: NodeId) -> NodeId {
         let offset = self.unchecked(Prim::Mul, &[taken, progression.step]);
         let value = self.unchecked(Prim::Add, &[progression.first, offset]);
-        self.cast(value, progression.ty)
+        let value = self.cast(value, progression.ty);
+        let Some((low, high, is_inclusive)) = progression.range else { return value };
+        self.node(Op::Counter { value, low, high, is_inclusive }, progression.ty, Vec::new())
     }
 }

@@ -105,17 +105,47 @@ impl Builder {
     pub fn select_index(&mut self, selector: &mut Selector, bound: Bound) {
         let (written, extent) = (self.index(bound.value), selector.extent());
         let index = if bound.from_end { self.unchecked(Prim::Sub, &[extent, written]) } else { written };
-        let fails = self.unchecked(Prim::Ge, &[index, extent]);
+        // Within a choice each element faults by itself, so each needs its own check.
+        let run = self.as_run(index).filter(|_| !self.is_in_choice());
+        let (fails, shown) = match run {
+            Some(first) => self.check_run(first, self.graph()[index].shape[0], extent),
+            None => (self.unchecked(Prim::Ge, &[index, extent]), written),
+        };
         let message = format!("index {}{{}} is out of range for extent {{}}", if bound.from_end { "-" } else { "" });
         let Selection { window, poisons } = &mut selector.selection;
         poisons.extend(self.poison_of(index));
-        poisons.extend(self.fault_if(fails, Problem::OutOfBounds, message, &[written, extent]));
-        let in_range = if self.host_decides(fails) { Graph::TRUE } else { self.unchecked(Prim::Lt, &[index, extent]) };
+        poisons.extend(self.fault_if(fails, Problem::OutOfBounds, message, &[shown, extent]));
+        let in_range = match run {
+            _ if self.host_decides(fails) => Graph::TRUE,
+            Some(_) => self.unchecked(Prim::Not, &[fails]),
+            None => self.unchecked(Prim::Lt, &[index, extent]),
+        };
         if self.rank(index) > 0 {
             selector.gather = Some((window.picks.len(), window.shape.len()));
         }
         window.shape.extend(self.shape(index));
         window.picks.push(Pick::At { index, in_range });
+    }
+
+    /// The first of `indices`, if they count up by one, as `arange(n) + k` does.
+    fn as_run(&mut self, indices: NodeId) -> Option<NodeId> {
+        let op = self.graph()[indices].op.clone();
+        let is_scalar = |id: NodeId| self.rank(id) == 0;
+        let (prim, run, shift) = match (op.as_apply(Prim::Add), op.as_apply(Prim::Sub)) {
+            _ if op == Op::Position => return Some(Graph::ZERO),
+            (Some(&[shift, run]), _) | (Some(&[run, shift]), _) if is_scalar(shift) => (Prim::Add, run, shift),
+            (_, Some(&[run, shift])) if is_scalar(shift) => (Prim::Sub, run, shift),
+            _ => return None,
+        };
+        let first = self.as_run(run)?;
+        Some(self.unchecked(prim, &[first, shift]))
+    }
+
+    /// Whether any of `count` indices from `first` on is out of range, and the first that would be.
+    fn check_run(&mut self, first: NodeId, count: NodeId, extent: NodeId) -> (NodeId, NodeId) {
+        let beyond = self.unchecked(Prim::Max, &[first, extent]);
+        let room = self.unchecked(Prim::Sub, &[beyond, first]);
+        (self.unchecked(Prim::Gt, &[count, room]), beyond)
     }
 
     /// Takes the axes that are left whole.

@@ -57,6 +57,7 @@ impl Builder {
             exports: Default::default(),
             equal: Vec::new(),
             stored: Default::default(),
+            invariant: Default::default(),
         };
         let cursor = control::Cursor::at_entry();
         Builder { program, types: Inference::default(), cursor, faults, next_operand: 0.into(), next_result: 0.into() }
@@ -152,7 +153,7 @@ impl Builder {
 
     /// Leaves `value` in a storage that the caller sees. The current region must be the function's last.
     pub fn store_at_end(&mut self, storage: StorageId, value: NodeId) {
-        self.program.regions[self.cursor.region].commits.push(Commit { storage, value, join: None, swaps: false });
+        self.program.regions[self.cursor.region].commits.push(Commit { storage, value, join: None });
     }
 
     fn storage(&mut self, ty: Ty, shape: Vec<NodeId>, kind: StorageKind) -> StorageId {

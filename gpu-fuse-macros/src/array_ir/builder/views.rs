@@ -84,10 +84,9 @@ impl Builder {
         let signed = [shift, shape[axis]].map(|id| self.cast(id, Ty::I64));
         let shift = self.unchecked(Prim::RemEuclid, &signed);
         let shift = self.cast(shift, Ty::Usize);
-        let positions = self.arange(shape[axis]);
-        let [wraps, moved] = [Prim::Lt, Prim::Sub].map(|prim| self.unchecked(prim, &[positions, shift]));
-        let wrapped = self.unchecked(Prim::Add, &[moved, shape[axis]]);
-        let index = self.select(wraps, wrapped, moved);
+        let (positions, ahead) = (self.arange(shape[axis]), self.unchecked(Prim::Sub, &[shape[axis], shift]));
+        let moved = self.unchecked(Prim::Add, &[positions, ahead]);
+        let index = self.unchecked(Prim::Wrap, &[moved, shape[axis]]);
         let index = self.view(index, shape.clone(), vec![Pick::whole(axis)]);
         self.view_along(x, shape, axis, Pick::At { index, in_range: Graph::TRUE })
     }

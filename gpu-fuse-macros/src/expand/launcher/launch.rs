@@ -1,25 +1,23 @@
 //! Prints what follows the host code: the checks, the arrays that are returned, and the launch.
 
-use super::{KERNEL_MODULE, Printer};
+use super::{KERNEL_MODULES, Printer};
 use crate::loop_ir::ExprId;
 use crate::pipeline::Compiled;
 use crate::syntax::signature::Declared;
 use crate::text::list;
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
     fn values(&mut self, ids: &[ExprId]) -> Vec<String> {
         ids.iter().map(|&id| self.value(id)).collect()
     }
 
-    pub(super) fn launch(&mut self, compiled: &Compiled, returns: &Declared) {
-        let (graph, interface) = (&compiled.plan.graph, &compiled.plan.interface);
+    pub(super) fn launch(&mut self, kernels: &'a [Compiled], returns: &Declared) {
+        let (graph, interface) = (&self.plan.graph, &self.plan.interface);
         let (fuse, call, results) = (self.fuse.clone(), self.variable("__call"), self.variable("__results"));
         // These tell rustc about the types that have no names, whether or not the kernel needs them.
         let unnamed =
             graph.ids().filter(|&id| graph.on_host(id) && graph[id].ty.as_unnamed(&interface.generics).is_some());
         self.values(&unnamed.collect::<Vec<_>>());
-        let words =
-            list(self.values(&compiled.tables.values).iter().map(|value| format!("{fuse}::Value::to_word({value})")));
         for generic in std::mem::take(&mut self.host.negated) {
             let witness = self.witness(generic);
             self.put(format!("{fuse}::negated({witness});"));
@@ -43,20 +41,27 @@ impl Printer<'_> {
         let outputs = list(arrays.iter().map(|array| format!("{fuse}::Operand::output(&{array})")));
         let witnesses: Vec<_> = interface.generics.indices().map(|generic| self.witness(generic)).collect();
         let types = list(witnesses.iter().map(|witness| format!("{fuse}::describe({witness})")));
-        let (module, arguments) = (self.namer.fresh(KERNEL_MODULE), self.variable("__arguments"));
+        let arguments = self.variable("__arguments");
+        // A kernel declines to run if it would store too much, and leaves the call to the next.
+        self.put(format!("let mut {results} = [0u64; {}]; let _ =", interface.results.len()));
+        for (position, (kernel, module)) in kernels.iter().zip(KERNEL_MODULES).enumerate() {
+            // The plans agree on the ids of the host values so far, but not on those of their own.
+            let (module, computed) = (self.namer.fresh(module), self.computed.clone());
+            self.plan = &kernel.plan;
+            self.put("{".into());
+            let words = list(self.values(&kernel.tables.values).iter().map(|it| format!("{fuse}::Value::to_word({it})")));
+            self.put(format!(
+                "unsafe {{ {fuse}::Call::run::<{}>(&{call}, &{module}::__FUNCTION, &[{outputs}], &[{types}], &[{words}],
+                     &mut {results}, &|{arguments}| {module}::__kernel({arguments}, {})) }}? }}{}",
+                kernel.layout.words,
+                list(&witnesses),
+                if position + 1 < kernels.len() { " || " } else { "" },
+            ));
+            self.computed = computed;
+        }
         let number = |(id, &ty)| format!("{fuse}::result::<{}>({results}[{id}])", self.stored(ty));
         let returned = returned(returns, &mut arrays.into_iter(), &mut interface.results.iter_enumerated().map(number));
-        self.put(format!(
-            "let mut {results} = [0u64; {}];
-             unsafe {{
-                 {fuse}::Call::run::<{}>(&{call}, &[{outputs}], &[{types}], &[{words}], &mut {results},
-                     &|{arguments}| {module}::__kernel({arguments}, {}))
-             }}?;
-             ::core::result::Result::Ok({returned})",
-            interface.results.len(),
-            compiled.layout.words,
-            list(witnesses),
-        ));
+        self.put(format!("; ::core::result::Result::Ok({returned})"));
     }
 }
 

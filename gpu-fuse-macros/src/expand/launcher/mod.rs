@@ -22,11 +22,11 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::collections::BTreeSet;
 
-pub fn launcher(signature: &Signature, mut host: HostCode, compiled: &Compiled, context: &Context) -> TokenStream {
+pub fn launcher(signature: &Signature, mut host: HostCode, kernels: &[Compiled], context: &Context) -> TokenStream {
     let Context { runtime, namer, .. } = context;
     let (fuse, body, shielded) = (runtime_name(namer), std::mem::take(&mut host.body), BTreeSet::new());
     let mut printer = Printer {
-        plan: &compiled.plan,
+        plan: &kernels[0].plan,
         host,
         namer,
         fuse: fuse.to_string(),
@@ -40,23 +40,25 @@ pub fn launcher(signature: &Signature, mut host: HostCode, compiled: &Compiled, 
     printer.begin_call(signature);
     printer.witnesses();
     printer.statements(&body);
-    printer.launch(compiled, &signature.returns);
+    printer.launch(kernels, &signature.returns);
     printer.flush();
 
     // Cargo builds a crate again when a variable that it has read changes. The runtime's own functions need no dump.
     let tracked = if runtime.is_ident("crate") { String::new() } else { format!("__fuse::track!({DUMP:?});") };
-    let items = parse(&format!("{} {} {tracked}", compiled.tables.text, compiled.cpu));
+    let modules = kernels.iter().zip(KERNEL_MODULES).map(|(kernel, module)| {
+        let (module, items) = (namer.ident(module), parse(&format!("{} {} {tracked}", kernel.tables.text, kernel.cpu)));
+        quote!(#fuse::isolated! { #module __fuse { #items } })
+    });
     let Printer { shielded, host, tokens, .. } = printer;
     let shields = shielded.union(&host.invented).map(|name| Ident::new(name, Span::call_site()));
-    let module = namer.ident(KERNEL_MODULE);
     quote! {
         use #runtime::__private::{self as #fuse, #(shield as #shields),*};
-        #fuse::isolated! { #module __fuse { #items } }
+        #(#modules)*
         #tokens
     }
 }
 
-const KERNEL_MODULE: &str = "__isolated";
+const KERNEL_MODULES: [&str; 2] = ["__isolated", "__frugal"];
 
 /// Lexes generated text with rustc's lexer where there is one, which is everywhere but in tests. `proc_macro2` would
 /// first check the text with its own, and that takes longer than all the passes together.
@@ -114,7 +116,7 @@ impl Printer<'_> {
 
     /// Checks the types of the arrays, and that all are on one device.
     fn begin_call(&mut self, signature: &Signature) {
-        let (fuse, module) = (runtime_name(self.namer), self.namer.ident(KERNEL_MODULE));
+        let (fuse, module) = (runtime_name(self.namer), self.namer.ident(KERNEL_MODULES[0]));
         let operands = signature.arrays().zip(&self.plan.interface.params).map(|((param, array), (_, ty))| {
             let (ty, rank, written) = (parse(&self.stored(*ty)), array.rank, array.written);
             let access = if array.passed == Passed::Mutable { quote!(updated) } else { quote!(input) };

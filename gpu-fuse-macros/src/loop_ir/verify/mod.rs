@@ -29,7 +29,7 @@ fn subscript(graph: &Graph, id: SubscriptId) -> Verdict {
     ensure!(indices.len() == graph.buffer_of(id).shape.len(), "it needs an index for each axis of its buffer");
     for index in indices {
         ensure!(is_host_index(graph, index.scale) && is_host_index(graph, index.offset), "the host does not know it");
-        ensure!(index.loop_index().is_none_or(|it| it.axis < graph.spaces[it.space].len()), "its space lacks an axis");
+        ensure!(index.term.is_none_or(|it| it.axis < graph.spaces[it.space].len()), "its space lacks an axis");
     }
     Ok(())
 }

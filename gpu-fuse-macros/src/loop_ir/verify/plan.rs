@@ -80,7 +80,7 @@ impl Visible {
             Stmt::Declare { variable, copy_of } => {
                 ensure!(copy_of.is_none_or(|other| self.variables.contains(&other)), "{variable:?} copies nothing");
                 ensure!(
-                    !graph.variables[variable].is_per_element || !self.path.is_empty(),
+                    graph.variables[variable].indices.depth() <= self.path.len(),
                     "{variable:?} needs a sweep"
                 );
                 ensure!(self.variables.insert(variable), "{variable:?} is declared twice");
@@ -154,7 +154,7 @@ impl Visible {
         let own = plan.graph.variables[variable];
         ensure!(self.variables.contains(&variable), "{variable:?} is not declared");
         ensure!(own.ty == plan.graph[value].ty, "{variable:?} has another type than {value:?}");
-        ensure!(own.is_per_element || plan.graph.depth(value) == 0, "{value:?} varies, and {variable:?} does not");
+        ensure!(own.indices | plan.graph.indices(value) == own.indices, "{value:?} varies, and {variable:?} does not");
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The rules for tasks, and for the phases that group them.
 
-use crate::loop_ir::{ExprId, Stmt, Task, Tasks, Work};
+use crate::loop_ir::{ExprId, Stmt, Store, Task, Tasks, Work};
 use crate::verdict::{Verdict, ensure};
 
 impl Tasks {
@@ -31,6 +31,7 @@ impl Tasks {
     fn verify_task(&self, task: &Task) -> Verdict {
         let graph = &self.graph;
         ensure!(task.nest.len() <= 2, "it opens more than two sweeps");
+        ensure!(task.guard.is_none_or(|guard| graph.depth(guard) == 0), "its guard needs a sweep");
         match task.work {
             Work::Read(load) => {
                 let is_single = graph[load].op.as_load().is_some() && graph.depth(load) == 0 && task.nest.is_empty();
@@ -41,10 +42,12 @@ impl Tasks {
                 let nest = fold.map(|fold| [fold.space].into_iter().chain(fold.columns).collect::<Vec<_>>());
                 ensure!(nest.as_ref() == Some(&task.nest), "it is no total over its own spaces");
             }
-            Work::Fill { place, value } | Work::Overwrite { place, value, .. } => {
-                super::store(graph, place, value)?;
-                let is_within = |id: ExprId| graph.depth(id) <= task.nest.len();
-                ensure!(is_within(place) && is_within(value), "it needs a sweep that it does not open");
+            Work::Stores(ref stores) => {
+                for &Store { place, value } in stores {
+                    super::store(graph, place, value)?;
+                    let is_within = |id: ExprId| graph.depth(id) <= task.nest.len();
+                    ensure!(is_within(place) && is_within(value), "it needs a sweep that it does not open");
+                }
             }
         }
         Ok(())

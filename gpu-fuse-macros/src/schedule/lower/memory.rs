@@ -1,36 +1,44 @@
 //! Where values live between tasks: in the caller's arrays, in scratch buffers, or in variables.
 
 use super::Lowering;
+use super::elements::Element;
 use super::point::{Coordinate, Point};
-use crate::array_ir::{NodeId, RegionId, StorageId, StorageKind};
+use super::repeats::Storing;
+use super::timeline::{Clash, Home, Time};
+use crate::array_ir::{NodeId, Op as Array, RegionId, StorageId, StorageKind};
 use crate::dag::find_or_push;
-use crate::loop_ir::{
-    Buffer, BufferId, Expr, ExprId, Graph, Load, Memory, Op, Stmt, Subscript, Task, VariableId, Work,
-};
+use crate::loop_ir::{Buffer, BufferId, Expr, ExprId, Graph, Load, Memory, Op, Stmt, Store, Subscript, VariableId, Work};
+use crate::ops::{LOAD, Prim};
 use crate::types::Ty;
 
 impl Lowering<'_> {
     fn new_buffer(&mut self, name: &str, ty: Ty, shape: Vec<ExprId>, memory: Memory) -> BufferId {
-        self.out.graph.buffers.push(Buffer { name: name.into(), ty, shape, memory })
+        let slot = self.out.graph.buffers.next_idx();
+        self.out.graph.buffers.push(Buffer { name: name.into(), ty, shape, memory, slot, oversize: None, outlasts_turns: false })
     }
 
-    /// The load that names an element of a buffer.
-    pub(super) fn place(&mut self, buffer: BufferId, coordinates: &[Coordinate], region: RegionId) -> ExprId {
+    /// The load that names an element of what `home` holds, in `region`, where `condition` holds.
+    pub(super) fn place(&mut self, home: Home, coordinates: &[Coordinate], region: RegionId, condition: Option<ExprId>) -> ExprId {
+        let half = home.half.map(|half| Coordinate::at(half, &self.out.graph));
+        let coordinates: Vec<_> = half.into_iter().chain(coordinates.iter().copied()).collect();
         let indices = coordinates.iter().map(|it| it.affine).collect();
-        let subscript = find_or_push(&mut self.out.graph.subscripts, Subscript { buffer, indices });
-        let guard = Some(self.guard(coordinates)).filter(|&guard| guard != Graph::TRUE);
-        let op =
-            Op::Load(Load { subscript, computed: coordinates.iter().filter_map(|it| it.computed).collect(), guard });
-        self.out.graph.add(Expr { op, ty: self.out.graph.buffers[buffer].ty, region })
+        let subscript = find_or_push(&mut self.out.graph.subscripts, Subscript { buffer: home.buffer, indices });
+        let in_range = self.guard(&coordinates);
+        let guard = self.out.graph.calculate(Prim::And, in_range, condition.unwrap_or(Graph::TRUE));
+        let op = Op::Load(Load {
+            subscript,
+            computed: coordinates.iter().filter_map(|it| it.computed).collect(),
+            guard: Some(guard).filter(|&guard| guard != Graph::TRUE),
+            version: if home.since.region == region { home.since.writes } else { 0 },
+        });
+        self.out.graph.add(Expr { op, ty: self.out.graph.buffers[home.buffer].ty, region })
     }
 
-    /// Reads an element. One that no sweep moves is read once, by a task of its own.
-    fn load(&mut self, buffer: BufferId, coordinates: &[Coordinate], region: RegionId) -> ExprId {
-        let load = self.place(buffer, coordinates, region);
+    /// An element that no sweep moves is read once, by a task of its own.
+    fn read_if_single(&mut self, load: ExprId, at: &Point) {
         if self.out.graph.depth(load) == 0 {
-            self.add_scalar_task(load, Task { region, nest: Vec::new(), work: Work::Read(load) });
+            self.add_scalar_task(load, &Point::scalar(at.time), None, Work::Read(load));
         }
-        load
     }
 
     /// The row-major position of an element in an array of `shape`. It touches no memory, so it needs no guard.
@@ -39,39 +47,65 @@ impl Lowering<'_> {
         let buffer =
             known.unwrap_or_else(|| self.new_buffer("positions", Ty::Usize, shape.to_vec(), Memory::Positions));
         let unguarded: Vec<_> = coordinates.iter().map(|&it| Coordinate { guard: Graph::TRUE, ..it }).collect();
-        self.place(buffer, &unguarded, RegionId::ENTRY)
+        self.place(Home::lasting(buffer), &unguarded, RegionId::ENTRY, None)
     }
 
-    /// Reads `id` from scratch memory, where a task of its own region puts it.
-    pub(super) fn stored(&mut self, id: NodeId, at: &Point) -> ExprId {
+    /// Reads `id` from scratch memory, where a task puts it as early as it can.
+    pub(super) fn stored(&mut self, id: NodeId, at: &Point, storing: Storing) -> ExprId {
         let node = self.node(id);
-        let buffer = self.scratch.get(&id).copied().unwrap_or_else(|| {
+        // If it is not needed, the memory holds nothing that may be read.
+        let condition = self.condition(id);
+        let buffer = self.scratch_of(id, at.time).unwrap_or_else(|| {
             let buffer = self.new_buffer("scratch", node.ty, self.host.all(&node.shape), Memory::Scratch);
-            let all = self.everywhere(id, &node.shape, node.region);
-            let (value, place) = (self.inlined(id, &all), self.place(buffer, &all.coordinates, node.region));
-            self.out.tasks.push(Task { region: node.region, nest: all.nest, work: Work::Fill { place, value } });
-            *self.scratch.entry(id).or_insert(buffer)
+            if let Storing::WithinBudget(oversize) = storing {
+                self.out.graph.buffers[buffer].oversize = Some(oversize);
+            }
+            let home = self.lasting_homes(id, at.time).into_iter().next();
+            let time = home.map_or_else(|| self.time(id), |home| home.since);
+            let (points, mut stores) = (self.everywhere(id, &node.shape, time), Vec::new());
+            for all in &points {
+                let value = self.load_from_home(id, all).unwrap_or_else(|| self.inlined(id, all)).id;
+                stores.push(Store { place: self.place(Home::lasting(buffer), &all.coordinates, time.region, condition), value });
+            }
+            let guard = self.guard_of_task(id, time.region);
+            self.out.graph.buffers[buffer].outlasts_turns = self.program.invariant.contains_key(&id);
+            self.add_task(&points[0], guard, Work::Stores(stores));
+            self.scratch.entry(id).or_default().push(Home { buffer, half: None, since: time });
+            buffer
         });
-        self.load(buffer, &at.coordinates, at.region)
+        let load = self.place(Home::lasting(buffer), &at.coordinates, at.time.region, condition);
+        self.read_if_single(load, at);
+        load
     }
 
-    /// An element of the `State` node `id`.
-    pub(super) fn state(&mut self, id: NodeId, storage: StorageId, at: &Point) -> ExprId {
-        if let Some(&variable) = self.registers.get(&storage) {
-            return self.read(variable, self.node(id).region);
+    /// The scratch buffer that `id` has been stored in by `time`, if any.
+    pub(super) fn scratch_of(&self, id: NodeId, time: Time) -> Option<BufferId> {
+        self.scratch.get(&id)?.iter().find(|home| self.is_past(home.since, time)).map(|home| home.buffer)
+    }
+
+    /// The homes that `id` is read from. One that is cheap to compute is not read back from where it was committed.
+    fn lasting_homes(&mut self, id: NodeId, time: Time) -> Vec<Home> {
+        let is_loaded = matches!(self.node(id).op, Array::State(_) | Array::Update { .. }) || self.costs.is_in_memory(id);
+        let is_worth_it = !matches!(self.node(id).op, Array::View { .. }) && self.costs.arithmetic(id) > LOAD;
+        if is_loaded || is_worth_it || !self.costs.is_cheap(id) { self.homes(id, time) } else { Vec::new() }
+    }
+
+    /// Reads `id` from a storage that it has been in, if there is one: from the first in which it still is.
+    pub(super) fn load_from_home(&mut self, id: NodeId, at: &Point) -> Option<Element> {
+        let mut clashing = None;
+        for home in self.lasting_homes(id, at.time) {
+            let load = self.place(home, &at.coordinates, at.time.region, None);
+            let Some(until) = self.right_until(load, home, at.time, at.is_writing) else {
+                self.read_if_single(load, at);
+                return Some(load.into());
+            };
+            clashing.get_or_insert(Element { id: load, clash: Some(Clash { until, rank: self.program.graph.real_rank(id) }) });
         }
-        if self.current_state(storage, at.region) != Some(id) {
-            // The buffer has been overwritten since, so a copy is made while the value is still there.
-            return self.stored(id, at);
-        }
-        let half = self.halves.contains_key(&storage).then(|| self.half(storage, id));
-        let coordinates: Vec<_> = half.into_iter().chain(at.coordinates.iter().copied()).collect();
-        let buffer = self.buffer_of(storage);
-        self.load(buffer, &coordinates, at.region)
+        clashing
     }
 
     /// What a variable holds as `region` begins.
-    fn read(&mut self, variable: VariableId, region: RegionId) -> ExprId {
+    pub(super) fn read(&mut self, variable: VariableId, region: RegionId) -> ExprId {
         let graph = &mut self.out.graph;
         let id = graph.add(Expr { op: Op::Variable(variable), ty: graph.variables[variable].ty, region });
         let opening = &mut self.out.regions[region].opening;
@@ -81,27 +115,14 @@ impl Lowering<'_> {
         id
     }
 
-    /// The half of a double buffer that `state` is in.
-    pub(super) fn half(&mut self, storage: StorageId, state: NodeId) -> Coordinate {
-        Coordinate::computed(self.read(self.halves[&storage], self.node(state).region))
-    }
-
-    /// The storage whose buffer `storage` uses. A `&mut` parameter that a loop assigns is updated in the caller's
-    /// array, unless it is in a register or needs two halves.
-    fn owner(&self, storage: StorageId) -> StorageId {
-        let StorageKind::Variable { param: Some(param) } = self.program.storages[storage].kind else { return storage };
-        if self.registers.contains_key(&storage) || self.halves.contains_key(&storage) { storage } else { param }
-    }
-
-    /// The `State` that the buffer of `storage` holds in `region`. Of storages that share a buffer, the one that was
-    /// made last has written it last.
-    pub(super) fn current_state(&self, storage: StorageId, region: RegionId) -> Option<NodeId> {
-        let mut states = self.program.regions[region].states.iter().rev();
-        states.find(|&(&other, _)| self.owner(other) == self.owner(storage)).map(|(_, &state)| state)
+    /// If `storage` is a double buffer, the half that its state in `region` is in, or 0 if it has no state yet.
+    pub(super) fn state_half(&mut self, storage: StorageId, region: RegionId) -> Option<ExprId> {
+        let (&variable, state) = (self.halves.get(&storage)?, self.program.regions[region].states.get(&storage));
+        Some(state.map_or(Graph::ZERO, |&state| self.read(variable, self.node(state).region)))
     }
 
     pub(super) fn buffer_of(&mut self, storage: StorageId) -> BufferId {
-        let (program, owner) = (self.program, self.owner(storage));
+        let (program, owner) = (self.program, self.program.owner(storage));
         if let Some(&buffer) = self.buffers.get(&owner) {
             return buffer;
         }

@@ -1,15 +1,21 @@
 //! The index at which an array is evaluated, and how sweeps and views make one.
 
 use super::Lowering;
-use crate::array_ir::{self, Axes, NodeId, Pick, RegionId};
+use super::elements::User;
+use super::rows::Offers;
+use super::timeline::Time;
+use crate::array_ir::{self, Axes, NodeId, Pick};
 use crate::dag::find_or_push;
-use crate::loop_ir::{Affine, ExprId, Graph, IndexSet, LoopIndex, SpaceId, Term};
+use crate::loop_ir::{Affine, ExprId, Graph, IndexSet, LoopIndex, SpaceId};
 use crate::ops::Prim;
+use crate::types::Ty;
 
-/// Where an array is evaluated: in which region, within which sweeps, and at which index.
+/// Where an array is evaluated: when, within which sweeps, and at which index.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Point {
-    pub region: RegionId,
+    pub time: Time,
+    /// It is evaluated for the write that happens at that time.
+    pub is_writing: bool,
     /// The spaces of the open sweeps, outermost first.
     pub nest: Vec<SpaceId>,
     /// One for each axis of the array.
@@ -20,51 +26,77 @@ pub struct Point {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Coordinate {
     pub affine: Affine,
-    /// The value of its term, if that is computed.
+    /// The part of it that the kernel computes.
     pub computed: Option<ExprId>,
     /// Whether it is in range. This speaks for its own axis alone, so a broadcast that drops the axis drops it too.
     pub guard: ExprId,
 }
 
 impl Coordinate {
-    fn new(term: Term, scale: ExprId, offset: ExprId) -> Coordinate {
-        Coordinate { affine: Affine { term, scale, offset }, computed: None, guard: Graph::TRUE }
-    }
-
     /// An index that the host knows.
     pub fn fixed(offset: ExprId) -> Coordinate {
-        Coordinate::new(Term::Zero, Graph::ZERO, offset)
+        let affine = Affine { term: None, scale: Graph::ZERO, offset, is_computed: false };
+        Coordinate { affine, computed: None, guard: Graph::TRUE }
     }
 
-    pub fn computed(index: ExprId) -> Coordinate {
-        Coordinate { computed: Some(index), ..Coordinate::new(Term::Computed, Graph::ONE, Graph::ZERO) }
+    pub fn at(index: ExprId, graph: &Graph) -> Coordinate {
+        if graph.on_host(index) { Coordinate::fixed(index) } else { Coordinate::fixed(Graph::ZERO).plus(Some(index)) }
+    }
+
+    /// The same with `computed` for its computed part.
+    fn plus(self, computed: Option<ExprId>) -> Coordinate {
+        Coordinate { affine: Affine { is_computed: computed.is_some(), ..self.affine }, computed, ..self }
+    }
+
+    /// The index, if the host knows it.
+    pub fn as_fixed(&self) -> Option<ExprId> {
+        (self.affine.term.is_none() && self.computed.is_none()).then_some(self.affine.offset)
+    }
+
+    /// Whether it may be the same for several elements of a sweep, although it varies within that.
+    pub fn is_gathered(&self, graph: &Graph) -> bool {
+        self.computed.is_some_and(|index| graph.depth(index) > 0 && graph[index].op.as_prim() != Some(Prim::Wrap))
     }
 
     /// The loop indices that it varies with.
     pub fn indices(&self, graph: &Graph) -> IndexSet {
         let values = self.computed.into_iter().chain([self.guard]).map(|id| graph.indices(id));
-        values.chain(self.affine.loop_index().map(IndexSet::from)).collect()
+        values.chain(self.affine.term.map(IndexSet::from)).collect()
     }
 }
 
 impl Point {
-    /// The same region and sweeps, at another index.
+    pub fn scalar(time: Time) -> Point {
+        Point { time, is_writing: false, nest: Vec::new(), coordinates: Vec::new() }
+    }
+
+    /// The same time and sweeps, at another index.
     pub fn moved(&self, coordinates: Vec<Coordinate>) -> Point {
-        Point { region: self.region, nest: self.nest.clone(), coordinates }
+        Point { nest: self.nest.clone(), coordinates, ..*self }
     }
 }
 
 impl Lowering<'_> {
-    /// The point that runs over all of an array of `shape`, in new sweeps that suit the elements of `id`.
-    pub(super) fn everywhere(&mut self, id: NodeId, shape: &[NodeId], region: RegionId) -> Point {
-        let mut at = Point { region, nest: Vec::new(), coordinates: vec![Coordinate::fixed(Graph::ZERO); shape.len()] };
-        self.open_outermost(&mut at, id, shape, Axes::all(shape.len()));
-        at
+    /// The points that together run over all of an array of `shape`, in new sweeps that suit the elements of `id`.
+    /// There is one, unless small axes are unrolled.
+    pub(super) fn everywhere(&mut self, id: NodeId, shape: &[NodeId], time: Time) -> Vec<Point> {
+        let unrolled = self.rows.unrolled(id, shape, self.program, time.region);
+        let mut at = Point { coordinates: vec![Coordinate::fixed(Graph::ZERO); shape.len()], ..Point::scalar(time) };
+        let swept = Axes::all(shape.len()).without(unrolled.iter().map(|&(axis, _)| axis).collect());
+        self.open_outermost(&mut at, self.rows.of_node(id), shape, swept);
+        unrolled.into_iter().fold(vec![at], |points, (axis, length)| {
+            let pairs = points.into_iter().flat_map(|at| (0..length).map(move |index| (at.clone(), index)));
+            let fix = |(mut at, index): (Point, usize)| {
+                at.coordinates[axis] = Coordinate::fixed(self.out.graph.integer(index as i128, Ty::Usize));
+                at
+            };
+            pairs.map(fix).collect()
+        })
     }
 
-    /// Opens the sweeps of a task over the `axes` of `shape`: rows and then columns if `id` asks for that, or else one.
-    pub(super) fn open_outermost(&mut self, at: &mut Point, id: NodeId, shape: &[NodeId], axes: Axes) {
-        let rows = self.rows.choose(id, shape, axes);
+    /// Opens the sweeps of a task over the `axes` of `shape`: rows and then columns if some are on offer, or else one.
+    pub(super) fn open_outermost(&mut self, at: &mut Point, offers: Offers, shape: &[NodeId], axes: Axes) {
+        let rows = offers.choose(shape, axes);
         for axes in [rows, axes.without(rows)].into_iter().filter(|axes| !axes.is_empty()) {
             self.open(at, shape, axes);
         }
@@ -78,32 +110,63 @@ impl Lowering<'_> {
         let extents = swept.iter().map(|axis| self.host.get(shape[axis])).collect();
         let (depth, space) = (at.nest.len(), find_or_push(&mut self.out.graph.spaces, extents));
         for (own, axis) in swept.iter().enumerate() {
-            let term = Term::Loop(LoopIndex { depth, space, axis: own });
-            at.coordinates[axis] = Coordinate::new(term, Graph::ONE, Graph::ZERO);
+            let term = Some(LoopIndex { depth, space, axis: own });
+            let affine = Affine { term, scale: Graph::ONE, offset: Graph::ZERO, is_computed: false };
+            at.coordinates[axis] = Coordinate { affine, ..Coordinate::fixed(Graph::ZERO) };
         }
         at.nest.push(space);
     }
 
     /// The index into a view's source that the view's element `at` comes from.
-    pub(super) fn pick(&mut self, picks: &[Pick], at: &Point) -> Vec<Coordinate> {
+    pub(super) fn pick(&mut self, user: &mut User, picks: &[Pick], at: &Point) -> Vec<Coordinate> {
         let coordinate = |pick: &Pick| match *pick {
             Pick::Along { axis, start, step, .. } => {
-                let (own, [start, step]) = (at.coordinates[axis], [start, step].map(|id| self.host.get(id)));
-                let graph = &mut self.out.graph;
-                let [scale, moved] =
-                    [own.affine.scale, own.affine.offset].map(|id| graph.calculate(Prim::Mul, id, step));
-                let offset = graph.calculate(Prim::Add, start, moved);
-                Coordinate { affine: Affine { scale, offset, ..own.affine }, ..own }
+                let scaled = self.scaled(at.coordinates[axis], self.host.get(step));
+                self.shifted(scaled, self.host.get(start))
             }
             Pick::At { index, in_range } => {
-                let (index, in_range) = (self.element(index, at), self.element(in_range, at));
-                // An index that needs no check of its own, as a roll's does not, is in range only where `at` is.
-                let guard = if in_range == Graph::TRUE { self.guard(&at.coordinates) } else { in_range };
-                let is_fixed = self.out.graph.on_host(index);
-                Coordinate { guard, ..if is_fixed { Coordinate::fixed(index) } else { Coordinate::computed(index) } }
+                // An array of indices that is not checked one by one, as a roll's is not, is in range only where `at` is.
+                let is_covered = self.program.graph.rank(index) == self.program.graph.rank(in_range);
+                let outer = if is_covered { Graph::TRUE } else { self.guard(&at.coordinates) };
+                let (index, in_range) = (self.operand(user, index, at), self.operand(user, in_range, at));
+                let guard = self.out.graph.calculate(Prim::And, outer, in_range);
+                Coordinate { guard, ..self.as_affine(index).unwrap_or(Coordinate::at(index, &self.out.graph)) }
             }
         };
         picks.iter().map(coordinate).collect()
+    }
+
+    /// An index that is a multiple of a loop's, plus something that the loop does not change, as in `x[arange(n) + k]`.
+    /// Its elements are then a slice, and need no gather.
+    fn as_affine(&mut self, index: ExprId) -> Option<Coordinate> {
+        let graph = &self.out.graph;
+        if let Some(load) = graph[index].op.as_load().filter(|load| !graph.is_memory(load.subscript)) {
+            let &[affine] = &graph.subscripts[load.subscript].indices[..] else { return None };
+            return Some(Coordinate { affine, computed: load.computed.first().copied(), guard: Graph::TRUE });
+        }
+        let (prim, &[a, b]) = (graph[index].op.as_prim()?, graph.operands(index)) else { return None };
+        let (inner, outer) = if graph.depth(a) < graph.depth(b) && prim != Prim::Sub { (b, a) } else { (a, b) };
+        let fits = [Prim::Add, Prim::Sub].contains(&prim) || prim == Prim::Mul && graph.on_host(outer);
+        if !fits || graph.depth(outer) >= graph.depth(inner) {
+            return None;
+        }
+        let coordinate = self.as_affine(inner)?;
+        let outer = if prim == Prim::Sub { self.out.graph.calculate(Prim::Sub, Graph::ZERO, outer) } else { outer };
+        Some(if prim == Prim::Mul { self.scaled(coordinate, outer) } else { self.shifted(coordinate, outer) })
+    }
+
+    fn scaled(&mut self, own: Coordinate, by: ExprId) -> Coordinate {
+        let mut times = |id: ExprId| self.out.graph.calculate(Prim::Mul, id, by);
+        let affine = Affine { scale: times(own.affine.scale), offset: times(own.affine.offset), ..own.affine };
+        Coordinate { affine, ..own }.plus(own.computed.map(times))
+    }
+
+    fn shifted(&mut self, own: Coordinate, by: ExprId) -> Coordinate {
+        let graph = &mut self.out.graph;
+        if graph.on_host(by) {
+            return Coordinate { affine: Affine { offset: graph.calculate(Prim::Add, by, own.affine.offset), ..own.affine }, ..own };
+        }
+        own.plus(Some(graph.calculate(Prim::Add, own.computed.unwrap_or(Graph::ZERO), by)))
     }
 
     /// Whether all the coordinates are in range.

@@ -62,9 +62,10 @@ impl<'a> Tracer<'a> {
         let x = self.non_scalar(args[0], name)?;
         self.expect_kind(x, reduction.kind, Subject::Named(name), args[0])?;
         let rank = self.ir.rank(x);
-        let axis = args.get(1).map(|written| axis(written, rank)).transpose()?;
-        let result = self.ir.reduction(reduction, &name.to_string(), x, axis.map_or(Axes::all(rank), Axes::only));
-        Ok(axis.filter(|_| over == Over::KeptAxis).map_or(result, |axis| self.ir.insert_axis(result, axis)))
+        let axes = args.get(1).map_or(Ok(Axes::all(rank)), |written| axes(written, rank))?;
+        let result = self.ir.reduction(reduction, &name.to_string(), x, axes);
+        let kept = axes.iter().filter(|_| over == Over::KeptAxis);
+        Ok(kept.fold(result, |result, axis| self.ir.insert_axis(result, axis)))
     }
 
     fn function(&mut self, function: Function, name: &Ident, args: &[&'a Expr]) -> Result<Value<'a>> {
@@ -230,12 +231,22 @@ impl<'a> Tracer<'a> {
 /// One of `count` axes, written as a literal.
 fn axis(expr: &Expr, count: usize) -> Result<usize> {
     let Some(axis) = integer_literal(expr) else {
-        return error(expr, "an axis is a literal, such as `0`, or `-1` for the last; for several, chain the calls");
+        return error(expr, "an axis is a literal, such as `0`, or `-1` for the last");
     };
     match usize::try_from(if axis < 0 { axis + count as i128 } else { axis }) {
         Ok(axis) if axis < count => Ok(axis),
         _ => error(expr, format!("there is no axis {axis} here; write 0 to {}, or -1 for the last", count - 1)),
     }
+}
+
+/// The axes of a reduction: one, or a list of them.
+fn axes(expr: &Expr, rank: usize) -> Result<Axes> {
+    let Expr::Array(list) = unwrap(expr) else { return axis(expr, rank).map(Axes::only) };
+    let axes: Axes = list.elems.iter().map(|written| axis(written, rank)).collect::<Result<_>>()?;
+    if axes.is_empty() || axes.len() < list.elems.len() {
+        return error(expr, "a list of axes names at least one, and none twice, such as `[0, 2]`");
+    }
+    Ok(axes)
 }
 
 fn permutation(expr: &Expr, rank: usize) -> Result<Vec<usize>> {

@@ -4,8 +4,9 @@ use super::scope::{Binding, Value};
 use super::typing::rank_noun;
 use super::{At, Tracer, error};
 use crate::syntax::signature::{Declared, behind_reference, not_an_element};
+use crate::types::Ty;
 use syn::spanned::Spanned;
-use syn::{Expr, Pat, Result, Type};
+use syn::{Expr, Lit, Pat, Result, Type};
 
 /// The brackets of a pattern.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +50,13 @@ impl<'a> Tracer<'a> {
                 let parts = self.unpack(value, elems.len(), brackets, pattern)?;
                 elems.iter().zip(parts).try_for_each(|(pattern, part)| self.bind(pattern, part, at))
             }
+            Pat::Lit(syn::PatLit { lit: Lit::Int(length), .. }) => match value {
+                Value::Array(extent) if self.ir.on_host(extent) && self.ir.ty(extent) == Ty::Usize => {
+                    self.ir.declare_extent(extent, length.base10_parse()?);
+                    Ok(())
+                }
+                _ => error(pattern, "a number in a pattern declares an extent, as in `let [n, 3] = p.shape()`"),
+            },
             _ => error(pattern, "this pattern is not supported in a fused function; use names, `_` and tuples"),
         }
     }

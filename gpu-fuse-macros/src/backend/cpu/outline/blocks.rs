@@ -64,11 +64,12 @@ fn last_targets(graph: &Graph, groups: &[Group], last: Option<usize>) -> Targets
         |id: ExprId| last.is_some_and(|last| matches!(&groups[last], Group::Loop(it) if it.outputs.contains(&id)));
     let target = |group: &Group| {
         let &Group::Whole(&Stmt::Store { place, value }) = group else { return None };
-        // After a loop in registers, `place` names what that left, and not what is in memory.
-        let is_loaded = groups.iter().any(|group| matches!(group, Group::Whole(stmt) if stmt.as_let() == Some(place)));
-        let users = (0..groups.len()).filter(|&position| groups[position].uses(graph).contains(&place));
-        let is_updated = is_loaded && is_output(value) && users.eq(last);
-        let target = if is_updated { Target::Updated(place) } else { Target::Written(place) };
+        let loads = groups.iter().filter_map(|group| if let Group::Whole(stmt) = group { stmt.as_let() } else { None });
+        let mut olds = loads.filter(|&id| graph[id].op.as_load().is_some() && graph.is_same_place(id, place));
+        let is_updated = |old: &ExprId| {
+            is_output(value) && (0..groups.len()).filter(|&position| groups[position].uses(graph).contains(old)).eq(last)
+        };
+        let target = olds.next().filter(is_updated).map_or(Target::Written(place), Target::Updated);
         graph.load(place).guard.is_none().then_some((value, target))
     };
     groups.iter().filter_map(target).collect()

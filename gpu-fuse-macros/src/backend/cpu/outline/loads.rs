@@ -3,7 +3,7 @@
 use super::{Item, Method, Outliner};
 use crate::backend::lanes::Nesting;
 use crate::contract::DomainKind;
-use crate::loop_ir::{ExprId, Graph, Plan, Stmt, Sweep, Touch};
+use crate::loop_ir::{ExprId, Graph, Plan, Stmt, Sweep, Touch, Turns};
 use crate::ops::{Elementwise, Prim};
 use std::collections::BTreeSet;
 
@@ -43,8 +43,7 @@ impl Outliner {
 
     /// The nest's loads and stores that may touch what `load` does.
     pub(super) fn overlapping(&self, graph: &Graph, load: ExprId) -> impl Iterator<Item = &Touch> {
-        let own = graph.load(load).subscript;
-        self.touches.iter().filter(move |touch| graph.may_overlap(own, touch.subscript))
+        self.touches.iter().filter(move |touch| graph.may_overlap(load, touch.id, Turns::Same))
     }
 
     fn is_unchanged(&self, graph: &Graph, load: ExprId) -> bool {

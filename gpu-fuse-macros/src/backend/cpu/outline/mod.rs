@@ -109,7 +109,7 @@ pub enum Method {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
     Written(ExprId),
-    /// The loop that computes the value is also all that loads from the place.
+    /// The loop that computes the value is also all that uses this load of the place.
     Updated(ExprId),
 }
 
@@ -150,7 +150,13 @@ impl Outliner {
         match stmt {
             Stmt::Sweep(sweep) => self.sweep(at, sweep),
             Stmt::If { condition, sides } => {
-                Item::If { condition: *condition, sides: sides.each_ref().map(|side| self.body(at, side)) }
+                // What a side remembers for its row may not be there after it.
+                let side = |side: &'a Vec<Stmt>| {
+                    let (before, items) = (self.reused.clone(), self.body(at, side));
+                    self.reused = before;
+                    items
+                };
+                Item::If { condition: *condition, sides: sides.each_ref().map(side) }
             }
             Stmt::Loop { label, body } => Item::Loop { label: *label, body: self.body(at, body) },
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } => Item::Simple(stmt),

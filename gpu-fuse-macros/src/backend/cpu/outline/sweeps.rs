@@ -21,7 +21,8 @@ pub fn lanes_per_block(buffers: usize) -> usize {
 
 /// How many sweeps deep `body` goes.
 fn height(body: &[Stmt]) -> usize {
-    body.iter().filter_map(Stmt::as_sweep).map(|sweep| 1 + height(&sweep.body)).max().unwrap_or(0)
+    let within = |stmt: &Stmt| stmt.bodies().iter().map(|body| height(body)).max().unwrap_or(0);
+    body.iter().map(|stmt| within(stmt) + usize::from(stmt.as_sweep().is_some())).max().unwrap_or(0)
 }
 
 impl Outliner {

@@ -173,7 +173,7 @@ impl Printer<'_> {
             Stmt::Declare { variable, copy_of: Some(other) } => put!(self, "let mut __x{variable} = __x{other};"),
             Stmt::Declare { variable, copy_of: None } => {
                 let declared = self.at.graph.variables[variable];
-                if declared.is_per_element {
+                if self.at.is_per_lane(variable) {
                     put!(self, "let __x{variable} = splat(zero(), {});", self.buffer(&computed(declared.ty)));
                 } else {
                     put!(self, "let mut __x{variable} = zero::<{}>();", computed(declared.ty));

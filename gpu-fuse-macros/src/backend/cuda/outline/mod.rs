@@ -180,7 +180,13 @@ impl Outliner {
                 Item::Combine { folds, is_first: self.combines == 1, finishes }
             }
             Stmt::If { condition, sides } => {
-                Item::If { condition: *condition, sides: sides.each_ref().map(|side| self.body(at, side)) }
+                // What a side declares or computes for its row is not there after it.
+                let side = |side: &'a Vec<Stmt>| {
+                    let (before, items) = (self.row.clone(), self.body(at, side));
+                    self.row = before;
+                    items
+                };
+                Item::If { condition: *condition, sides: sides.each_ref().map(side) }
             }
             Stmt::Loop { label, body } => self.repeat(at, *label, body),
             &Stmt::Jump(jump) => {

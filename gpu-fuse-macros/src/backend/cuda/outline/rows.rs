@@ -7,7 +7,7 @@ use crate::loop_ir::{AccessId, DomainId, ExprId, Sweep};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What the passes over the current row have done so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Row {
     /// For each domain, how many passes a long row has made.
     passes: BTreeMap<DomainId, usize>,

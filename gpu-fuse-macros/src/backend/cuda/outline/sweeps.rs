@@ -4,7 +4,7 @@ use super::{Item, Outliner};
 use crate::backend::cuda::enter;
 use crate::backend::lanes::Nesting;
 use crate::contract::DomainKind;
-use crate::loop_ir::{CollectiveKind, ExprId, Plan, Stmt, Sweep, walk};
+use crate::loop_ir::{CollectiveKind, ExprId, Plan, Stmt, Sweep, Turns, walk};
 
 impl Outliner {
     pub(super) fn sweep<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
@@ -43,8 +43,7 @@ impl Outliner {
 
 /// Whether a store in any loop may change the offsets of a `segment_sum`.
 fn loop_writes_offsets(plan: &Plan, sum: ExprId) -> bool {
-    let offsets = plan.graph[sum].op.subscript().expect("segments have offsets");
     let loops =
         walk(&plan.body).filter_map(|(stmt, _)| if let Stmt::Loop { body, .. } = stmt { Some(body) } else { None });
-    loops.flat_map(|body| plan.graph.touches(body)).any(|it| it.writes && plan.graph.may_overlap(it.subscript, offsets))
+    loops.flat_map(|body| plan.graph.touches(body)).any(|it| it.writes && plan.graph.may_overlap(it.id, sum, Turns::Different))
 }

@@ -100,7 +100,7 @@ impl Printer<'_> {
     }
 
     fn variable(&self, variable: VariableId) -> String {
-        format!("x{variable}{}", if self.at.graph.variables[variable].is_per_element { "[k]" } else { "" })
+        format!("x{variable}{}", if self.at.is_per_lane(variable) { "[k]" } else { "" })
     }
 
     fn body(&mut self, items: &[Item]) {
@@ -178,7 +178,7 @@ impl Printer<'_> {
                 let declared = self.at.graph.variables[variable];
                 let rest = match copy_of {
                     Some(other) => format!(" = x{other}"),
-                    None if declared.is_per_element => format!("[{}.N] = {{}}", self.batch()),
+                    None if self.at.is_per_lane(variable) => format!("[{}.N] = {{}}", self.batch()),
                     None => " = 0".into(),
                 };
                 put!(self, "{} x{variable}{rest};", computed(declared.ty));

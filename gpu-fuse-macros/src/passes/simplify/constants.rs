@@ -1,0 +1,90 @@
+//! Folds what is the same for every element, or for every call. Above all, this removes what is left of a check once
+//! it has been proved.
+
+use super::Rebuilt;
+use crate::array_ir::{Graph, NodeId, Op, Pick, Program, StorageId};
+use crate::ops::{Elementwise, Prim};
+use crate::types::Ty;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The variables that are read, but are only ever given one literal, or what they hold already.
+pub fn storages(program: &Program) -> BTreeMap<StorageId, NodeId> {
+    let graph = &program.graph;
+    let mut values = BTreeMap::<_, BTreeSet<_>>::new();
+    for (_, commit) in program.commits().filter(|(_, it)| it.join.is_some() && graph[it.value].op != Op::State(it.storage)) {
+        values.entry(commit.storage).or_default().insert(commit.value);
+    }
+    values.retain(|_, all| all.len() == 1 && all.iter().all(|&value| matches!(graph[value].op, Op::Literal(_))));
+    if values.is_empty() {
+        return BTreeMap::new();
+    }
+    let constant = |id: NodeId| {
+        let Op::State(storage) = graph[id].op else { return None };
+        Some((storage, *values.get(&storage)?.first()?))
+    };
+    program.live_nodes().into_iter().filter_map(constant).collect()
+}
+
+impl Rebuilt<'_> {
+    /// The scalar that all the elements of `id` are.
+    pub(super) fn as_uniform(&self, id: NodeId) -> Option<NodeId> {
+        let Op::View { source, picks } = &self.graph[id].op else { return None };
+        picks.is_empty().then_some(*source)
+    }
+
+    /// A simpler form of an elementwise node, which may be a scalar where the node is an array.
+    pub(super) fn fold_constants(
+        &mut self,
+        operation: Elementwise,
+        operands: &mut [NodeId],
+        ty: Ty,
+        shape: &[NodeId],
+    ) -> Option<NodeId> {
+        operands.iter_mut().for_each(|operand| *operand = self.as_uniform(*operand).unwrap_or(*operand));
+        if !shape.is_empty() && operands.iter().all(|&operand| self.graph.rank(operand) == 0) {
+            return Some(self.map(operation, operands, ty));
+        }
+        let [x, y] = [0, 1].map(|position| self.graph.as_integer(*operands.get(position)?));
+        let (a, b, own) = (operands[0], operands[operands.len() - 1], self.graph[operands[0]].ty);
+        let prim = match operation {
+            Elementwise::Cast => return (own == ty).then_some(a),
+            Elementwise::Select if operands[1] == b => return Some(b),
+            Elementwise::Select => return x.map(|holds| if holds != 0 { operands[1] } else { b }),
+            Elementwise::Round => return None,
+            Elementwise::Apply(prim) => prim,
+        };
+        match (own, prim, x, y) {
+            (Ty::Usize, Prim::Add, Some(0), _) | (Ty::Usize, Prim::Mul, Some(1), _) => Some(b),
+            (Ty::Usize, Prim::Add | Prim::Sub, _, Some(0)) | (Ty::Usize, Prim::Mul, _, Some(1)) => Some(a),
+            // The worst of two fault codes.
+            (Ty::U8, Prim::Maximum, Some(0), _) => Some(b),
+            (Ty::U8, Prim::Maximum, _, Some(0)) => Some(a),
+            (Ty::Usize, Prim::Ne, ..) if a == b => Some(self.truth(false)),
+            (Ty::U8, Prim::Eq, Some(x), Some(y)) => Some(self.truth(x == y)),
+            (Ty::Bool, Prim::Not, Some(x), _) => Some(self.truth(x == 0)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn truth(&mut self, holds: bool) -> NodeId {
+        self.graph.integer(holds.into(), Ty::Bool)
+    }
+
+    /// What a view is if it moves nothing, or if all that it could show is one value.
+    pub(super) fn fold_view(&mut self, source: NodeId, picks: &mut [Pick], shape: &[NodeId]) -> Option<NodeId> {
+        for pick in picks.iter_mut() {
+            if let Pick::At { in_range, .. } = pick {
+                *in_range = self.as_uniform(*in_range).unwrap_or(*in_range);
+            }
+        }
+        if is_whole(&self.graph, source, picks, shape) {
+            return Some(source);
+        }
+        self.as_uniform(source).map(|value| self.broadcast(value, shape))
+    }
+}
+
+/// Whether a window of `shape` into `source` is all of it, as it is.
+pub fn is_whole(graph: &Graph, source: NodeId, picks: &[Pick], shape: &[NodeId]) -> bool {
+    graph[source].shape == shape && picks.iter().enumerate().all(|(axis, &pick)| pick == Pick::whole(axis))
+}

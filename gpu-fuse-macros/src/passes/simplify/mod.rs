@@ -1,0 +1,192 @@
+//! Rebuilds the graph in canonical form. Equal values become one node, and so do extents that a check proves equal.
+//! Each node leaves the loops that do not change it, and the modules here rewrite what has a cheaper form.
+//!
+//! ```text
+//! loop { if dot(r, r) < tol { break }   r *= dot(r, r) / sum(b) }
+//! ```
+//! becomes
+//! ```text
+//! let s = sum(b);   loop { let d = dot(r, r);   if d < tol { break }   r *= d / s }
+//! ```
+
+mod constants;
+mod lifting;
+mod powers;
+mod ranges;
+mod reductions;
+mod updates;
+
+use crate::array_ir::{Graph, Node, NodeId, Op, Pick, Program, Region, RegionId, Step, StorageId, StorageKind};
+use crate::ops::{Elementwise, Prim, Typing};
+use crate::types::Ty;
+use index_vec::{IndexVec, index_vec};
+use lifting::Lifter;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+/// If it `unrolls`, a reduction over a small constant axis becomes arithmetic on that axis's elements.
+pub fn simplify(program: &mut Program, unrolls: bool) {
+    rebuild(program, &Findings::default(), unrolls);
+    loop {
+        let findings = Findings { constants: constants::storages(program), chained: reductions::chained(program) };
+        if findings.constants.is_empty() && findings.chained.is_empty() {
+            return;
+        }
+        rebuild(program, &findings, unrolls);
+    }
+}
+
+/// What shows only once equal values are one node.
+#[derive(Default)]
+struct Findings {
+    /// The variables that always hold one literal.
+    constants: BTreeMap<StorageId, NodeId>,
+    /// The reductions whose operand is a reduction that they can take in.
+    chained: BTreeSet<NodeId>,
+}
+
+fn rebuild(program: &mut Program, findings: &Findings, unrolls: bool) {
+    let (old, lifter) = (&program.graph, Lifter::of(program));
+    let (graph, new, region) = (Graph::new(), index_vec![None; old.ids().len()], RegionId::ENTRY);
+    let mut rebuilt = Rebuilt { graph, lifter, new, representatives: HashMap::new(), region, unrolls };
+    // Shapes are made of host values, so those come first, and the equal ones are merged before any array needs them.
+    let (host, device): (Vec<_>, Vec<_>) = old.ids().partition(|&id| old.on_host(id));
+    host.into_iter().for_each(|id| rebuilt.copy(id, &old[id], false));
+    program.equal.iter().for_each(|&(a, b)| rebuilt.equate(a, b));
+    device.into_iter().for_each(|id| rebuilt.copy_from_device(id, &old[id], findings));
+
+    let shapes: Vec<Vec<_>> =
+        program.storages.iter().map(|it| it.shape.iter().map(|&extent| rebuilt.extent(extent)).collect()).collect();
+    let states: Vec<_> = program.regions.iter().map(|region| rebuilt.states(old, region)).collect();
+    let Rebuilt { graph, new, lifter, .. } = rebuilt;
+    program.invariant = lifter.finish();
+    program.storages.iter_mut().zip(shapes).for_each(|(storage, shape)| storage.shape = shape);
+    let mut renew = |id: NodeId| new[id].expect("every node is rebuilt");
+    for (region, states) in program.regions.iter_mut().zip(states) {
+        region.states = states;
+        region.commits.iter_mut().for_each(|commit| commit.value = renew(commit.value));
+        // There is nothing to report if every check has been proved.
+        region.commits.retain(|it| program.storages[it.storage].kind != StorageKind::Status || graph.as_integer(it.value) != Some(0));
+    }
+    program.exports.iter_mut().for_each(|id| *id = renew(*id));
+    program.body = Step::map_conditions(&program.body, &mut renew);
+    let mut tested = HashSet::new();
+    let checks = program.checks.iter().map(|check| check.map(renew));
+    program.checks = checks.filter(|it| graph.as_integer(it.fails) != Some(0) && tested.insert(it.fails)).collect();
+    program.equal.clear();
+    program.graph = graph;
+}
+
+/// The new graph, as far as it is built.
+struct Rebuilt<'a> {
+    graph: Graph,
+    lifter: Lifter<'a>,
+    /// What each node of the old graph has become.
+    new: IndexVec<NodeId, Option<NodeId>>,
+    /// Leads from a new extent towards the one that stands for all that equal it.
+    representatives: HashMap<NodeId, NodeId>,
+    /// The region of the old node that is being copied.
+    region: RegionId,
+    unrolls: bool,
+}
+
+impl Rebuilt<'_> {
+    fn renewed(&self, old: NodeId) -> NodeId {
+        self.new[old].expect("operands are rebuilt before their users")
+    }
+
+    fn representative(&self, extent: NodeId) -> NodeId {
+        std::iter::successors(Some(extent), |id| self.representatives.get(id).copied()).last().unwrap_or(extent)
+    }
+
+    fn extent(&self, old: NodeId) -> NodeId {
+        self.representative(self.renewed(old))
+    }
+
+    /// Makes two old extents one. A constant stands for both if there is one, and else the earlier.
+    fn equate(&mut self, a: NodeId, b: NodeId) {
+        let mut pair = [self.extent(a), self.extent(b)];
+        pair.sort_by_key(|&extent| (self.graph.as_integer(extent).is_none(), extent));
+        self.representatives.extend((pair[0] != pair[1]).then_some((pair[1], pair[0])));
+    }
+
+    /// The new `State` nodes of a region. They are there even if a literal has taken their place.
+    fn states(&mut self, old: &Graph, region: &Region) -> BTreeMap<StorageId, NodeId> {
+        let renew = |(&storage, &id): (&StorageId, &NodeId)| {
+            let shape = old[id].shape.iter().map(|&extent| self.extent(extent)).collect();
+            (storage, self.graph.intern(Node { shape, ..old[id].clone() }))
+        };
+        region.states.iter().map(renew).collect()
+    }
+
+    fn copy_from_device(&mut self, id: NodeId, old: &Node, findings: &Findings) {
+        match old.op {
+            Op::State(storage) if findings.constants.contains_key(&storage) => {
+                self.new[id] = Some(self.renewed(findings.constants[&storage]))
+            }
+            ref _other => self.copy(id, old, findings.chained.contains(&id)),
+        }
+    }
+
+    fn copy(&mut self, id: NodeId, old: &Node, is_chained: bool) {
+        let Node { mut op, ty, shape, region } = old.clone();
+        op.visit_operands(|operand, _| *operand = self.renewed(*operand));
+        let shape: Vec<_> = shape.into_iter().map(|extent| self.extent(extent)).collect();
+        self.region = region;
+        let merged = is_chained.then(|| self.merge_reductions(&op, &shape)).flatten();
+        self.new[id] = Some(merged.unwrap_or_else(|| self.node(op, ty, shape)));
+    }
+
+    /// Adds a node, or a cheaper one with the same value.
+    fn node(&mut self, op: Op, ty: Ty, shape: Vec<NodeId>) -> NodeId {
+        let mut node = Node { op, ty, shape, region: self.region };
+        self.rewrite(&mut node).unwrap_or_else(|| self.lifter.place(&mut self.graph, node))
+    }
+
+    /// Returns a node that has the same value, or else may improve `node`.
+    fn rewrite(&mut self, node: &mut Node) -> Option<NodeId> {
+        let Node { op, ty, shape, .. } = node;
+        match op {
+            Op::Map(operation, operands) => {
+                if *operation == Elementwise::Round && !ty.may_round() {
+                    *operation = Elementwise::Cast;
+                }
+                let simpler = self.fold_constants(*operation, operands, *ty, shape).or_else(|| match *operation {
+                    Elementwise::Apply(Prim::Powf) => self.power(operands[0], operands[1]),
+                    Elementwise::Apply(prim @ (Prim::Lt | Prim::Ge)) => self.compare(prim, operands[0], operands[1]),
+                    Elementwise::Select => self.choose_within_updates(operands[0], operands[1], operands[2]),
+                    Elementwise::Apply(_) | Elementwise::Cast | Elementwise::Round => None,
+                })?;
+                Some(self.broadcast(simpler, shape))
+            }
+            Op::View { source, picks } => self.fold_view(*source, picks, shape),
+            Op::Update { old, new, picks } => self.flatten_update(*old, *new, picks),
+            Op::Reduce { reducer, source, axes } => self.rewrite_reduction(reducer, source, *axes, shape),
+            Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => None,
+            Op::Counter { .. } | Op::Collective(_) => None,
+        }
+    }
+
+    /// An elementwise node, whose operands are scalars or have one shape.
+    fn map(&mut self, operation: Elementwise, operands: &[NodeId], ty: Ty) -> NodeId {
+        let shape = operands.iter().map(|&id| &self.graph[id].shape).max_by_key(|shape| shape.len());
+        self.node(Op::Map(operation, operands.to_vec()), ty, shape.cloned().unwrap_or_default())
+    }
+
+    fn apply(&mut self, prim: Prim, operands: &[NodeId]) -> NodeId {
+        let ty = if prim.row().typing == Typing::Test { Ty::Bool } else { self.graph[operands[0]].ty };
+        self.map(Elementwise::Apply(prim), operands, ty)
+    }
+
+    fn select(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> NodeId {
+        self.map(Elementwise::Select, &[condition, a, b], self.graph[a].ty)
+    }
+
+    fn view(&mut self, source: NodeId, shape: &[NodeId], picks: Vec<Pick>) -> NodeId {
+        self.node(Op::View { source, picks }, self.graph[source].ty, shape.to_vec())
+    }
+
+    /// `id`, which is a scalar or has `shape` already, in that shape.
+    fn broadcast(&mut self, id: NodeId, shape: &[NodeId]) -> NodeId {
+        if self.graph.rank(id) == shape.len() { id } else { self.view(id, shape, Vec::new()) }
+    }
+}
