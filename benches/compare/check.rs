@@ -37,6 +37,12 @@ impl<T: Real> Answer for [T] {
     }
 }
 
+impl<T: Real> Answer for Vec<T> {
+    fn error(&self, expected: &[Vec<f64>]) -> Outcome<f64> {
+        self[..].error(expected)
+    }
+}
+
 impl Answer for f32 {
     fn error(&self, expected: &[Vec<f64>]) -> Outcome<f64> {
         std::slice::from_ref(self).error(expected)

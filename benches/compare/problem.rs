@@ -16,12 +16,14 @@ use std::time::Instant;
 pub const FUSED: &str = "gpu-fuse";
 pub const UNFUSED: &str = "unfused";
 pub const PLAIN: &str = "plain";
+pub const TILE: &str = "tile";
+pub const CHEAP: &str = "cheap";
 pub const NDARRAY: &str = "ndarray";
 pub const ZIP: &str = "ndarray-zip";
 pub const CUBLAS: &str = "cublas";
 pub const COPY: &str = "copy";
 pub const LAUNCH: &str = "launch";
-pub const CONTENDERS: [&str; 8] = [FUSED, UNFUSED, PLAIN, NDARRAY, ZIP, CUBLAS, COPY, LAUNCH];
+pub const CONTENDERS: [&str; 10] = [FUSED, UNFUSED, PLAIN, TILE, CHEAP, NDARRAY, ZIP, CUBLAS, COPY, LAUNCH];
 
 pub struct Problem<'a> {
     pub work: &'static Work,

@@ -14,6 +14,8 @@ mod scalars;
 mod softmax;
 
 use crate::common::Outcome;
+use crate::kernels::{fields, fluids, learning, linear, particles, stencils, sweeps};
+use crate::pitfalls::{indices, repeats, shapes, stores};
 use crate::problem::Problem;
 use gpu_fuse::bf16;
 
@@ -88,6 +90,61 @@ pub const WORKS: &[Work] = &[
     work("rust", "n-body", only(&[1024 * 1024]), pairs::n_body),
     work("rust", "centroids", only(&[16384 * 16 * 32]), pairs::centroids),
     work("rust", "pagerank", only(&[1000, 500_000]), pagerank::run),
+    // Ordinary code that nothing was tuned for, beside plain loops.
+    work("kernels", "jacobi-1d", only(&[100_000]), stencils::jacobi_1d),
+    work("kernels", "jacobi-2d", only(&[150 * 150, 700 * 700]), stencils::jacobi_2d),
+    work("kernels", "insulated-2d", only(&[500 * 500]), stencils::insulated),
+    work("kernels", "heat-3d", only(&[50 * 50 * 50]), stencils::heat_3d),
+    work("kernels", "wave-1d", only(&[100_000]), stencils::wave),
+    work("kernels", "brusselator", only(&[256 * 256]), stencils::brusselator),
+    work("kernels", "fdtd", only(&[300 * 300]), fields::fdtd),
+    work("kernels", "limited-diffusion", only(&[300 * 300]), fields::limited_diffusion),
+    work("kernels", "filter", only(&[100_000]), fields::filter),
+    work("kernels", "mandelbrot", only(&[256 * 256]), fields::mandelbrot),
+    work("kernels", "cavity", only(&[128 * 128]), fluids::cavity),
+    work("kernels", "boltzmann", only(&[9 * 128 * 128]), fluids::boltzmann),
+    work("kernels", "tridiagonal", only(&[300 * 300]), sweeps::tridiagonal),
+    work("kernels", "gauss-seidel", only(&[300 * 300]), sweeps::gauss_seidel),
+    work("kernels", "warping", only(&[300 * 300]), sweeps::warping),
+    work("kernels", "seams", only(&[500 * 500]), sweeps::seams),
+    work("kernels", "viterbi", only(&[48 * 500]), sweeps::viterbi),
+    work("kernels", "floyd-warshall", only(&[200 * 200]), sweeps::floyd_warshall),
+    work("kernels", "smoothing", only(&[256 * 1000]), |problem| sweeps::smoothing(problem, 256)),
+    work("kernels", "normal-product", only(&[1000 * 1000]), linear::normal_product),
+    work("kernels", "updated-products", only(&[1000 * 1000]), linear::updated_products),
+    work("kernels", "power-iteration", only(&[200 * 200]), linear::power_iteration),
+    work("kernels", "gram-schmidt", only(&[200 * 200]), linear::gram_schmidt),
+    work("kernels", "covariance", only(&[200 * 200]), linear::covariance),
+    work("kernels", "batch-norm", only(&[1 << 20]), learning::batch_norm),
+    work("kernels", "attention", only(&[192 * 192]), learning::attention),
+    work("kernels", "perceptron", only(&[1024 * 1024]), learning::perceptron),
+    work("kernels", "logistic-regression", only(&[200_000]), learning::logistic_regression),
+    work("kernels", "gravity", only(&[1024 * 1024]), particles::gravity),
+    work("kernels", "nearest-8", only(&[1 << 17]), |problem| particles::nearest(problem, 8)),
+    work("kernels", "nearest-100", only(&[100 * 4096]), |problem| particles::nearest(problem, 100)),
+    work("kernels", "product", only(&[256 * 256]), particles::product),
+    // Natural code, beside what it should cost.
+    work("pitfalls", "product-with-gelu", only(&[1280 * 1280]), repeats::product_with_gelu),
+    work("pitfalls", "attention-in-two", only(&[192 * 192]), repeats::attention),
+    work("pitfalls", "triple-product", only(&[200 * 200]), repeats::triple_product),
+    work("pitfalls", "oscillators", only(&[320 * 320]), repeats::oscillators),
+    work("pitfalls", "untaken-side", only(&[100_000]), repeats::untaken_side),
+    work("pitfalls", "square", only(&[100_000]), repeats::square),
+    work("pitfalls", "invariant-under-if", only(&[100_000]), repeats::invariant_under_if),
+    work("pitfalls", "two-stencils", only(&[150 * 150]), stores::two_stencils),
+    work("pitfalls", "stencil-with-edges", only(&[500 * 500]), stores::stencil_with_edges),
+    work("pitfalls", "named-row", only(&[20_000 * 8]), stores::named_row),
+    work("pitfalls", "tried-rows", only(&[1000 * 100]), stores::tried_rows),
+    work("pitfalls", "running", only(&[100_000]), stores::running),
+    work("pitfalls", "rolled-stencil", only(&[400 * 400]), indices::rolled_stencil),
+    work("pitfalls", "gathered-rows", only(&[1 << 20]), indices::gathered_rows),
+    work("pitfalls", "transpose", only(&[2024 * 2024, 2048 * 2048]), indices::transpose),
+    work("pitfalls", "smoothing-of-8", only(&[8 * 20_000]), |problem| sweeps::smoothing(problem, 8)),
+    work("pitfalls", "narrow-product", only(&[400_000]), shapes::narrow_product),
+    work("pitfalls", "argmax-of-two", only(&[200_000]), shapes::argmax_of_two),
+    work("pitfalls", "chained-sums", only(&[32 * 64 * 64 * 64]), shapes::chained_sums),
+    work("pitfalls", "eigenvectors", only(&[900_000]), |problem| shapes::eigenvectors(problem, false)),
+    work("pitfalls", "declared-eigenvectors", only(&[900_000]), |problem| shapes::eigenvectors(problem, true)),
 ];
 
 /// The iterations in one call of a solver. Large problems take fewer, so that the slowest peers still finish.
