@@ -1,6 +1,18 @@
 //! Blocks of lanes: the values of one expression for a few hundred elements, small enough to stay in the first cache.
 
+use crate::contract::MAX_LANES;
+use crate::number::Value;
+use crate::simd::versioned;
 use std::mem::MaybeUninit;
+
+/// What generated loops take a slice of lanes for, so as to index it with no call.
+pub type AllLanes<T> = [T; MAX_LANES];
+
+/// `len`, which is at most `MAX_LANES`, in a form that shows the optimiser as much.
+#[inline(always)]
+pub fn bounded(len: usize) -> usize {
+    if len < MAX_LANES { len } else { MAX_LANES }
+}
 
 /// Room for up to `B` lanes.
 #[repr(align(64))]
@@ -29,11 +41,38 @@ pub unsafe fn filled<T>(lanes: &mut [MaybeUninit<T>]) -> &[T] {
     unsafe { std::slice::from_raw_parts(lanes.as_ptr().cast(), lanes.len()) }
 }
 
-#[inline(never)]
-pub fn splat<T: Copy>(value: T, lanes: &mut [MaybeUninit<T>]) -> &mut [T] {
-    lanes.fill(MaybeUninit::new(value));
-    // SAFETY: they were just written.
-    unsafe { std::slice::from_raw_parts_mut(lanes.as_mut_ptr().cast(), lanes.len()) }
+/// Gives every lane one value.
+#[inline(always)]
+pub fn splat<V: Value>(value: V, lanes: &mut [MaybeUninit<V>]) -> &mut [V] {
+    let (first, len) = (lanes.as_mut_ptr(), lanes.len());
+    // SAFETY: these are the lanes, and a word has a value's bits in its low bytes. They are then all written.
+    unsafe {
+        fill(size_of::<V>(), V::to_word(value), first.cast(), len);
+        std::slice::from_raw_parts_mut(first.cast(), len)
+    }
+}
+
+versioned!(
+    /// # Safety
+    ///
+    /// `first` points to room for `len` aligned elements of `size` bytes, which is that of an integer type.
+    unsafe fn fill(size: usize, word: u64, first: *mut u8, len: usize) = |_| {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match size {
+                1 => first.write_bytes(word as u8, len),
+                4 => std::slice::from_raw_parts_mut(first.cast(), len).fill(MaybeUninit::new(word as u32)),
+                _ => std::slice::from_raw_parts_mut(first.cast(), len).fill(MaybeUninit::new(word)),
+            }
+        }
+    }
+);
+
+/// As [`splat`] of zero, for a loop that is to update the lanes.
+#[inline(always)]
+pub fn zeros<V: Value>(lanes: &mut [MaybeUninit<V>]) -> &mut [MaybeUninit<V>] {
+    splat(V::default(), lanes);
+    lanes
 }
 
 #[inline(always)]
@@ -50,83 +89,38 @@ pub(crate) fn map<X: Copy, Y>(xs: &[X], out: &mut [MaybeUninit<Y>], mut f: impl 
     }
 }
 
-// What a generated loop does to one lane. These are functions so that the loop needs no method syntax. None checks
-// its index, since a check would keep the loop from vectorising.
-
-/// # Safety
-///
-/// `k` is less than the length.
-#[inline(always)]
-pub unsafe fn lane<T: Copy>(lanes: &[T], k: usize) -> T {
-    // SAFETY: the caller's promise.
-    unsafe { *(&raw const *lanes as *const T).add(k) }
-}
-
-/// # Safety
-///
-/// `k` is less than the length.
-#[inline(always)]
-pub unsafe fn set_lane<T: Copy>(lanes: &mut [T], k: usize, value: T) {
-    // SAFETY: the caller's promise.
-    unsafe { *(&raw mut *lanes as *mut T).add(k) = value }
-}
-
-/// # Safety
-///
-/// `k` is less than the length.
-#[inline(always)]
-pub unsafe fn fill_lane<T: Copy>(lanes: &mut [MaybeUninit<T>], k: usize, value: T) {
-    // SAFETY: the caller's promise.
-    unsafe { *(&raw mut *lanes as *mut T).add(k) = value }
-}
-
-/// What a lane holds before [`fill_lane`] overwrites it.
-///
-/// # Safety
-///
-/// `k` is less than the length, and that lane has been written.
-#[inline(always)]
-pub unsafe fn old_lane<T: Copy>(lanes: &[MaybeUninit<T>], k: usize) -> T {
-    // SAFETY: the caller's promise.
-    unsafe { *(&raw const *lanes as *const T).add(k) }
-}
-
-/// A loop over lanes, compiled for each instruction set. What it uses is passed as parameters, since that is
+/// Calls a function that is compiled for each instruction set. What it uses is passed as parameters, since that is
 /// how the optimiser learns that slices do not alias.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __each {
-    ([$($bounds:tt)*] [$($generic:ident),*] ($($name:ident: $type:ty),*) $k:ident < $len:expr => $body:block) => {{
+macro_rules! __versions {
+    ([$($bounds:tt)*] [$($generic:ident),*] ($($name:ident: $type:ty),*) $body:block) => {{
         #[inline(always)]
         #[allow(clippy::too_many_arguments)]
-        unsafe fn lanes<$($bounds)*>(__len: usize, $($name: $type),*) {
-            let mut $k = 0;
-            while $k < __len {
-                // SAFETY: the compiler passes slices of `len` lanes, and guards computed indices.
-                unsafe { $body };
-                $k += 1;
-            }
+        unsafe fn baseline<$($bounds)*>($($name: $type),*) {
+            // SAFETY: the compiler passes slices and tiles of the lengths that the body's loops have.
+            unsafe { $body }
         }
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx2,fma")]
         #[allow(clippy::too_many_arguments)]
-        unsafe fn avx2<$($bounds)*>(__len: usize, $($name: $type),*) {
+        unsafe fn avx2<$($bounds)*>($($name: $type),*) {
             // SAFETY: as the caller promises.
-            unsafe { lanes::<$($generic),*>(__len, $($name),*) }
+            unsafe { baseline::<$($generic),*>($($name),*) }
         }
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
         #[allow(clippy::too_many_arguments)]
-        unsafe fn avx512<$($bounds)*>(__len: usize, $($name: $type),*) {
+        unsafe fn avx512<$($bounds)*>($($name: $type),*) {
             // SAFETY: as the caller promises.
-            unsafe { lanes::<$($generic),*>(__len, $($name),*) }
+            unsafe { baseline::<$($generic),*>($($name),*) }
         }
         (match $crate::__private::Isa::current() {
             #[cfg(target_arch = "x86_64")]
             $crate::__private::Isa::Avx512 => avx512::<$($generic),*>,
             #[cfg(target_arch = "x86_64")]
             $crate::__private::Isa::Avx2 => avx2::<$($generic),*>,
-            _ => lanes::<$($generic),*>,
-        })($len, $($name),*)
+            _ => baseline::<$($generic),*>,
+        })($($name),*)
     }};
 }

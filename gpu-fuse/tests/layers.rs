@@ -9,8 +9,9 @@ use std::path::Path;
 
 /// The top-level modules, lowest layer first. Each may import from earlier layers only.
 const LAYERS: &[&[&str]] = &[
-    &["error", "lanes", "lock", "simd", "stats"],
+    &["error", "lock", "simd", "stats"],
     &["number"],
+    &["lanes"],
     &["math", "reduce"],
     &["element"],
     &["kernel"],

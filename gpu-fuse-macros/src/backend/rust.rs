@@ -2,9 +2,9 @@
 //!
 //! Every call is by path. With method syntax, a trait in the user's scope could win over the runtime's own method.
 
-use crate::ops::{Elementwise, Literal};
+use crate::ops::{Elementwise, Form, Literal};
 use crate::text::list;
-use crate::types::Ty;
+use crate::types::{Kind, Ty};
 
 /// `runtime` is the name of the runtime's hidden module, and `stored` is `ty`, as they are written where the text goes.
 pub fn literal(literal: &Literal, ty: Ty, stored: &str, runtime: &str) -> String {
@@ -36,5 +36,24 @@ pub fn elementwise(operation: Elementwise, operands: &[String], stored: &str, ru
             Some(symbol) => format!("({}) {symbol} ({})", operands[0], operands[1]),
             None => format!("{runtime}::{}::{}({})", prim.row().kind.trait_name(), prim.row().name, list(operands)),
         },
+    }
+}
+
+/// The operation as one of Rust's own, where that means the same. An unoptimised build does those without a call.
+/// `from` is the type of the first operand.
+pub fn operator(operation: Elementwise, operands: &[String], from: Ty, to: Ty) -> Option<String> {
+    if matches!(from, Ty::Generic(_)) || matches!(to, Ty::Generic(_)) {
+        return None;
+    }
+    if operation == Elementwise::Cast && from != Ty::Bool && to != Ty::Bool {
+        return Some(format!("{} as {}", operands[0], to.computed()));
+    }
+    let Elementwise::Apply(prim) = operation else { return None };
+    match (prim.row().form, operands) {
+        // Integers must wrap.
+        _ if !from.is_float() && prim.row().kind != Kind::BITS => None,
+        (Form::Operator(symbol), [a]) => Some(format!("{symbol}{a}")),
+        (Form::Operator(symbol), [a, b]) => Some(format!("{a} {symbol} {b}")),
+        _ => None,
     }
 }

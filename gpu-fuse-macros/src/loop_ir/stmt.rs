@@ -15,7 +15,7 @@ pub enum Stmt {
         id: ExprId,
         variable: VariableId,
     },
-    /// Brings a variable into scope, with zero or with the value of another.
+    /// Brings a variable into scope, with the value of another, or else with any value of its type.
     Declare {
         variable: VariableId,
         copy_of: Option<VariableId>,
@@ -106,6 +106,16 @@ impl Stmt {
             Stmt::Assign { value, .. } | Stmt::If { condition: value, .. } | Stmt::Report(value) => vec![value],
             Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Sweep(_) | Stmt::Combine(_) => Vec::new(),
             Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Jump(_) => Vec::new(),
+        }
+    }
+
+    /// The values that it gives to the statements after it.
+    pub fn defined(&self) -> &[ExprId] {
+        match self {
+            Stmt::Let(id) | Stmt::Read { id, .. } => std::slice::from_ref(id),
+            Stmt::Combine(folds) | Stmt::Sweep(Sweep { folds, .. }) => folds,
+            Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } | Stmt::Feed { .. } => &[],
+            Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Report(_) => &[],
         }
     }
 

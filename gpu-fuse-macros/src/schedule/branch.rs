@@ -32,17 +32,6 @@ fn as_choice(graph: &Graph, id: ExprId) -> Option<&[ExprId]> {
     graph[id].op.as_map(Elementwise::Select).filter(|operands| graph.depth(operands[0]) == 0)
 }
 
-/// The values that a statement gives to those after it.
-fn defined(stmt: &Stmt) -> &[ExprId] {
-    if let Stmt::Let(id) | Stmt::Read { id, .. } = stmt {
-        std::slice::from_ref(id)
-    } else if let Stmt::Combine(folds) = stmt {
-        folds
-    } else {
-        stmt.as_sweep().map_or(&[], |sweep| &sweep.folds)
-    }
-}
-
 struct Brancher<'a> {
     graph: &'a mut Graph,
     /// For each value that later statements use, the sides that all those uses are within, outermost first.
@@ -54,7 +43,7 @@ impl Brancher<'_> {
     fn body(&mut self, body: Vec<Stmt>, outer: &[Side], is_in_sweep: bool) -> Vec<Stmt> {
         let mut marked = Vec::new();
         for mut stmt in body.into_iter().rev() {
-            let needs = defined(&stmt).iter().filter_map(|id| self.needs.remove(id));
+            let needs = stmt.defined().iter().filter_map(|id| self.needs.remove(id));
             let needs = needs.reduce(|a, b| common(a, &b)).filter(|_| self.may_move(&stmt, is_in_sweep));
             let sides = needs.filter(|sides| sides.starts_with(outer)).unwrap_or_else(|| outer.to_vec());
             let is_in_sweep = is_in_sweep || stmt.as_sweep().is_some();
@@ -94,7 +83,7 @@ impl Brancher<'_> {
         // The last position at which each value is used, and the values that are yet to be defined.
         let uses = marked.iter().enumerate().flat_map(|(at, (stmt, _))| self.graph.uses(stmt).map(move |id| (id, at)));
         let last_uses: HashMap<_, _> = uses.chain(used_after.iter().map(|&id| (id, usize::MAX))).collect();
-        let within = marked.iter().flat_map(|(stmt, _)| stmt.walk()).flat_map(|(stmt, _)| defined(stmt));
+        let within = marked.iter().flat_map(|(stmt, _)| stmt.walk()).flat_map(|(stmt, _)| stmt.defined());
         let mut to_come: HashSet<_> = within.copied().collect();
 
         let (mut out, mut held) = (Vec::new(), BTreeMap::<Side, Vec<(Stmt, Vec<Side>)>>::new());
@@ -109,18 +98,18 @@ impl Brancher<'_> {
             // A load must not be put off past a store.
             let writes = stmt.iter().any(|it| self.graph.touches(std::slice::from_ref(it)).any(|touch| touch.writes));
             let is_due = |group: &[(Stmt, Vec<Side>)]| {
-                position == end || writes || group.iter().flat_map(|(stmt, _)| defined(stmt)).any(|id| used.contains(id))
+                position == end || writes || group.iter().flat_map(|(stmt, _)| stmt.defined()).any(|id| used.contains(id))
             };
             for side in held.iter().filter(|(_, group)| is_due(group)).map(|(&side, _)| side).collect::<Vec<_>>() {
                 let group = held.remove(&side).expect("it is held");
-                let values = group.iter().flat_map(|(stmt, _)| defined(stmt)).copied();
+                let values = group.iter().flat_map(|(stmt, _)| stmt.defined()).copied();
                 let escaping: HashSet<_> = values.filter(|id| last_uses.get(id).is_some_and(|&at| at >= position)).collect();
-                group.iter().flat_map(|(stmt, _)| defined(stmt)).for_each(|id| _ = to_come.remove(id));
+                group.iter().flat_map(|(stmt, _)| stmt.defined()).for_each(|id| _ = to_come.remove(id));
                 let is_known = !to_come.contains(&side.0);
                 let body = self.gather(group, &escaping);
                 out.extend(if is_known && self.cost(&body) >= WORTH_A_BRANCH { self.under(side, body, escaping) } else { body });
             }
-            stmt.iter().flat_map(defined).for_each(|id| _ = to_come.remove(id));
+            stmt.iter().flat_map(Stmt::defined).for_each(|id| _ = to_come.remove(id));
             out.extend(stmt);
         }
         out

@@ -46,7 +46,7 @@ impl<'a, T> Cursor<'a, T> {
     }
 }
 
-type Lanes<T> = [MaybeUninit<<T as Stored>::Compute>];
+pub(super) type Lanes<T> = [MaybeUninit<<T as Stored>::Compute>];
 
 versioned!(fn all(guards: &[bool]) -> bool = |_| guards.iter().fold(0, |missing, &guard| missing | u8::from(!guard)) == 0);
 
@@ -58,7 +58,13 @@ impl<T: Stored> Cursor<'_, T> {
     }
 
     #[inline(always)]
-    unsafe fn stride(self, slot: usize) -> usize {
+    pub(super) fn address(self) -> *mut T {
+        self.element
+    }
+
+    /// The stride at `slot`, in elements. It wraps.
+    #[inline(always)]
+    pub unsafe fn stride(self, slot: usize) -> usize {
         // SAFETY: by the layout promise, the access has this slot.
         unsafe { *self.strides.get_unchecked(slot) as usize }
     }
@@ -80,6 +86,19 @@ impl<T: Stored> Cursor<'_, T> {
         self
     }
 
+    /// [`Cursor::at`] for a block of any rank.
+    #[inline(always)]
+    pub(super) fn moved_to(self, slot: usize, at: &Block) -> Self {
+        self.moved(offset(&self.strides[slot..], at))
+    }
+
+    /// Whether all the lanes of `at` are one element.
+    #[inline(always)]
+    pub unsafe fn is_broadcast<const RANK: usize>(self, slot: usize, at: &RankedBlock<RANK>) -> bool {
+        // SAFETY: the caller's layout promise.
+        at.is_in_row() && unsafe { self.stride(slot) } == 0
+    }
+
     /// The element, or zero where `guard` is false.
     #[inline(always)]
     pub unsafe fn get(self, guard: bool) -> T::Compute {
@@ -96,11 +115,11 @@ impl<T: Stored> Cursor<'_, T> {
 
     /// The first lane, if the others follow it in memory.
     #[inline(always)]
-    fn run(self, slot: usize, at: &Block) -> Option<*mut T> {
+    pub(super) fn run(self, slot: usize, at: &Block) -> Option<*mut T> {
         let strides = &self.strides[slot..];
-        let is_dense =
-            || (1..at.extents.len()).all(|axis| strides[axis] == strides[axis - 1].wrapping_mul(at.extents[axis - 1]));
-        (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.moved(offset(strides, at)).element)
+        let continues = |axis: usize| strides[axis] == strides[axis - 1].wrapping_mul(at.extents[axis - 1]);
+        let is_dense = || at.width == 0 && (1..at.extents.len()).all(continues);
+        (strides[0] == 1 && (at.len <= at.row() || is_dense())).then(|| self.moved_to(slot, at).element)
     }
 
     /// In a large sweep, asks for what a later block will load. Where `parts` passes over a row load the same access,
@@ -109,7 +128,7 @@ impl<T: Stored> Cursor<'_, T> {
     pub unsafe fn prefetch<const RANK: usize>(self, slot: usize, at: &RankedBlock<RANK>, part: usize, parts: usize) {
         // SAFETY: the caller's layout promise. A prefetch touches no element.
         unsafe {
-            if at.total >= PREFETCHED && self.stride(slot) == 1 {
+            if at.total >= PREFETCHED && self.stride(slot) == 1 && at.width == 0 {
                 let bytes = at.len * size_of::<T>() / parts;
                 prefetch(self.at(slot, at).element.wrapping_byte_add(AHEAD + part * bytes).cast(), bytes);
             }
@@ -119,7 +138,7 @@ impl<T: Stored> Cursor<'_, T> {
     /// The commonest kind of run, which takes a few instructions to find, and so no call: part of a row, of a
     /// type that is its own `Compute`.
     #[inline(always)]
-    unsafe fn plain_run<const RANK: usize>(self, slot: usize, at: &RankedBlock<RANK>) -> Option<*mut T::Compute> {
+    pub(super) unsafe fn plain_run<const RANK: usize>(self, slot: usize, at: &RankedBlock<RANK>) -> Option<*mut T::Compute> {
         // SAFETY: the caller's layout promise. No element is touched.
         unsafe {
             let is_plain = !T::WIDENS && at.is_in_row() && self.stride(slot) == 1;
@@ -147,7 +166,7 @@ impl<T: Stored> Cursor<'_, T> {
 
     /// [`Cursor::read`] for any layout, out of line.
     #[inline(never)]
-    unsafe fn read_any<'b>(
+    pub(super) unsafe fn read_any<'b>(
         self,
         slot: usize,
         at: &Block,
@@ -159,6 +178,7 @@ impl<T: Stored> Cursor<'_, T> {
             match self.run(slot, at) {
                 Some(first) if may_borrow && !T::WIDENS => return std::slice::from_raw_parts(first.cast(), at.len),
                 Some(first) => T::widen_block(std::slice::from_raw_parts(first, at.len), buffer),
+                None if self.strides[slot] == 0 && at.len <= at.row() => return splat(self.moved_to(slot, at).get(true), buffer),
                 None if T::WIDENS => {
                     let mut stored = LaneBuffer::<T, MAX_LANES>::UNINIT;
                     let stored = stored.take(at.len);
@@ -168,6 +188,22 @@ impl<T: Stored> Cursor<'_, T> {
                 None => load_strided(self.element.cast(), &self.strides[slot..], at, buffer),
             }
             filled(buffer)
+        }
+    }
+
+    /// Fills `lanes` with the elements from this one on, which are `stride` apart.
+    #[inline(always)]
+    pub(super) unsafe fn copy_strided(self, stride: usize, lanes: &mut Lanes<T>) {
+        // SAFETY: only those elements are read.
+        unsafe {
+            match lanes {
+                [lane] => _ = lane.write(self.get(true)),
+                _ if stride == 1 => T::widen_block(std::slice::from_raw_parts(self.element, lanes.len()), lanes),
+                _ => {
+                    let cursor = Cursor { element: self.element, strides: &[stride as u64] };
+                    cursor.read_any(0, &Block::whole(&[lanes.len() as u64]), false, lanes);
+                }
+            }
         }
     }
 

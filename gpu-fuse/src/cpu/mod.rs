@@ -6,6 +6,7 @@
 
 // Safe code, which decides what each thread and each block does.
 pub(crate) mod blocks;
+pub(crate) mod lane_depth;
 pub(crate) mod sweep;
 
 // The layer that touches memory through pointers, or before it is initialised.
@@ -16,10 +17,16 @@ mod hints;
 #[allow(unsafe_code)]
 pub(crate) mod memory;
 #[allow(unsafe_code)]
+pub(crate) mod panel;
+#[allow(unsafe_code)]
 pub(crate) mod reused;
+#[allow(unsafe_code)]
+pub(crate) mod rolled;
 #[allow(unsafe_code)]
 pub(crate) mod running;
 #[allow(unsafe_code)]
 mod strided;
 #[allow(unsafe_code)]
 pub(crate) mod threads;
+#[allow(unsafe_code)]
+pub(crate) mod tiles;

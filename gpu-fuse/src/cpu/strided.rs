@@ -16,12 +16,13 @@ pub(super) fn offset(strides: &[u64], at: &Block) -> usize {
 /// stretch of the innermost axis; the block may begin and end in the middle of one.
 #[inline(always)]
 pub(super) fn rows(strides: &[u64], at: &Block, mut visit: impl FnMut(usize, usize, usize)) {
-    let (mut row, mut done, width) = (*at, 0, at.extents[0] as usize);
+    let (mut row, mut done) = (*at, 0);
+    let (width, skips) = if at.width > 0 { (at.width, 0) } else { (at.extents[0] as usize, 1) };
     while done < at.len {
         // Until the second axis ends, the next row is one stride on.
         let (down, most) =
             at.extents.get(1).map_or((0, 1), |&extent| (strides[1] as usize, extent as usize - row.index[1]));
-        let (mut start, mut skipped, before) = (offset(strides, &row), row.index[0], done);
+        let (mut start, mut skipped, before) = (offset(strides, &row), skips * row.index[0], done);
         for _ in 0..most {
             let len = (width - skipped).min(at.len - done);
             visit(start, done, len);
@@ -71,6 +72,18 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
 /// As for [`load_strided`] and [`store_strided`].
 #[inline(always)]
 unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &Block, lanes: *mut U, is_load: bool) {
+    // A patch of a transposed array goes column by column, so that it uses all of a cache line at once.
+    if at.width > 0 && at.len > at.width && strides[1] == 1 {
+        let (first, height) = (memory.wrapping_add(offset(strides, at)), at.len / at.width);
+        for column in 0..at.width {
+            // SAFETY: the caller's promise. The columns of a patch are its elements.
+            unsafe {
+                let (memory, lanes) = (first.wrapping_add(column.wrapping_mul(strides[0] as usize)), lanes.add(column));
+                if is_load { copy(memory, 1, lanes, at.width, height) } else { copy(lanes, at.width, memory, 1, height) }
+            }
+        }
+        return;
+    }
     // The commonest strides get a loop each, since the optimiser turns a constant stride into shuffles.
     macro_rules! with_steps {
         ($($step:expr),*) => {

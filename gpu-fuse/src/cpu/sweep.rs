@@ -3,11 +3,12 @@
 //! The cuts depend on extents and strides alone, and chunks are merged in order, so a reduction has the same bits
 //! however many threads there are.
 
+use super::blocks::{LONG_ROW, PATCH_ROWS};
 use super::hints::{NONTEMPORAL_BYTES, PREFETCHED, PREFETCHED_LANES, fence};
-use super::threads::{MAX_RESULTS, parallel_map};
+use super::threads::{MAX_RESULTS, is_single, parallel_map};
 use crate::contract::{DomainKind, MAX_LANES};
 use crate::kernel::Arguments;
-use crate::kernel::plan::Domain;
+use crate::kernel::plan::{Domain, Use};
 use crate::reduce::Reducer;
 
 /// The least work that pays for waking a thread, and the least in a chunk. The unit of work is the cost of one load.
@@ -18,6 +19,11 @@ const _: () = assert!(PARALLEL_WORK as usize * size_of::<u64>() < NONTEMPORAL_BY
 const MAX_CHUNKS: usize = MAX_RESULTS;
 /// With fewer rows than this, threads share each row instead.
 const FEW_ROWS: u64 = 8;
+/// Bands of rows are made lower if there would be fewer than this.
+const FEW_CHUNKS: u64 = 16;
+/// A smaller transpose stays in the first cache.
+const TRANSPOSED_IN_PATCHES: usize = 1 << 13;
+const TINY: usize = 24;
 
 /// The reducers of a sweep: none, one, or a balanced tree of pairs.
 ///
@@ -57,6 +63,29 @@ impl<A: Accumulators, B: Accumulators> Accumulators for (A, B) {
     }
 }
 
+/// The order in which blocks go through a sweep that has long rows.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    /// One row after another.
+    Rows,
+    /// The same part of several rows, and then the next part. Tiles then find what does not change from row to row in
+    /// their panels, or in the cache.
+    Strips,
+    /// The same, but a block has that part of all those rows. It is for transposes.
+    Patches,
+}
+
+impl Order {
+    /// The most rows that are gone through together.
+    pub(super) fn band(self) -> usize {
+        match self {
+            Order::Rows => 1,
+            Order::Strips => 64,
+            Order::Patches => PATCH_ROWS,
+        }
+    }
+}
+
 /// A range of a sweep's elements.
 #[derive(Clone, Copy)]
 pub struct Span<'a> {
@@ -68,6 +97,7 @@ pub struct Span<'a> {
     pub(super) total: usize,
     /// Roughly what the whole sweep costs, in loads.
     pub(super) work: u64,
+    pub(super) order: Order,
 }
 
 impl<'a> Span<'a> {
@@ -76,7 +106,28 @@ impl<'a> Span<'a> {
     pub fn of(arguments: &'a Arguments, index: usize) -> Self {
         let domain = &arguments.plan.domains[index];
         let (end, total) = (arguments.count(domain) as usize, arguments.words[domain.words.total()] as usize);
-        Span { extents: arguments.extents(domain), start: 0, end, total, work: arguments.work(domain) }
+        let extents = arguments.extents(domain);
+        let is_large = extents.len() > 1 && end >= TRANSPOSED_IN_PATCHES;
+        let order = if is_large && arguments.transposes(domain) { Order::Patches } else { Order::Rows };
+        Span { extents, start: 0, end, total, work: arguments.work(domain), order }
+    }
+
+    /// The same, for a sweep whose lanes go to tiles.
+    #[inline]
+    pub fn in_strips(&self) -> Self {
+        Span { order: if self.extents.len() > 1 && self.extents[0] >= LONG_ROW { Order::Strips } else { Order::Rows }, ..*self }
+    }
+
+    /// How many elements it has.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.end - self.start
+    }
+
+    /// Whether it has so few elements that a plain loop has done them before a block would be set up.
+    #[inline(always)]
+    pub fn is_tiny(&self) -> bool {
+        self.end <= TINY
     }
 
     /// Runs `body` on every element of a whole sweep, and returns what it has accumulated. `has_lanes` says that it
@@ -96,7 +147,8 @@ impl<'a> Span<'a> {
     #[inline(never)]
     fn share<A: Accumulators>(&self, has_lanes: bool, sums: &mut A, body: &(dyn Fn(&Span, &mut A) + Sync)) {
         match self.chunk(has_lanes) {
-            chunk if chunk < self.end => in_chunks(self, chunk, sums, &|_, span, sums| body(span, sums)),
+            // Without accumulators, no bit depends on the cuts.
+            chunk if chunk < self.end && !(size_of::<A>() == 0 && is_single()) => in_chunks(self, chunk, sums, &|_, span, sums| body(span, sums)),
             _ => {
                 body(self, sums);
                 fence();
@@ -122,7 +174,9 @@ impl<'a> Span<'a> {
         // A chunk is a whole number of the largest blocks. A short sweep rounds to less, so that it still has two
         // chunks.
         let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, MAX_LANES as u64) } else { 1 };
-        chunk.next_multiple_of(whole) as usize
+        let band = (count / self.extents[0] / FEW_CHUNKS).clamp(1, self.order.band() as u64);
+        let is_banded = has_lanes && !matches!(self.order, Order::Rows) && band > 1;
+        chunk.next_multiple_of(if is_banded { band * self.extents[0] } else { whole }) as usize
     }
 }
 
@@ -163,34 +217,18 @@ impl Arguments<'_> {
         }
     }
 
+    /// Whether a flat sweep goes down the columns of some array, and its second axis along the rows.
+    fn transposes(&self, domain: &Domain) -> bool {
+        let is_transposed = |it: &Use| self.stride(it.strides, 1) == 1 && self.stride(it.strides, 0).unsigned_abs() >= LONG_ROW;
+        let is_wide = self.extents(domain)[..2].iter().all(|&extent| extent >= LONG_ROW);
+        domain.kind == DomainKind::Flat && is_wide && domain.uses.iter().any(is_transposed)
+    }
+
     /// Roughly what a sweep of `domain` costs, in loads.
     #[inline]
-    fn work(&self, domain: &Domain) -> u64 {
+    pub(super) fn work(&self, domain: &Domain) -> u64 {
         self.words[domain.words.work()]
     }
-}
-
-/// Chooses which sweep of a nest has the lanes, and returns its depth, from 0 to `deepest`. The outermost sweep is that
-/// of domain `index`.
-///
-/// For the sums of a matrix's rows, depth 1 vectorises along each row, and depth 0 across many rows at once. The first
-/// suits long rows, and the second short rows and columns. The compiler has printed the nest for each depth. This
-/// estimates what a lane would cost at each, following the costliest child at every level, and takes the cheapest.
-pub fn lane_depth(arguments: &Arguments, index: usize, deepest: usize) -> usize {
-    /// In loads, what a block costs besides its lanes, and what a lane costs that is strided in memory.
-    const BLOCK: f32 = 160.0;
-    const STRIDED: f32 = 6.0;
-    let longest = |&index: &usize| {
-        arguments.plan.children(index).max_by_key(|(_, child)| arguments.work(child)).map(|(child, _)| child)
-    };
-    let cost = |index: usize| {
-        let domain = &arguments.plan.domains[index];
-        // A block's fixed cost is paid again for each row, so it is shared by one row's lanes at most.
-        let run = arguments.extents(domain)[0].clamp(1, MAX_LANES as u64) as f32;
-        BLOCK / run + STRIDED * arguments.strided_accesses(domain, 0) as f32 / domain.uses.len().max(1) as f32
-    };
-    let costs = std::iter::successors(Some(index), longest).take(deepest + 1).map(cost).enumerate();
-    costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(depth, _)| depth)
 }
 
 /// Runs `body` on each chunk of `span`, on all threads, and merges what they accumulate into `total`, in order.

@@ -12,7 +12,7 @@ mod spread;
 mod sum;
 pub mod table;
 
-pub use reducer::{LaneReducer, Reducer};
+pub use reducer::{LaneReducer, Monoid, Reducer};
 pub use runs::{Offsets, is_regular, sum_runs};
 pub use scan::Carry;
 pub use table::*;

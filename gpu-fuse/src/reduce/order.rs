@@ -1,7 +1,7 @@
 //! Reductions whose state is one value, or one value and its position.
 
 use super::fold::fold;
-use super::reducer::{Loops, MAX_CELLS, Reducer, cells};
+use super::reducer::{Loops, MAX_CELLS, Monoid, Reducer, cells};
 use crate::number::{Number, Value, is_nan};
 use crate::simd::Isa;
 
@@ -14,6 +14,20 @@ macro_rules! monoids {
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $name<V>(V);
+
+        impl<V: $bound> Monoid for $name<V> {
+            type Value = V;
+
+            #[inline(always)]
+            fn identity() -> V {
+                $identity
+            }
+
+            #[inline(always)]
+            fn combine(a: V, b: V) -> V {
+                $combine(a, b)
+            }
+        }
 
         impl<V: $bound + Loops<Self>> Reducer for $name<V> {
             type In = V;

@@ -59,6 +59,14 @@ pub trait Reducer: Copy + Send + Sync + 'static {
     }
 }
 
+/// A reducer whose partial results are elements again, so that a tile can keep them in registers.
+pub trait Monoid {
+    type Value: Value;
+
+    fn identity() -> Self::Value;
+    fn combine(a: Self::Value, b: Self::Value) -> Self::Value;
+}
+
 /// Pads a reducer's fields to the common length.
 #[inline(always)]
 pub(super) fn cells<C: Value, const N: usize>(fields: [C; N]) -> [C; MAX_CELLS] {

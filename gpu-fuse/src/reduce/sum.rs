@@ -1,7 +1,7 @@
 //! Sums whose error does not grow with their length.
 
 use super::fold::fold;
-use super::reducer::{Loops, MAX_CELLS, Reducer, cells};
+use super::reducer::{Loops, MAX_CELLS, Monoid, Reducer, cells};
 use crate::number::{Number, Value, is_nan};
 use crate::simd::Isa;
 
@@ -36,6 +36,20 @@ impl<V: Number> Sum<V> {
     pub(super) fn total(self) -> V::Wide {
         // An infinity leaves NaN in `lost`.
         if !V::COMPENSATED || is_nan(self.lost) { self.rounded } else { Number::add(self.rounded, self.lost) }
+    }
+}
+
+impl<V: Number> Monoid for Sum<V> {
+    type Value = V;
+
+    #[inline(always)]
+    fn identity() -> V {
+        V::default()
+    }
+
+    #[inline(always)]
+    fn combine(a: V, b: V) -> V {
+        V::add(a, b)
     }
 }
 

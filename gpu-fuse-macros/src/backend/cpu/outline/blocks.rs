@@ -4,14 +4,14 @@
 use super::{Item, Outliner, Reuse, Target, Targets};
 use crate::backend::lanes::{Group, Nesting, group};
 use crate::contract::DomainKind;
-use crate::loop_ir::{ExprId, Graph, Stmt};
+use crate::loop_ir::{ExprId, Stmt};
 
 impl Outliner {
     pub(super) fn on_block<'a>(&mut self, at: &Nesting<'a>, body: &'a [Stmt]) -> Vec<Item<'a>> {
-        let groups = group(at.graph, self.without_lookup_operands(at, body), |stmt| is_per_lane(at, stmt));
+        let groups = group(at.graph, self.without_spare_indices(at, body), |stmt| is_per_lane(at, stmt));
         let last =
             groups.iter().rposition(|group| !matches!(group, Group::Whole(Stmt::Store { .. } | Stmt::Feed { .. })));
-        let (last_targets, early_targets) = (last_targets(at.graph, &groups, last), self.early_targets(at, body));
+        let (last_targets, early_targets) = (last_targets(at, &groups, last), self.early_targets(at, body));
 
         let mut items = Vec::new();
         for (position, group) in groups.into_iter().enumerate() {
@@ -59,7 +59,8 @@ fn is_per_lane(at: &Nesting, stmt: &Stmt) -> bool {
 }
 
 /// The targets for the `last` group that computes anything. No load follows it, so it can write any place.
-fn last_targets(graph: &Graph, groups: &[Group], last: Option<usize>) -> Targets {
+fn last_targets(at: &Nesting, groups: &[Group], last: Option<usize>) -> Targets {
+    let graph = at.graph;
     let is_output =
         |id: ExprId| last.is_some_and(|last| matches!(&groups[last], Group::Loop(it) if it.outputs.contains(&id)));
     let target = |group: &Group| {
@@ -70,7 +71,9 @@ fn last_targets(graph: &Graph, groups: &[Group], last: Option<usize>) -> Targets
             is_output(value) && (0..groups.len()).filter(|&position| groups[position].uses(graph).contains(old)).eq(last)
         };
         let target = olds.next().filter(is_updated).map_or(Target::Written(place), Target::Updated);
-        graph.load(place).guard.is_none().then_some((value, target))
+        // The place is worked out before the group, so its index and its guard must be known by then.
+        let is_later = |id: &ExprId| groups.iter().skip(last.unwrap_or(0)).any(|it| matches!(it, Group::Whole(stmt) if stmt.defined().contains(id)));
+        (!graph.operands(place).iter().any(is_later)).then_some((value, target))
     };
     groups.iter().filter_map(target).collect()
 }

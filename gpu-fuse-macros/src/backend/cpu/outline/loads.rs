@@ -1,6 +1,6 @@
 //! The choices for a load of a block: how it reaches memory, and whether it prefetches.
 
-use super::{Item, Method, Outliner};
+use super::{Item, Method, Outliner, Roll};
 use crate::backend::lanes::Nesting;
 use crate::contract::DomainKind;
 use crate::loop_ir::{ExprId, Graph, Plan, Stmt, Sweep, Touch, Turns};
@@ -46,7 +46,7 @@ impl Outliner {
         self.touches.iter().filter(move |touch| graph.may_overlap(load, touch.id, Turns::Same))
     }
 
-    fn is_unchanged(&self, graph: &Graph, load: ExprId) -> bool {
+    pub(super) fn is_unchanged(&self, graph: &Graph, load: ExprId) -> bool {
         !self.overlapping(graph, load).any(|touch| touch.writes)
     }
 
@@ -54,6 +54,8 @@ impl Outliner {
         let load = at.graph.load(id);
         if let Some(lookup) = self.lookup(at, id) {
             lookup
+        } else if let Some(rolls) = rolls(at, id) {
+            Method::Rolled { rolls, may_be_borrowed: self.is_unchanged(at.graph, id) }
         } else if !at.follows_lanes(at.access(id).1) || load.computed.iter().any(|&index| at.varies(index)) {
             Method::Gather
         } else if at.graph.is_memory(load.subscript) {
@@ -77,21 +79,47 @@ impl Outliner {
         is_lookup.then_some(Method::Lookup { keys, extent })
     }
 
-    /// `body` without the indices and guards that only lookups would need.
-    pub(super) fn without_lookup_operands<'a>(&self, at: &Nesting, body: &'a [Stmt]) -> Vec<&'a Stmt> {
-        let is_lookup = |stmt: &Stmt| stmt.as_let().is_some_and(|id| self.lookup(at, id).is_some());
-        let spare: Vec<_> = body.iter().filter(|stmt| is_lookup(stmt)).flat_map(|it| it.operands(at.graph)).collect();
-        let (mut kept, mut needed) = (Vec::new(), BTreeSet::new());
+    /// `body` without the indices and guards that only lookups and rolls would need.
+    pub(super) fn without_spare_indices<'a>(&self, at: &Nesting, body: &'a [Stmt]) -> Vec<&'a Stmt> {
+        let (mut kept, mut needed, mut spare) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for stmt in body.iter().rev() {
-            if stmt.as_let().is_some_and(|id| spare.contains(&id) && !needed.contains(&id)) {
+            let varying = stmt.as_let().filter(|&id| at.varies(id));
+            if varying.is_some_and(|id| spare.contains(&id) && !needed.contains(&id)) {
+                // A roll's scalars are needed all the same.
+                let (own, scalars): (Vec<_>, Vec<_>) = stmt.operands(at.graph).into_iter().partition(|&it| at.varies(it));
+                spare.extend(own);
+                needed.extend(scalars);
                 continue;
             }
-            if !is_lookup(stmt) {
-                needed.extend(at.graph.uses(stmt));
+            let lookup = varying.and_then(|id| self.lookup(at, id));
+            if let Some(Method::Lookup { keys, .. }) = lookup {
+                needed.insert(keys);
             }
+            let is_direct = lookup.is_some() || varying.is_some_and(|id| rolls(at, id).is_some());
+            if is_direct { &mut spare } else { &mut needed }.extend(at.graph.uses(stmt));
             kept.push(stmt);
         }
         kept.reverse();
         kept
     }
+}
+
+/// The computed indices of a load that differ from lane to lane, if there are some and all are those of rolls.
+fn rolls(at: &Nesting, id: ExprId) -> Option<Vec<Roll>> {
+    let (graph, load) = (at.graph, at.graph[id].op.as_load()?);
+    let roll = |(slot, index): (usize, ExprId)| {
+        let &[sum, extent] = graph[index].op.as_map(Elementwise::Apply(Prim::Wrap))? else { return None };
+        let (positions, ahead) = match graph[sum].op.as_map(Elementwise::Apply(Prim::Add)) {
+            Some(&[a, b]) => if at.varies(a) { (a, b) } else { (b, a) },
+            _ => (sum, Graph::ZERO),
+        };
+        let is_position = graph[positions].op.as_load().is_some_and(|it| !graph.is_memory(it.subscript));
+        let mut scalars = graph.operands(positions).iter().chain([&ahead, &extent]);
+        // Positions that an outer sweep has loaded are another access.
+        let is_own = graph.depth(positions) == at.path.len();
+        (is_position && is_own && !scalars.any(|&it| at.varies(it))).then_some(Roll { slot, positions, ahead, extent })
+    };
+    let rolls: Vec<_> = at.computed_indices(id).into_iter().filter(|&(_, index)| at.varies(index)).map(roll).collect::<Option<_>>()?;
+    let is_guarded = load.guard.is_some_and(|guard| at.varies(guard));
+    (!rolls.is_empty() && !is_guarded && graph.is_memory(load.subscript)).then_some(rolls)
 }

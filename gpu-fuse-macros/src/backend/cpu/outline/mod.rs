@@ -4,6 +4,7 @@
 mod blocks;
 mod loads;
 mod sweeps;
+mod tiles;
 
 pub use sweeps::lanes_per_block;
 
@@ -24,10 +25,11 @@ pub enum Item<'a> {
         body: Vec<Item<'a>>,
     },
     /// An outermost sweep. Which sweep of the nest should have the lanes depends on extents and strides, so there is a
-    /// version for each depth, and a call chooses.
+    /// version for each depth, and a call chooses. In a loop, a `tiny` one has no lanes at all.
     Nest {
         sweep: &'a Sweep,
         versions: Vec<Shared<'a>>,
+        tiny: Option<Vec<Item<'a>>>,
     },
     /// An inner sweep that no lanes are round.
     Shared(Shared<'a>),
@@ -36,6 +38,10 @@ pub enum Item<'a> {
         sweep: &'a Sweep,
         body: Vec<Item<'a>>,
     },
+    /// Such a sweep, some terms at a time.
+    Tiled(Tile<'a>),
+    /// All the body of a sweep whose blocks are folded.
+    Folded(Tile<'a>),
     /// The sweep over the values of a collective, which have lanes of their own.
     Values {
         sweep: &'a Sweep,
@@ -77,7 +83,31 @@ pub struct Shared<'a> {
     pub block: Block,
     /// The costly values that one pass over a row leaves to the next.
     pub reused: Vec<ExprId>,
+    /// It, or a sweep within it, has lanes that go to `Tiled` sweeps.
+    pub has_tiles: bool,
     pub body: Vec<Item<'a>>,
+}
+
+/// A sweep that loads, computes and reduces in one loop.
+pub struct Tile<'a> {
+    pub sweep: &'a Sweep,
+    pub loads: Vec<(ExprId, Operand)>,
+    pub maps: Vec<ExprId>,
+    /// Each fold with its value.
+    pub feeds: Vec<(ExprId, ExprId)>,
+    /// How many terms the loop takes at once.
+    pub unroll: usize,
+}
+
+/// What a load is to a tile.
+#[derive(Clone, Copy)]
+pub enum Operand {
+    /// The same position for all lanes.
+    Position,
+    /// The same element for all lanes.
+    Uniform,
+    /// It `may_be_broadcast` if it lacks their last axis, and a copy `may_be_kept` if no store can change it.
+    Lanes { may_be_broadcast: bool, may_be_kept: bool },
 }
 
 /// How many elements a sweep takes at once.
@@ -89,6 +119,8 @@ pub enum Block {
     Full,
     /// As many as are worth prefetching at once.
     Prefetched,
+    /// A full block from each of several stretches of a row.
+    Folded,
 }
 
 /// How a load gets a block's elements. A slice of memory `may_be_borrowed`, and not copied, if no store can change it.
@@ -99,10 +131,23 @@ pub enum Method {
         extent: ExprId,
     },
     Gather,
+    /// Each computed index that differs from lane to lane is a roll's.
+    Rolled {
+        rolls: Vec<Roll>,
+        may_be_borrowed: bool,
+    },
     Positions,
     Strided {
         may_be_borrowed: bool,
     },
+}
+
+/// The index `wrap(positions + ahead, extent)`, which multiplies the stride at `slot`.
+pub struct Roll {
+    pub slot: usize,
+    pub positions: ExprId,
+    pub ahead: ExprId,
+    pub extent: ExprId,
 }
 
 /// The place of a store, in which its value is computed so that it need not be copied there.
@@ -132,6 +177,8 @@ pub fn outline(plan: &Plan) -> Vec<Item<'_>> {
 struct Outliner {
     /// The depth that is to have the lanes.
     lane_depth: usize,
+    has_tiles: bool,
+    is_in_loop: bool,
     touches: Vec<Touch>,
     /// The innermost open sweep's loads that prefetch.
     streams: Vec<ExprId>,
@@ -158,7 +205,12 @@ impl Outliner {
                 };
                 Item::If { condition: *condition, sides: sides.each_ref().map(side) }
             }
-            Stmt::Loop { label, body } => Item::Loop { label: *label, body: self.body(at, body) },
+            Stmt::Loop { label, body } => {
+                let outer = std::mem::replace(&mut self.is_in_loop, true);
+                let body = self.body(at, body);
+                self.is_in_loop = outer;
+                Item::Loop { label: *label, body }
+            }
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } => Item::Simple(stmt),
             Stmt::Store { .. } | Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Barrier => Item::Simple(stmt),
             Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => Item::Simple(stmt),

@@ -13,6 +13,8 @@ const MOST_BUFFERED: usize = 6144;
 const MOST_REUSED: usize = 4;
 /// Deeper sweeps never have the lanes.
 const DEEPEST_LANES: usize = 2;
+/// The terms of a folded block.
+const FOLDED_TERMS: usize = 4;
 
 /// The length of a block, in a version of a nest that has so many buffers.
 pub fn lanes_per_block(buffers: usize) -> usize {
@@ -28,9 +30,13 @@ fn height(body: &[Stmt]) -> usize {
 impl Outliner {
     pub(super) fn sweep<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
         if at.path.is_empty() {
-            return nest(at, sweep);
+            return self.nest(at, sweep);
         }
         if at.lanes.is_some() {
+            if let Some(tile) = self.tile(&at.enter(sweep.domain, false), sweep) {
+                self.has_tiles = true;
+                return Item::Tiled(tile);
+            }
             return Item::PerLane { sweep, body: self.within(at, sweep, false) };
         }
         let fed =
@@ -48,14 +54,13 @@ impl Outliner {
             sweep.body.iter().find_map(Stmt::as_sweep).filter(|_| at.plan.kind(sweep.domain) == DomainKind::Prefix);
         let reused = if at.path.is_empty() && self.lane_depth == 1 { reused(at, sweep) } else { Vec::new() };
         self.reused.extend(reused.iter().map(|&id| (id, Reuse::First)));
-        Shared {
-            sweep,
-            fed,
-            prefix: values.map(|values| values.folds[0]),
-            block: if has_lanes { block(at, sweep) } else { Block::One },
-            reused,
-            body: self.within(at, sweep, has_lanes),
-        }
+        // A reducer takes a mere load faster by itself.
+        let tile = has_lanes.then(|| self.tile(&at.enter(sweep.domain, true), sweep)).flatten();
+        let (block, body) = match tile.filter(|tile| !tile.maps.is_empty() && tile.unroll >= FOLDED_TERMS) {
+            Some(tile) => (Block::Folded, vec![Item::Folded(tile)]),
+            None => (if has_lanes { block(at, sweep) } else { Block::One }, self.within(at, sweep, has_lanes)),
+        };
+        Shared { sweep, fed, prefix: values.map(|values| values.folds[0]), block, reused, has_tiles: self.has_tiles, body }
     }
 
     fn within<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, takes_lanes: bool) -> Vec<Item<'a>> {
@@ -65,9 +70,8 @@ impl Outliner {
         self.streams = outer;
         body
     }
-}
 
-fn nest<'a>(at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
+fn nest<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
     let deepest =
         if at.plan.kind(sweep.domain) == DomainKind::Rows { height(&sweep.body).min(DEEPEST_LANES) } else { 0 };
     let version = |lane_depth| {
@@ -75,7 +79,12 @@ fn nest<'a>(at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
             Outliner { lane_depth, touches: at.graph.touches(&sweep.body).collect(), ..Outliner::default() };
         outliner.shared(at, sweep, sweep.folds.clone())
     };
-    Item::Nest { sweep, versions: (0..=deepest).map(version).collect() }
+    // A loop within the sweep would run once for each element, and not once for all.
+    let is_straight = !walk(&sweep.body).any(|(stmt, _)| matches!(stmt, Stmt::Loop { .. }));
+    let is_vector = at.plan.kind(sweep.domain) == DomainKind::Flat && at.plan.rank(sweep.domain) == 1;
+    let tiny = (self.is_in_loop && is_vector && is_straight).then(|| self.within(at, sweep, false));
+    Item::Nest { sweep, versions: (0..=deepest).map(version).collect(), tiny }
+}
 }
 
 /// The block of a sweep that has the lanes.

@@ -1,6 +1,6 @@
 //! Prints the CPU's arithmetic on a block: loops over the lanes, and calls of costly functions between them.
 
-use super::{Printer, declaration};
+use super::{Printer, declaration, lane, lane_mut};
 use crate::backend::cpu::outline::{Reuse, Target, Targets};
 use crate::backend::lanes::LaneLoop;
 use crate::loop_ir::{ExprId, Stmt};
@@ -11,12 +11,17 @@ impl Printer<'_> {
     /// Declares `__o{id}`, where the lanes of `id` are to be written.
     pub(super) fn output(&mut self, id: ExprId, target: Option<Target>) {
         let buffer = self.buffer(&self.ty(id));
-        let (method, (cursor, slot)) = match target {
-            Some(Target::Written(place)) => ("target", self.cursor(place)),
-            Some(Target::Updated(place)) => ("update", self.cursor(place)),
+        let (method, place) = match target {
+            Some(Target::Written(place)) => ("target", place),
+            Some(Target::Updated(place)) => ("update", place),
             None => return self.bind(format!("__o{id}"), "_", &buffer),
         };
-        self.bind(format!("__o{id}"), "_", &format!("Cursor::{method}({cursor}, {slot}, {}, {buffer})", self.block()));
+        let (cursor, slot) = self.cursor(place);
+        let mut lanes = format!("Cursor::{method}({cursor}, {slot}, {}, {buffer})", self.block());
+        if self.at.graph.load(place).guard.is_some() {
+            lanes = format!("if {} {{ {lanes} }} else {{ zeros({buffer}) }}", self.guard(place));
+        }
+        self.bind(format!("__o{id}"), "_", &lanes);
     }
 
     pub(super) fn costly(&mut self, id: ExprId, target: Option<Target>, reuse: Option<Reuse>) {
@@ -33,16 +38,15 @@ impl Printer<'_> {
         }
     }
 
-    /// A loop is a function of its own: parameters tell LLVM that slices do not alias, and it has SIMD versions.
     pub(super) fn each(&mut self, each: &LaneLoop, targets: &Targets) {
         let (graph, mut params, mut lines) = (self.at.graph, BTreeMap::new(), Vec::new());
         let operands: BTreeSet<_> = each.stmts.iter().flat_map(|stmt| stmt.operands(graph)).collect();
         for &id in operands.difference(&each.defined).filter(|&&id| graph.as_literal(id).is_none()) {
             if let Some((new, _)) = targets.iter().find(|(_, target)| **target == Target::Updated(id)) {
-                lines.push(format!("let __v{id} = old_lane(__o{new}, __k);"));
+                lines.push(format!("let __v{id} = {};", lane(&format!("__o{new}"), &self.ty(id))));
             } else if self.at.varies(id) {
                 params.insert(format!("__v{id}"), format!("&[{}]", self.ty(id)));
-                lines.push(format!("let __v{id} = lane(__v{id}, __k);"));
+                lines.push(format!("let __v{id} = {};", lane(&format!("__v{id}"), &self.ty(id))));
             } else {
                 params.insert(format!("__v{id}"), self.ty(id));
             }
@@ -58,24 +62,26 @@ impl Printer<'_> {
         for &id in &each.outputs {
             self.output(id, targets.get(&id).copied());
             params.insert(format!("__o{id}"), format!("&mut [MaybeUninit<{}>]", self.ty(id)));
-            lines.push(format!("fill_lane(__o{id}, __k, __v{id});"));
+            lines.push(format!("{} = __v{id};", lane_mut(&format!("__o{id}"), &self.ty(id))));
         }
-        let (params, body) = (list(params.iter().map(|(name, ty)| format!("{name}: {ty}"))), lines.join(" "));
-        put!(
-            self,
-            "__fuse::each!([{}] [{}] ({params}) __k < {}.len => {{ {body} }});",
-            self.bounds,
-            self.generics,
-            self.block()
-        );
+        put!(self, "let __len = {}.len;", self.block());
+        params.insert("__len".into(), "usize".into());
+        let body = lines.join(" ");
+        self.versions(&params, &format!("let (mut __k, __len) = (0, bounded(__len)); while __k < __len {{ {body} __k += 1; }}"));
         each.outputs.iter().for_each(|id| put!(self, "let __v{id} = filled(__o{id});"));
+    }
+
+    /// A loop is a function of its own: parameters tell LLVM that slices do not alias, and it has SIMD versions.
+    pub(super) fn versions(&mut self, params: &BTreeMap<String, String>, body: &str) {
+        let params = list(params.iter().map(|(name, ty)| format!("{name}: {ty}")));
+        put!(self, "__fuse::versions!([{}] [{}] ({params}) {{ {body} }});", self.bounds, self.generics);
     }
 
     fn lane_statement(&self, stmt: &Stmt) -> String {
         if let Stmt::Read { id, variable } = *stmt {
-            format!("let __v{id} = lane(__x{variable}, __k);")
+            format!("let __v{id} = {};", lane(&format!("__x{variable}"), &self.ty(id)))
         } else if let Stmt::Assign { variable, value } = *stmt {
-            format!("set_lane(__x{variable}, __k, {});", self.value(value))
+            format!("{} = {};", lane_mut(&format!("__x{variable}"), &self.ty(value)), self.value(value))
         } else {
             let id = stmt.as_let().expect("nothing else runs lane by lane");
             format!("__v{id} = {};", self.expression(id))

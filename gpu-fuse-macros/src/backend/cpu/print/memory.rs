@@ -1,7 +1,7 @@
 //! Prints the CPU's loads and stores.
 
 use super::Printer;
-use crate::backend::cpu::outline::Method;
+use crate::backend::cpu::outline::{Method, Roll};
 use crate::backend::element;
 use crate::loop_ir::ExprId;
 use crate::text::{list, put};
@@ -26,7 +26,7 @@ impl Printer<'_> {
         (cursor, at.lane_slot(access))
     }
 
-    fn guard(&self, id: ExprId) -> String {
+    pub(super) fn guard(&self, id: ExprId) -> String {
         self.at.graph.load(id).guard.map_or("true".into(), |guard| self.value(guard))
     }
 
@@ -41,9 +41,9 @@ impl Printer<'_> {
 
     pub(super) fn load_block(&mut self, id: ExprId, method: &Method) {
         let guard = self.at.graph.load(id).guard.filter(|_| !matches!(method, Method::Lookup { .. }));
-        let (mask, buffer) = (guard.map(|guard| self.spread(guard)), self.buffer(&self.ty(id)));
+        let (mask, buffer) = (guard.filter(|&it| self.at.varies(it)).map(|it| self.value(it)), self.buffer(&self.ty(id)));
         let ((cursor, slot), block, indices) = (self.cursor(id), self.block(), self.at.computed_indices(id));
-        let call = match (method, mask) {
+        let call = match (method, &mask) {
             (Method::Lookup { keys, extent }, _) => {
                 format!("look_up({cursor}, {}, __v{keys}, {}, {buffer})", indices[0].0, self.value(*extent))
             }
@@ -51,7 +51,14 @@ impl Printer<'_> {
                 let slot = self.at.follows_lanes(self.at.access(id).1).then_some(slot);
                 let varying = indices.into_iter().filter(|&(_, index)| self.at.varies(index));
                 let indices = list(varying.map(|(slot, index)| format!("({slot}, __v{index})")));
-                format!("gather({cursor}, {slot:?}, {block}, &[{indices}], {}, {buffer})", mask.unwrap_or("&[]".into()))
+                format!("gather({cursor}, {slot:?}, {block}, &[{indices}], {}, {buffer})", mask.as_deref().unwrap_or("&[]"))
+            }
+            (Method::Rolled { rolls, may_be_borrowed }, _) => {
+                let rolls = list(rolls.iter().map(|&Roll { slot, positions, ahead, extent }| {
+                    let ((cursor, own), ahead, extent) = (self.cursor(positions), self.value(ahead), self.value(extent));
+                    format!("Roll {{ slot: {slot}, positions: ({cursor}, {own}), ahead: {ahead}, extent: {extent} }}")
+                }));
+                format!("read_rolled({cursor}, {slot}, {block}, &[{rolls}], {may_be_borrowed}, {buffer})")
             }
             (Method::Positions, _) => format!("positions({cursor}, {slot}, {block}, {buffer})"),
             (Method::Strided { may_be_borrowed }, Some(mask)) => {
@@ -61,7 +68,10 @@ impl Printer<'_> {
                 format!("read({cursor}, {slot}, {block}, {may_be_borrowed}, {buffer})")
             }
         };
-        put!(self, "let __v{id} = Cursor::{call};");
+        match guard.filter(|_| mask.is_none()).map(|guard| self.value(guard)) {
+            Some(guard) => put!(self, "let __v{id} = if {guard} {{ Cursor::{call} }} else {{ filled(zeros({buffer})) }};"),
+            None => put!(self, "let __v{id} = Cursor::{call};"),
+        }
     }
 
     pub(super) fn store(&mut self, place: ExprId, value: ExprId) {

@@ -5,11 +5,13 @@
 //! | `__v7`, `__x2` | Expression 7 and variable 2. One that differs from lane to lane is a slice |
 //! | `__o7`, `__b3` | Where the lanes of expression 7 are to be written, and a buffer of `B` lanes |
 //! | `__r7`, `__m7` | The accumulator of fold 7, and what a row remembers of expression 7 |
+//! | `__p0`, `__z3` | A tile's panel, and the lanes of a variable |
 //! | `__d1`, `__at0` | The span of domain 1, and the current block of the sweep at depth 0 |
 
 mod blocks;
 mod memory;
 mod sweeps;
+mod tiles;
 
 use super::outline::Item;
 use crate::backend::lanes::Nesting;
@@ -30,6 +32,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         bounds: list(bounds),
         out: Text::default(),
         buffers: 0,
+        lasting: Vec::new(),
         declared: BTreeMap::new(),
     };
     let witnesses = list(generics.indices().map(|id| format!("_: PhantomData<{id:?}>")));
@@ -67,6 +70,16 @@ fn declaration(variables: &BTreeMap<String, String>) -> String {
     format!("let ({names},): ({types},);")
 }
 
+/// Lane `__k` of a slice, as a place. An unoptimised build indexes an array without a call, and an optimised one needs
+/// no check, as it knows that there are few lanes.
+fn lane(slice: &str, ty: &str) -> String {
+    format!("(*(&raw const *{slice} as *const AllLanes<{ty}>))[__k]")
+}
+
+fn lane_mut(slice: &str, ty: &str) -> String {
+    format!("(*(&raw mut *{slice} as *mut AllLanes<{ty}>))[__k]")
+}
+
 struct Printer<'a> {
     at: Nesting<'a>,
     layout: &'a Layout,
@@ -76,6 +89,8 @@ struct Printer<'a> {
     out: Text,
     /// How many buffers the current version of a nest has declared.
     buffers: usize,
+    /// What is to be declared before the loop over the blocks of lanes, so that it lasts from block to block.
+    lasting: Vec<String>,
     /// The variables that are to be declared at the top of the open body, and their types.
     declared: BTreeMap<String, String>,
 }
@@ -96,7 +111,8 @@ impl Printer<'_> {
         let expr = &self.at.graph[id];
         let Op::Map(operation, operands) = &expr.op else { unreachable!("a `Let` loads or maps") };
         let operands: Vec<_> = operands.iter().map(|&operand| self.value(operand)).collect();
-        rust::elementwise(*operation, &operands, &expr.ty.to_string(), "__fuse")
+        let by_path = || rust::elementwise(*operation, &operands, &expr.ty.to_string(), "__fuse");
+        rust::operator(*operation, &operands, self.at.graph[self.at.graph.operands(id)[0]].ty, expr.ty).unwrap_or_else(by_path)
     }
 
     /// The current block of the sweep that has the lanes.
@@ -151,9 +167,11 @@ impl Printer<'_> {
                 self.body(body);
                 put!(self, close "}}");
             }
-            Item::Nest { sweep, versions } => self.nest(sweep, versions),
+            Item::Nest { sweep, versions, tiny } => self.nest(sweep, versions, tiny.as_deref()),
             Item::Shared(shared) => self.inner(shared),
             Item::PerLane { sweep, body } => self.per_lane(sweep, body),
+            Item::Tiled(tile) => self.tiled(tile),
+            Item::Folded(tile) => self.folded(tile),
             Item::Values { sweep, block, target, body } => self.values(sweep, *block, *target, body),
             Item::Prefetch { load, part, parts } => {
                 let (cursor, slot) = self.cursor(*load);
@@ -174,7 +192,11 @@ impl Printer<'_> {
             Stmt::Declare { variable, copy_of: None } => {
                 let declared = self.at.graph.variables[variable];
                 if self.at.is_per_lane(variable) {
-                    put!(self, "let __x{variable} = splat(zero(), {});", self.buffer(&computed(declared.ty)));
+                    self.buffers += 1;
+                    let (room, lanes) = (format!("__b{}", self.buffers), format!("__z{}", self.buffers));
+                    self.lasting.push(format!("let mut {room} = LaneBuffer::<{}, B>::UNINIT;", computed(declared.ty)));
+                    self.lasting.push(format!("let {lanes} = splat(zero(), LaneBuffer::take(&mut {room}, Blocks::longest(&__blocks)));"));
+                    put!(self, "let __x{variable} = &mut *{lanes};");
                 } else {
                     put!(self, "let mut __x{variable} = zero::<{}>();", computed(declared.ty));
                 }

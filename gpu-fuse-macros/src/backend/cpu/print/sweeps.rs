@@ -7,16 +7,25 @@ use crate::loop_ir::{CollectiveKind, ExprId, Sweep};
 use crate::text::put;
 
 /// A tree of pairs, which is how the runtime takes any number of accumulators.
-fn pairs(folds: &[ExprId], item: impl Fn(ExprId) -> String) -> String {
+pub(super) fn pairs(folds: &[ExprId], item: impl Fn(ExprId) -> String) -> String {
     let items: Vec<_> = folds.iter().map(|&fold| item(fold)).collect();
     if items.is_empty() { "()".into() } else { balanced(&items, &|first, second| format!("({first}, {second})")) }
 }
 
 impl Printer<'_> {
-    pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared]) {
-        let last = versions.len() - 1;
-        let choice = if last > 0 { format!("lane_depth(__arguments, {}, {last})", sweep.domain) } else { "0".into() };
-        put!(self, open "let {} = match {choice} {{", pairs(&sweep.folds, |fold| format!("__r{fold}")));
+    pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared], tiny: Option<&[Item]>) {
+        let (domain, last, names) = (sweep.domain, versions.len() - 1, pairs(&sweep.folds, |it| format!("__r{it}")));
+        let has_tiles: Vec<_> = versions.iter().map(|version| version.has_tiles).collect();
+        let choice = if last > 0 { format!("lane_depth(__arguments, {domain}, &{has_tiles:?})") } else { "0".into() };
+        put!(self, open "let {names} = match {choice} {{");
+        if let Some(body) = tiny {
+            put!(self, open "_ if Span::is_tiny(&__d{domain}) => {{");
+            put!(self, "let mut __sums: {} = Accumulators::empty();", pairs(&sweep.folds, |it| accumulator(self.at.graph, it)));
+            put!(self, "let {names} = &mut __sums;");
+            self.blocks(&format!("&__d{domain}"), sweep, Block::One, |printer| printer.body(body));
+            put!(self, "__sums");
+            put!(self, close "}}");
+        }
         for (depth, version) in versions.iter().enumerate() {
             put!(self, open "{} => {{", if depth == last { "_".into() } else { depth.to_string() });
             self.buffers = 0;
@@ -42,7 +51,7 @@ impl Printer<'_> {
 
     /// Leaves `__sums`: fresh accumulators for the folds that the sweep feeds.
     fn shared(&mut self, shared: &Shared) {
-        let Shared { sweep, fed, prefix, block, reused, body } = shared;
+        let Shared { sweep, fed, prefix, block, reused, has_tiles, body } = shared;
         let (domain, has_lanes) = (sweep.domain, *block != Block::One);
         let (types, names) = (pairs(fed, |it| accumulator(self.at.graph, it)), pairs(fed, |it| format!("__r{it}")));
         match prefix.map(|sum| self.ty(sum)) {
@@ -50,44 +59,48 @@ impl Printer<'_> {
                 put!(self, open "let __sums = Span::scan::<{ty}, {types}>(&__d{domain}, &|__span, __prefix, {names}| {{")
             }
             None => {
-                put!(self, open "let __sums = Span::sweep::<{types}>(&__d{domain}, {has_lanes}, &|__span, {names}| {{")
+                let span = if *has_tiles && has_lanes { format!("Span::in_strips(&__d{domain})") } else { format!("__d{domain}") };
+                put!(self, open "let __sums = Span::sweep::<{types}>(&{span}, {has_lanes}, &|__span, {names}| {{")
             }
         }
-        self.open_blocks("__span", sweep, *block);
-        reused.iter().for_each(|&id| put!(self, "let __m{id} = Reused::<{}>::UNINIT;", self.ty(id)));
-        self.close_blocks(sweep, has_lanes, body);
+        self.blocks("__span", sweep, *block, |printer| {
+            reused.iter().for_each(|&id| put!(printer, "let __m{id} = Reused::<{}>::UNINIT;", printer.ty(id)));
+            printer.body(body);
+        });
         put!(self, close "}});");
     }
 
-    /// Opens the loop over the blocks of `span`.
-    fn open_blocks(&mut self, span: &str, sweep: &Sweep, block: Block) {
-        let most = match block {
-            Block::One => "1".into(),
-            Block::Full => "B".into(),
-            Block::Prefetched => format!("Span::prefetched_lanes(&__d{}, B)", sweep.domain),
+    /// The loop over the blocks of `span`, whose body `print` prints.
+    fn blocks(&mut self, span: &str, sweep: &Sweep, block: Block, print: impl FnOnce(&mut Self)) {
+        let (most, advance) = match block {
+            Block::One => ("1".into(), "advance"),
+            Block::Full => ("B".into(), "advance"),
+            Block::Prefetched => (format!("Span::prefetched_lanes(&__d{}, B)", sweep.domain), "advance"),
+            Block::Folded => ("B".into(), "advance_folded"),
         };
         put!(self, "let mut __blocks = Blocks::<{}>::new({span}, {most});", self.at.plan.rank(sweep.domain));
-        put!(self, open "while let Some(__at{}) = Blocks::advance(&mut __blocks) {{", self.at.path.len());
-    }
-
-    /// Prints the body of that loop, and closes it.
-    fn close_blocks(&mut self, sweep: &Sweep, has_lanes: bool, body: &[Item]) {
-        let inner = self.at.enter(sweep.domain, has_lanes);
+        let (before, known) = (self.out.mark(), self.lasting.len());
+        put!(self, open "while let Some(__at{}) = Blocks::{advance}(&mut __blocks) {{", self.at.path.len());
+        let inner = self.at.enter(sweep.domain, block != Block::One);
         let outer = std::mem::replace(&mut self.at, inner);
-        self.body(body);
+        print(self);
         self.at = outer;
         put!(self, close "}}");
+        if block != Block::One {
+            self.out.insert(before, &self.lasting.split_off(known).join(" "));
+        }
+    }
+
+    /// Declares `__r{fold}`, with an accumulator for each lane.
+    pub(super) fn lane_reducer(&mut self, fold: ExprId) {
+        let room = format!("LaneBuffer::take(&mut __l{fold}, {}.len)", self.block());
+        self.bind(format!("__l{fold}"), "_", &format!("LaneBuffer::<{}, B>::UNINIT", accumulator(self.at.graph, fold)));
+        self.bind(format!("__r{fold}"), "_", &format!("LaneReducer::new({room})"));
     }
 
     pub(super) fn per_lane(&mut self, sweep: &Sweep, body: &[Item]) {
-        for &fold in &sweep.folds {
-            let (ty, room) =
-                (accumulator(self.at.graph, fold), format!("LaneBuffer::take(&mut __l{fold}, {}.len)", self.block()));
-            self.bind(format!("__l{fold}"), "_", &format!("LaneBuffer::<{ty}, B>::UNINIT"));
-            self.bind(format!("__r{fold}"), "_", &format!("LaneReducer::new({room})"));
-        }
-        self.open_blocks(&format!("&__d{}", sweep.domain), sweep, Block::One);
-        self.close_blocks(sweep, false, body);
+        sweep.folds.iter().for_each(|&fold| self.lane_reducer(fold));
+        self.blocks(&format!("&__d{}", sweep.domain), sweep, Block::One, |printer| printer.body(body));
         for &fold in &sweep.folds {
             self.output(fold, None);
             put!(self, "LaneReducer::finish(&__r{fold}, __o{fold});");
@@ -111,8 +124,7 @@ impl Printer<'_> {
             CollectiveKind::Segment { .. } => format!("Cursor::bounds({}, __at0)", self.cursor(sum).0),
         };
         put!(self, "let mut __r{sum} = {collector}::new({start}, __d{domain}, __o{sum});");
-        self.open_blocks(&format!("&{collector}::span(&__r{sum})"), sweep, block);
-        self.close_blocks(sweep, true, body);
+        self.blocks(&format!("&{collector}::span(&__r{sum})"), sweep, block, |printer| printer.body(body));
         put!(self, "let Some(__v{sum}) = {collector}::sums(__r{sum}) else {{ continue }};");
     }
 

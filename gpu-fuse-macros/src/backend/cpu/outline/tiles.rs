@@ -1,0 +1,47 @@
+//! Finds the sweeps that only load, compute and reduce, so that one loop can do all of that in registers.
+
+use super::{Operand, Outliner, Tile};
+use crate::backend::lanes::Nesting;
+use crate::loop_ir::{ExprId, Stmt, Sweep};
+
+/// The most statements that a tile's loop may have once it is unrolled, and the most terms that it unrolls.
+const MOST_UNROLLED: usize = 128;
+const MOST_TERMS: usize = 8;
+/// With more reductions than this, their partial results would not stay in registers.
+const MOST_FOLDS: usize = 10;
+
+impl Outliner {
+    /// `sweep` as a tile, if it can be one. `inside` is the nesting of its body.
+    pub(super) fn tile<'a>(&self, inside: &Nesting<'a>, sweep: &'a Sweep) -> Option<Tile<'a>> {
+        let (graph, mut tile) = (inside.graph, Tile { sweep, loads: Vec::new(), maps: Vec::new(), feeds: Vec::new(), unroll: 0 });
+        for stmt in &sweep.body {
+            match *stmt {
+                Stmt::Let(id) if graph[id].op.as_load().is_some() => tile.loads.push((id, self.operand(inside, id)?)),
+                Stmt::Let(id) if !graph[id].op.as_prim().is_some_and(|prim| prim.is_costly()) => tile.maps.push(id),
+                Stmt::Feed { fold, value, .. } if graph[fold].op.as_fold()?.reducer.is_associative() => {
+                    tile.feeds.push((fold, value))
+                }
+                Stmt::Let(_) | Stmt::Feed { .. } | Stmt::Store { .. } | Stmt::Sweep(_) | Stmt::If { .. } => return None,
+                Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Loop { .. } => return None,
+                Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => return None,
+            }
+        }
+        tile.unroll = 1 << (MOST_UNROLLED / sweep.body.len()).min(MOST_TERMS).checked_ilog2()?;
+        (1..=MOST_FOLDS).contains(&tile.feeds.len()).then_some(tile)
+    }
+
+    /// How a tile gets a load. It cannot if the index or the guard differs from lane to lane, or from term to term.
+    fn operand(&self, inside: &Nesting, id: ExprId) -> Option<Operand> {
+        let (graph, lanes) = (inside.graph, inside.lanes?);
+        if graph.operands(id).iter().any(|&operand| inside.varies(operand) || graph.depth(operand) == inside.path.len()) {
+            return None;
+        }
+        let (subscript, last_axis) = (graph.load(id).subscript, inside.plan.rank(inside.path[lanes]) - 1);
+        if !inside.varies(id) {
+            return Some(if graph.is_memory(subscript) { Operand::Uniform } else { Operand::Position });
+        }
+        let mut indices = graph.subscripts[subscript].loop_indices();
+        let may_be_broadcast = !indices.any(|index| (index.depth, index.axis) == (lanes, last_axis));
+        graph.is_memory(subscript).then(|| Operand::Lanes { may_be_broadcast, may_be_kept: self.is_unchanged(graph, id) })
+    }
+}
