@@ -68,6 +68,13 @@ versioned!(
     }
 );
 
+/// `value`, given a `zero` that the optimiser cannot see to be one. A loop that may store back what it has loaded would
+/// otherwise get masked stores, which some processors take ten times as long over.
+#[inline(always)]
+pub fn disguised<V: Value>(value: V, zero: u64) -> V {
+    V::from_word(V::to_word(value) ^ zero)
+}
+
 /// As [`splat`] of zero, for a loop that is to update the lanes.
 #[inline(always)]
 pub fn zeros<V: Value>(lanes: &mut [MaybeUninit<V>]) -> &mut [MaybeUninit<V>] {

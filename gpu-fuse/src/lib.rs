@@ -119,7 +119,7 @@ pub mod __private {
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;
     pub use crate::kernel::plan::{Access, Dim, Domain, Memory, Oversize, Plan, ScratchArray, Size, Use};
-    pub use crate::lanes::{AllLanes, LaneBuffer, bounded, filled, splat, zero, zeros};
+    pub use crate::lanes::{AllLanes, LaneBuffer, bounded, disguised, filled, splat, zero, zeros};
     pub use crate::number::{Bits, Integer, Number, Real, Value};
     pub use crate::probe::Probe;
     pub use crate::reduce::table::*;
@@ -127,6 +127,7 @@ pub mod __private {
     pub use crate::simd::Isa;
     pub use crate::{__isolated as isolated, __track as track, __versions as versions};
     pub use half::{bf16, f16};
+    pub use std::hint::black_box;
     pub use std::marker::PhantomData;
     pub use std::mem::MaybeUninit;
     pub use std::option::Option::{None, Some};

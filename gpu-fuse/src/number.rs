@@ -1,6 +1,7 @@
 //! The language's scalar operations, as the host and the CPU back end compute them. None of them panics.
 
 use crate::simd::Isa;
+use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 /// A type that kernels compute in.
@@ -31,14 +32,14 @@ pub trait Value: Copy + Default + PartialOrd + Send + Sync + 'static {
         // The first choice is one instruction, and keeps a NaN `x`. The second gives a fresh NaN and not `y`, or else
         // the optimiser would merge the two choices into something slower.
         let lesser = if y < x { y } else { x };
-        if is_nan(y) { Self::from_f64(f64::NAN) } else { lesser }
+        select_unpredictable(is_nan(y), Self::from_f64(f64::NAN), lesser)
     }
 
     /// The greater, or NaN if either is.
     #[inline(always)]
     fn maximum(x: Self, y: Self) -> Self {
         let greater = if y > x { y } else { x };
-        if is_nan(y) { Self::from_f64(f64::NAN) } else { greater }
+        select_unpredictable(is_nan(y), Self::from_f64(f64::NAN), greater)
     }
 }
 

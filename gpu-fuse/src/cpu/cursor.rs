@@ -20,7 +20,6 @@ use super::hints::{AHEAD, LINE, NONTEMPORAL_BYTES, PREFETCHED, copy_nontemporal,
 use super::strided::{load_strided, offset, rows, store_strided};
 use crate::contract::MAX_LANES;
 use crate::element::Stored;
-use crate::kernel::Arguments;
 use crate::lanes::map;
 use crate::lanes::{LaneBuffer, filled, splat};
 use crate::number::Value;
@@ -38,8 +37,7 @@ pub struct Cursor<'a, T> {
 impl<'a, T> Cursor<'a, T> {
     /// The first element of an access, given the words of its address and of its first stride.
     #[inline(always)]
-    pub unsafe fn new(arguments: &'a Arguments, address: usize, strides: usize) -> Self {
-        let words = &*arguments.words;
+    pub unsafe fn new(words: &'a [u64], address: usize, strides: usize) -> Self {
         // SAFETY: by the layout promise, both are words of these arguments.
         let (address, strides) = unsafe { (*words.get_unchecked(address), words.get_unchecked(strides..)) };
         Cursor { element: std::ptr::with_exposed_provenance_mut(address as usize), strides }
@@ -198,6 +196,7 @@ impl<T: Stored> Cursor<'_, T> {
         unsafe {
             match lanes {
                 [lane] => _ = lane.write(self.get(true)),
+                _ if stride == 1 && !T::WIDENS => self.element.copy_to_nonoverlapping(lanes.as_mut_ptr().cast(), lanes.len()),
                 _ if stride == 1 => T::widen_block(std::slice::from_raw_parts(self.element, lanes.len()), lanes),
                 _ => {
                     let cursor = Cursor { element: self.element, strides: &[stride as u64] };

@@ -7,6 +7,7 @@
 use super::blocks::{Block, RankedBlock};
 use super::cursor::Cursor;
 use super::hints::LINE;
+use super::strided::transpose;
 use crate::contract::{MAX_LANES, MAX_RANK};
 use crate::element::Stored;
 use std::cell::RefCell;
@@ -126,7 +127,12 @@ impl Panel {
                 return Terms { first: first.cast(), step: cursor.stride(along.slot).wrapping_mul(along.gap) };
             }
             let room = self.take::<T::Compute>(along.count * step);
-            if !may_be_kept || std::mem::replace(&mut self.key, key) != key {
+            if may_be_kept && std::mem::replace(&mut self.key, key) == key {
+                // It holds these terms already.
+            } else if !T::WIDENS && at.len <= at.row() && cursor.stride(along.slot).wrapping_mul(along.gap) == 1 {
+                let source = (cursor.moved_to(slot, at).address(), cursor.stride(slot));
+                transpose(source, (room.cast(), step), at.len, along.count);
+            } else {
                 for term in 0..along.count {
                     let lanes = std::slice::from_raw_parts_mut(room.add(term * step), at.len);
                     cursor.by(along.slot, term * along.gap).read_any(slot, at, false, lanes);

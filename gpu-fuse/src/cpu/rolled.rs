@@ -34,12 +34,16 @@ impl<T: Stored> Cursor<'_, T> {
     ) -> &'b [T::Compute] {
         // SAFETY: the caller's promises. The slice is exactly the block's elements.
         unsafe {
-            let position = |roll: &Roll| roll.positions.0.at(roll.positions.1, at).position();
-            let (first, stride, len) = self.at(slot, at).slice(slot, rolls, position, at.len);
-            if may_borrow && !T::WIDENS && at.is_in_row() && (stride, len) == (1, at.len) {
+            if !at.is_in_row() {
+                return self.copy_rolled_rows(slot, at, rolls, buffer);
+            }
+            let (start, positions) = (self.at(slot, at), rolls.map(|it| it.positions.0.at(it.positions.1, at).position()));
+            let (first, stride, len) = start.slice(slot, rolls, positions, 0, at.len);
+            if may_borrow && !T::WIDENS && (stride, len) == (1, at.len) {
                 return std::slice::from_raw_parts(first.address().cast(), buffer.len());
             }
-            self.copy_rolled(slot, at, rolls, buffer)
+            start.copy_rolled_row(slot, rolls, positions, buffer);
+            filled(buffer)
         }
     }
 
@@ -47,39 +51,53 @@ impl<T: Stored> Cursor<'_, T> {
     ///
     /// As for [`Cursor::read_rolled`].
     #[inline(never)]
-    unsafe fn copy_rolled<'b>(self, slot: usize, at: &Block, rolls: &[Roll], buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
+    unsafe fn copy_rolled_rows<'b, const N: usize>(self, slot: usize, at: &Block, rolls: &[Roll; N], buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
         let mut rest = *at;
-        // SAFETY: the caller's promises. The slices of all the rows are the block's elements, and cover its lanes.
+        // SAFETY: the caller's promises. The rows are the block's elements, and cover its lanes.
         unsafe {
             while rest.len > 0 {
-                let (start, lanes) = (self.moved_to(slot, &rest), &mut buffer[at.len - rest.len..][..rest.row().min(rest.len)]);
-                let mut done = 0;
-                while done < lanes.len() {
-                    let position = |&Roll { positions: (cursor, slot), .. }: &Roll| cursor.moved_to(slot, &rest).by(slot, done).position();
-                    let (first, stride, len) = start.by(slot, done).slice(slot, rolls, position, lanes.len() - done);
-                    first.copy_strided(stride, &mut lanes[done..][..len]);
-                    done += len;
-                }
+                let positions = rolls.map(|it| it.positions.0.moved_to(it.positions.1, &rest).position());
+                let lanes = &mut buffer[at.len - rest.len..][..rest.row().min(rest.len)];
+                self.moved_to(slot, &rest).copy_rolled_row(slot, rolls, positions, lanes);
                 rest.skip_row();
             }
             filled(buffer)
         }
     }
 
-    /// The first element, the stride and the length of the slice that begins at one lane and has at `most` so many.
-    /// The cursor is at that lane but for its rolls, whose `position` there is given.
+    /// The cursor is at the first of `lanes` but for its rolls, which have these `positions` there.
+    ///
+    /// # Safety
+    ///
+    /// The lanes are elements of one row, which may be read.
+    #[inline(never)]
+    unsafe fn copy_rolled_row<const N: usize>(self, slot: usize, rolls: &[Roll; N], positions: [usize; N], lanes: &mut Lanes<T>) {
+        let mut done = 0;
+        while done < lanes.len() {
+            // SAFETY: the caller's promise. A slice is some of those elements.
+            unsafe {
+                let (first, stride, len) = self.slice(slot, rolls, positions, done, lanes.len() - done);
+                first.copy_strided(stride, &mut lanes[done..][..len]);
+                done += len;
+            }
+        }
+    }
+
+    /// The first element, the stride and the length of the slice of such a row that begins at `lane`, and has at `most`
+    /// so many elements.
     ///
     /// # Safety
     ///
     /// The slots are those of the access.
     #[inline(always)]
-    unsafe fn slice(mut self, slot: usize, rolls: &[Roll], position: impl Fn(&Roll) -> usize, most: usize) -> (Self, usize, usize) {
+    unsafe fn slice<const N: usize>(mut self, slot: usize, rolls: &[Roll; N], positions: [usize; N], lane: usize, most: usize) -> (Self, usize, usize) {
         // SAFETY: the caller's promise. No element is touched.
         unsafe {
             let (mut stride, mut len) = (self.stride(slot), most);
-            for roll in rolls {
-                let index = Integer::wrap(position(roll).wrapping_add(roll.ahead), roll.extent);
+            self = self.by(slot, lane);
+            for (roll, first) in rolls.iter().zip(positions) {
                 let step = roll.positions.0.stride(roll.positions.1);
+                let index = Integer::wrap(first.wrapping_add(lane.wrapping_mul(step)).wrapping_add(roll.ahead), roll.extent);
                 len = len.min(match step as isize {
                     0 => most,
                     1 => roll.extent - index,

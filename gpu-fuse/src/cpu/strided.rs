@@ -2,6 +2,7 @@
 //! matters, so these loops are compiled once, here.
 
 use super::blocks::Block;
+use super::hints::prefetch;
 use crate::simd::versioned;
 use std::mem::MaybeUninit;
 
@@ -65,6 +66,31 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
     }
 }
 
+/// Copies so many `rows` and `columns` of one matrix to the columns and rows of another. Each comes with the stride
+/// from one of its rows to the next.
+///
+/// # Safety
+///
+/// Those elements are valid, and the two sets do not overlap.
+#[inline(always)]
+pub(super) unsafe fn transpose<U: Copy>(from: (*mut U, usize), to: (*mut U, usize), rows: usize, columns: usize) {
+    /// The optimiser turns a square of this side into shuffles.
+    const SIDE: usize = 4;
+    let at = |(first, stride): (*mut U, usize), i: usize, j: usize| first.wrapping_add(i.wrapping_mul(stride)).wrapping_add(j);
+    let (whole_rows, whole_columns) = (rows / SIDE * SIDE, columns / SIDE * SIDE);
+    // SAFETY: the caller's promise. The squares and the two edges are those elements.
+    unsafe {
+        for i in (0..whole_rows).step_by(SIDE) {
+            for j in (0..whole_columns).step_by(SIDE) {
+                let square: [[U; SIDE]; SIDE] = std::array::from_fn(|k| at(from, i + k, j).cast::<[U; SIDE]>().read());
+                (0..SIDE).for_each(|k| at(to, j + k, i).cast::<[U; SIDE]>().write(std::array::from_fn(|own| square[own][k])));
+            }
+        }
+        (whole_columns..columns).for_each(|j| copy(at(from, 0, j), from.1, at(to, j, 0), 1, whole_rows));
+        (whole_rows..rows).for_each(|i| copy(at(from, i, 0), 1, at(to, 0, i), to.1, columns));
+    }
+}
+
 /// Copies each row of `at` from `memory` to `lanes` if `is_load`, and else the other way.
 ///
 /// # Safety
@@ -74,15 +100,12 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
 unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &Block, lanes: *mut U, is_load: bool) {
     // A patch of a transposed array goes column by column, so that it uses all of a cache line at once.
     if at.width > 0 && at.len > at.width && strides[1] == 1 {
-        let (first, height) = (memory.wrapping_add(offset(strides, at)), at.len / at.width);
-        for column in 0..at.width {
-            // SAFETY: the caller's promise. The columns of a patch are its elements.
-            unsafe {
-                let (memory, lanes) = (first.wrapping_add(column.wrapping_mul(strides[0] as usize)), lanes.add(column));
-                if is_load { copy(memory, 1, lanes, at.width, height) } else { copy(lanes, at.width, memory, 1, height) }
-            }
-        }
-        return;
+        let (memory, lanes) = ((memory.wrapping_add(offset(strides, at)), strides[0] as usize), (lanes, at.width));
+        let height = at.len / at.width;
+        // The next patch is below this one.
+        (0..at.width).for_each(|k| prefetch(memory.0.wrapping_add(k.wrapping_mul(memory.1).wrapping_add(2 * height - 1)).cast(), 1));
+        // SAFETY: the caller's promise. The columns of a patch are its elements.
+        return unsafe { if is_load { transpose(memory, lanes, at.width, height) } else { transpose(lanes, memory, height, at.width) } };
     }
     // The commonest strides get a loop each, since the optimiser turns a constant stride into shuffles.
     macro_rules! with_steps {

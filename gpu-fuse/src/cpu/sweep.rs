@@ -23,6 +23,7 @@ const FEW_ROWS: u64 = 8;
 const FEW_CHUNKS: u64 = 16;
 /// A smaller transpose stays in the first cache.
 const TRANSPOSED_IN_PATCHES: usize = 1 << 13;
+const PACKED_LANES: usize = 256;
 const TINY: usize = 24;
 
 /// The reducers of a sweep: none, one, or a balanced tree of pairs.
@@ -81,7 +82,7 @@ impl Order {
         match self {
             Order::Rows => 1,
             Order::Strips => 64,
-            Order::Patches => PATCH_ROWS,
+            Order::Patches => 8 * PATCH_ROWS,
         }
     }
 }
@@ -110,6 +111,12 @@ impl<'a> Span<'a> {
         let is_large = extents.len() > 1 && end >= TRANSPOSED_IN_PATCHES;
         let order = if is_large && arguments.transposes(domain) { Order::Patches } else { Order::Rows };
         Span { extents, start: 0, end, total, work: arguments.work(domain), order }
+    }
+
+    /// The most lanes for a block of a sweep of the domain `index` that has tiles. Their panels should fit the cache.
+    #[inline]
+    pub fn tiled_lanes(arguments: &Arguments, index: usize, most: usize) -> usize {
+        if arguments.strided_accesses(&arguments.plan.domains[index], 0) > 0 { most.min(PACKED_LANES) } else { most }
     }
 
     /// The same, for a sweep whose lanes go to tiles.

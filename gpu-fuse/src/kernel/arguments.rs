@@ -52,6 +52,11 @@ pub struct Arguments<'a> {
 }
 
 impl Arguments<'_> {
+    #[inline(always)]
+    pub fn words(&self) -> &[u64] {
+        self.words
+    }
+
     /// The host value in `word`.
     #[inline(always)]
     pub fn scalar<V: Value>(&self, word: usize) -> V {

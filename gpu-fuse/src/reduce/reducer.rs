@@ -1,7 +1,9 @@
 //! What every reduction implements, and the two ways to run one on a block: along its lanes, or one in each lane.
 
+use crate::lanes::disguised;
 use crate::number::Value;
 use crate::simd::Isa;
+use std::hint::black_box;
 use std::mem::MaybeUninit;
 
 /// The most cells that a reducer's state takes in [`LaneReducer`].
@@ -130,6 +132,7 @@ impl<'a, R: Reducer> LaneReducer<'a, R> {
                 cells[c * len..][..len].fill(MaybeUninit::new(R::new().to_cells()[c]));
             }
         }
+        let zero = black_box(0);
         for (k, &x) in xs.iter().enumerate() {
             // SAFETY: the first push initialised `R::CELLS * len` cells, and `k < len`.
             let mut lane = unsafe { load::<R>(first, len, k, pushes) };
@@ -137,7 +140,7 @@ impl<'a, R: Reducer> LaneReducer<'a, R> {
             let cells = lane.to_cells();
             for (c, &cell) in cells[..R::CELLS].iter().enumerate() {
                 // SAFETY: the lane was just loaded from here.
-                unsafe { first.add(c * len + k).write(cell) };
+                unsafe { first.add(c * len + k).write(disguised(cell, zero)) };
             }
         }
     }

@@ -52,7 +52,7 @@ impl<'a> Printer<'a> {
             let words = list(self.values(&kernel.tables.values).iter().map(|it| format!("{fuse}::Value::to_word({it})")));
             self.put(format!(
                 "unsafe {{ {fuse}::Call::run::<{}>(&{call}, &{module}::__FUNCTION, &[{outputs}], &[{types}], &[{words}],
-                     &mut {results}, &|{arguments}| {module}::__kernel({arguments}, {})) }}? }}{}",
+                     &mut {results}, &|{arguments}| {module}::__kernel({arguments}, {fuse}::Arguments::words({arguments}), {})) }}? }}{}",
                 kernel.layout.words,
                 list(&witnesses),
                 if position + 1 < kernels.len() { " || " } else { "" },

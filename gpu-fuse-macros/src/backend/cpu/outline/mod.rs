@@ -119,6 +119,8 @@ pub enum Block {
     Full,
     /// As many as are worth prefetching at once.
     Prefetched,
+    /// As many as suit the tiles within it.
+    Tiled,
     /// A full block from each of several stretches of a row.
     Folded,
 }
@@ -177,7 +179,8 @@ pub fn outline(plan: &Plan) -> Vec<Item<'_>> {
 struct Outliner {
     /// The depth that is to have the lanes.
     lane_depth: usize,
-    has_tiles: bool,
+    /// How many sweeps have been `Tiled`.
+    tiles: usize,
     is_in_loop: bool,
     touches: Vec<Touch>,
     /// The innermost open sweep's loads that prefetch.

@@ -34,7 +34,7 @@ impl Outliner {
         }
         if at.lanes.is_some() {
             if let Some(tile) = self.tile(&at.enter(sweep.domain, false), sweep) {
-                self.has_tiles = true;
+                self.tiles += 1;
                 return Item::Tiled(tile);
             }
             return Item::PerLane { sweep, body: self.within(at, sweep, false) };
@@ -58,9 +58,14 @@ impl Outliner {
         let tile = has_lanes.then(|| self.tile(&at.enter(sweep.domain, true), sweep)).flatten();
         let (block, body) = match tile.filter(|tile| !tile.maps.is_empty() && tile.unroll >= FOLDED_TERMS) {
             Some(tile) => (Block::Folded, vec![Item::Folded(tile)]),
-            None => (if has_lanes { block(at, sweep) } else { Block::One }, self.within(at, sweep, has_lanes)),
+            None if !has_lanes => (Block::One, self.within(at, sweep, false)),
+            None => {
+                let tiles = self.tiles;
+                let body = self.within(at, sweep, true);
+                (if self.tiles > tiles { Block::Tiled } else { block(at, sweep) }, body)
+            }
         };
-        Shared { sweep, fed, prefix: values.map(|values| values.folds[0]), block, reused, has_tiles: self.has_tiles, body }
+        Shared { sweep, fed, prefix: values.map(|values| values.folds[0]), block, reused, has_tiles: self.tiles > 0, body }
     }
 
     fn within<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, takes_lanes: bool) -> Vec<Item<'a>> {

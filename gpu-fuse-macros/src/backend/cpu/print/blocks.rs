@@ -4,8 +4,12 @@ use super::{Printer, declaration, lane, lane_mut};
 use crate::backend::cpu::outline::{Reuse, Target, Targets};
 use crate::backend::lanes::LaneLoop;
 use crate::loop_ir::{ExprId, Stmt};
+use crate::ops::{Elementwise, Prim};
 use crate::text::{list, put};
 use std::collections::{BTreeMap, BTreeSet};
+
+/// The operations whose result is one of their operands.
+const CHOICES: &[Prim] = &[Prim::Min, Prim::Max, Prim::Minimum, Prim::Maximum, Prim::Clamp];
 
 impl Printer<'_> {
     /// Declares `__o{id}`, where the lanes of `id` are to be written.
@@ -62,11 +66,18 @@ impl Printer<'_> {
         for &id in &each.outputs {
             self.output(id, targets.get(&id).copied());
             params.insert(format!("__o{id}"), format!("&mut [MaybeUninit<{}>]", self.ty(id)));
-            lines.push(format!("{} = __v{id};", lane_mut(&format!("__o{id}"), &self.ty(id))));
+            let value = if matches!(targets.get(&id), Some(Target::Updated(_))) { self.stored_back(id) } else { self.value(id) };
+            lines.push(format!("{} = {value};", lane_mut(&format!("__o{id}"), &self.ty(id))));
         }
         put!(self, "let __len = {}.len;", self.block());
         params.insert("__len".into(), "usize".into());
         let body = lines.join(" ");
+        let updated = each.outputs.iter().copied().filter(|id| matches!(targets.get(id), Some(Target::Updated(_))));
+        let assigned = each.stmts.iter().filter_map(|stmt| if let Stmt::Assign { value, .. } = stmt { Some(*value) } else { None });
+        if updated.chain(assigned).any(|id| self.is_choice(id)) {
+            put!(self, "let __zero = black_box(0);");
+            params.insert("__zero".into(), "u64".into());
+        }
         self.versions(&params, &format!("let (mut __k, __len) = (0, bounded(__len)); while __k < __len {{ {body} __k += 1; }}"));
         each.outputs.iter().for_each(|id| put!(self, "let __v{id} = filled(__o{id});"));
     }
@@ -77,11 +88,21 @@ impl Printer<'_> {
         put!(self, "__fuse::versions!([{}] [{}] ({params}) {{ {body} }});", self.bounds, self.generics);
     }
 
+    fn is_choice(&self, id: ExprId) -> bool {
+        let op = &self.at.graph[id].op;
+        op.as_map(Elementwise::Select).is_some() || op.as_prim().is_some_and(|prim| CHOICES.contains(&prim))
+    }
+
+    /// `id`, for a place whose old value it may be.
+    fn stored_back(&self, id: ExprId) -> String {
+        if self.is_choice(id) { format!("disguised({}, __zero)", self.value(id)) } else { self.value(id) }
+    }
+
     fn lane_statement(&self, stmt: &Stmt) -> String {
         if let Stmt::Read { id, variable } = *stmt {
             format!("let __v{id} = {};", lane(&format!("__x{variable}"), &self.ty(id)))
         } else if let Stmt::Assign { variable, value } = *stmt {
-            format!("{} = {};", lane_mut(&format!("__x{variable}"), &self.ty(value)), self.value(value))
+            format!("{} = {};", lane_mut(&format!("__x{variable}"), &self.ty(value)), self.stored_back(value))
         } else {
             let id = stmt.as_let().expect("nothing else runs lane by lane");
             format!("__v{id} = {};", self.expression(id))

@@ -16,7 +16,7 @@ impl Printer<'_> {
             "u8".into()
         };
         let words = self.layout.accesses[access_id];
-        let mut cursor = format!("Cursor::<{ty}>::new(__arguments, {}, {})", words.address(), words.stride(0));
+        let mut cursor = format!("Cursor::<{ty}>::new(__words, {}, {})", words.address(), words.stride(0));
         for (depth, slot) in at.outer_slots(access) {
             cursor = format!("Cursor::at({cursor}, {slot}, __at{depth})");
         }

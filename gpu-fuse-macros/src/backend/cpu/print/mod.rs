@@ -36,7 +36,9 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         declared: BTreeMap::new(),
     };
     let witnesses = list(generics.indices().map(|id| format!("_: PhantomData<{id:?}>")));
-    put!(printer, open "pub(super) unsafe fn __kernel<{}>(__arguments: &Arguments<'_>, {witnesses}) -> u8 {{", printer.bounds);
+    // As a parameter, the words are known not to change, so loops need not load them again after each store.
+    put!(printer, "#[inline(never)]");
+    put!(printer, open "pub(super) unsafe fn __kernel<{}>(__arguments: &Arguments<'_>, __words: &[u64], {witnesses}) -> u8 {{", printer.bounds);
     put!(printer, open "unsafe {{");
     for (&id, word) in layout.scalars.iter().zip(first_scalar(layout.words, layout.scalars.len())..) {
         put!(printer, "let __v{id}: {} = Arguments::scalar(__arguments, {word});", printer.ty(id));

@@ -51,7 +51,7 @@ impl Printer<'_> {
 
     /// Leaves `__sums`: fresh accumulators for the folds that the sweep feeds.
     fn shared(&mut self, shared: &Shared) {
-        let Shared { sweep, fed, prefix, block, reused, has_tiles, body } = shared;
+        let Shared { sweep, fed, prefix, block, reused, body, .. } = shared;
         let (domain, has_lanes) = (sweep.domain, *block != Block::One);
         let (types, names) = (pairs(fed, |it| accumulator(self.at.graph, it)), pairs(fed, |it| format!("__r{it}")));
         match prefix.map(|sum| self.ty(sum)) {
@@ -59,7 +59,7 @@ impl Printer<'_> {
                 put!(self, open "let __sums = Span::scan::<{ty}, {types}>(&__d{domain}, &|__span, __prefix, {names}| {{")
             }
             None => {
-                let span = if *has_tiles && has_lanes { format!("Span::in_strips(&__d{domain})") } else { format!("__d{domain}") };
+                let span = if *block == Block::Tiled { format!("Span::in_strips(&__d{domain})") } else { format!("__d{domain}") };
                 put!(self, open "let __sums = Span::sweep::<{types}>(&{span}, {has_lanes}, &|__span, {names}| {{")
             }
         }
@@ -76,6 +76,7 @@ impl Printer<'_> {
             Block::One => ("1".into(), "advance"),
             Block::Full => ("B".into(), "advance"),
             Block::Prefetched => (format!("Span::prefetched_lanes(&__d{}, B)", sweep.domain), "advance"),
+            Block::Tiled => (format!("Span::tiled_lanes(__arguments, {}, B)", sweep.domain), "advance"),
             Block::Folded => ("B".into(), "advance_folded"),
         };
         put!(self, "let mut __blocks = Blocks::<{}>::new({span}, {most});", self.at.plan.rank(sweep.domain));
