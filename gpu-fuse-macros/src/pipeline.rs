@@ -58,7 +58,7 @@ impl Watcher<'_> {
     }
 }
 
-/// The kernel of a function. If that stores something larger than any array, a second follows, which does not.
+/// The kernel of a function. If that does not suit every call, a second follows, which does.
 pub fn compile(program: Program, watcher: Watcher) -> Vec<Compiled> {
     // Passes recurse along chains of values, which may be thousands long.
     std::thread::scope(|scope| {
@@ -78,12 +78,13 @@ fn run(program: Program, mut watcher: Watcher) -> Vec<Compiled> {
             kernels.clear();
             continue;
         }
-        let needs_another = plan.scratch_buffers().iter().any(|&buffer| plan.graph.buffers[buffer].oversize.is_some());
+        let is_oversize = plan.scratch_buffers().iter().any(|&buffer| plan.graph.buffers[buffer].oversize.is_some());
+        let is_last = !is_oversize && plan.interface.suits.is_none();
         let (cuda, cpu) = (backend::cuda(&plan, &layout), backend::cpu(&plan, &layout));
         (watcher.show)("cuda", &cuda);
         (watcher.show)("cpu", &cpu);
         kernels.push(Compiled { tables: backend::tables(&plan, &layout, &cuda), plan, layout, cpu });
-        if !needs_another {
+        if is_last {
             break;
         }
     }
@@ -103,7 +104,7 @@ fn plan(mut program: Program, policy: Policy, watcher: &mut Watcher) -> Plan {
     pass!(passes::double_buffer, program);
     pass!(passes::store, program, policy);
 
-    // Only the sweeps show which reductions would be computed twice. Storing those changes what there is to fuse.
+    // Only the sweeps show which reductions would be computed twice, and which loops have rows that never meet.
     let mut plan = loop {
         let mut tasks = schedule::lower(&program, policy);
         watcher.after("lower", &tasks);
@@ -111,14 +112,21 @@ fn plan(mut program: Program, policy: Policy, watcher: &mut Watcher) -> Plan {
         let mut plan = schedule::nest(tasks);
         watcher.after("nest", &plan);
         pass!(schedule::prune, plan);
-        if !schedule::store_repeated(&mut program, &plan, policy) {
+        if schedule::store_repeated(&mut program, &plan, policy) {
+            watcher.after("store_repeated", &program);
+        } else if schedule::split_into_rows(&mut program, &plan, policy) {
+            watcher.after("split_into_rows", &program);
+        } else {
             break plan;
         }
-        watcher.after("store_repeated", &program);
     };
-    pass!(schedule::place_barriers, plan);
+    pass!(schedule::skip_idle_stores, plan);
     pass!(schedule::interchange, plan);
+    pass!(schedule::store_in_strips, plan);
+    pass!(schedule::prune, plan);
+    pass!(schedule::relax_checks, plan);
     pass!(schedule::branch, plan);
+    pass!(schedule::solo, plan);
     pass!(schedule::reuse_scratch, plan);
     pass!(schedule::place_barriers, plan);
     pass!(schedule::find_accesses, plan);

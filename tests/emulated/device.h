@@ -65,6 +65,9 @@ inline bool forever() {
   return true;
 }
 
+inline unsigned long long compare_and_swap(unsigned long long* word, unsigned long long expected, unsigned long long value) {
+  return __sync_val_compare_and_swap(word, expected, value);
+}
 inline unsigned add_and_order(unsigned* word, unsigned amount) { return __atomic_fetch_add(word, amount, __ATOMIC_ACQ_REL); }
 
 inline unsigned load_acquire(const unsigned* word) {

@@ -29,6 +29,10 @@ pub struct Program {
     /// The nodes that a loop never changes, but that stay under an `if` in it, each with the region before that loop.
     /// Such a node is computed when it is first needed, and then kept until that region runs again.
     pub invariant: BTreeMap<NodeId, RegionId>,
+    /// The regions of the loops that are to run within each row. Their outermost sweeps have one axis.
+    pub swept_by_rows: BTreeSet<RegionId>,
+    /// The variable that carries the status through loops and branches.
+    pub status: Option<StorageId>,
 }
 
 /// Something that holds a value from one region to another, or beyond the call.

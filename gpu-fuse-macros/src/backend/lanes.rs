@@ -97,7 +97,7 @@ impl Group<'_> {
 }
 
 /// Puts the statements that `is_per_lane` accepts into loops. To keep a loop unbroken, a statement that needs nothing
-/// from it goes before it, and stores and feeds go to the end of the body.
+/// from it goes before it, and stores and feeds wait for the next barrier, branch or loop, or for the end.
 pub fn group<'a>(
     graph: &Graph,
     body: impl IntoIterator<Item = &'a Stmt>,
@@ -120,11 +120,14 @@ pub fn group<'a>(
             Stmt::Let(_) | Stmt::Sweep(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } => {
                 graph.uses(stmt).any(|id| open.defined.contains(&id))
             }
-            Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => true,
-            Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) => true,
+            Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => true,
+            Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => true,
         };
         if ends_loop && !open.stmts.is_empty() {
             groups.push(Group::Loop(std::mem::take(&mut open)));
+        }
+        if matches!(stmt, Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_)) {
+            groups.append(&mut sinks);
         }
         groups.push(Group::Whole(stmt));
     }

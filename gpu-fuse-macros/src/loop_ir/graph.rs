@@ -16,6 +16,8 @@ pub enum Op {
         param: OperandId,
         axis: usize,
     },
+    /// How many elements of an oversize array the call's device keeps at a time.
+    Strip,
     Map(Elementwise, Vec<ExprId>),
     /// What a variable holds when the expression's region begins. A `Stmt::Read` gives it its value.
     Variable(VariableId),
@@ -82,7 +84,7 @@ impl Op {
     /// Calls `visit` on each operand, in order.
     pub fn visit_operands(&mut self, visit: impl FnMut(&mut ExprId)) {
         match self {
-            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Variable(_) => {}
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip | Op::Variable(_) => {}
             Op::Map(_, operands) => operands.iter_mut().for_each(visit),
             Op::Load(Load { computed, guard, .. }) => computed.iter_mut().chain(guard).for_each(visit),
             Op::Fold(Fold { value, position, .. }) => [value].into_iter().chain(position).for_each(visit),
@@ -96,7 +98,7 @@ impl Op {
             Op::Load(load) => Some(load.subscript),
             Op::Collective(Collective { kind: CollectiveKind::Segment { offsets }, .. }) => Some(*offsets),
             Op::Collective(Collective { kind: CollectiveKind::Prefix, .. }) | Op::Fold(_) => None,
-            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Map(..) | Op::Variable(_) => None,
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip | Op::Map(..) | Op::Variable(_) => None,
         }
     }
 
@@ -105,7 +107,7 @@ impl Op {
         match self {
             Op::Fold(fold) => Some((fold.depth, fold.space)),
             Op::Collective(collective) => Some((1, collective.space)),
-            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Map(..) | Op::Variable(_) | Op::Load(_) => None,
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip | Op::Map(..) | Op::Variable(_) | Op::Load(_) => None,
         }
     }
 
@@ -174,6 +176,8 @@ pub struct Graph {
     /// What sweeps run over: the extents, outermost axis first. They are host values.
     pub spaces: IndexVec<SpaceId, Vec<ExprId>>,
     pub origins: IndexVec<OriginId, Origin>,
+    /// The variable that carries the status through loops and branches.
+    pub status: Option<VariableId>,
 }
 
 impl Graph {
@@ -183,7 +187,7 @@ impl Graph {
 
     pub fn new() -> Graph {
         let (variables, buffers, subscripts, spaces, origins) = Default::default();
-        let mut graph = Graph { dag: Dag::new(), facts: Vec::new(), variables, buffers, subscripts, spaces, origins };
+        let mut graph = Graph { dag: Dag::new(), facts: Vec::new(), variables, buffers, subscripts, spaces, origins, status: None };
         graph.integer(0, Ty::Usize);
         graph.integer(1, Ty::Usize);
         graph.integer(1, Ty::Bool);
@@ -214,7 +218,7 @@ impl Graph {
         let operands = self.operands(id);
         let inherited: IndexSet = operands.iter().map(|&operand| self.indices(operand)).collect();
         let (indices, on_host) = match &self[id].op {
-            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } => (inherited, true),
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip => (inherited, true),
             Op::Map(..) => (inherited, operands.iter().all(|&operand| self.on_host(operand))),
             Op::Variable(variable) => (self.variables[*variable].indices, false),
             Op::Load(load) => {

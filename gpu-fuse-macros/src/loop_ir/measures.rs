@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 #[derive(Default)]
 pub struct Counts {
     pub combines: usize,
-    /// The barriers of the whole grid, but for the combines. A collective has one.
+    /// The barriers of the whole grid, but for the combines. A collective has one, and so has a check in a loop.
     pub barriers: usize,
     /// The most folds that are merged at once.
     pub most_folds: usize,
@@ -27,6 +27,9 @@ impl Plan {
             let is_collective = stmt.as_sweep().is_some_and(|sweep| self.kind(sweep.domain) == DomainKind::Values);
             counts.combines += usize::from(matches!(stmt, Stmt::Combine(_)));
             counts.barriers += usize::from(is_collective || matches!(stmt, Stmt::Barrier));
+            if let Stmt::Loop { body, .. } = stmt {
+                counts.barriers += body.iter().filter(|stmt| matches!(stmt, Stmt::Check(_))).count();
+            }
         }
         counts
     }
@@ -64,7 +67,7 @@ fn cost(graph: &Graph, stmt: &Stmt) -> usize {
         Stmt::Feed { fold, .. } => graph[*fold].op.as_fold().map_or(1, |fold| fold.reducer.row().cost) * LOAD,
         // How long it runs is unknown, and likely long.
         Stmt::Loop { .. } => 64 * LOAD,
-        Stmt::Sweep(_) => 0,
+        Stmt::Sweep(_) | Stmt::Solo(_) | Stmt::Check(_) => 0,
         Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => LOAD,
         Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Jump(_) | Stmt::Report(_) => {
             LOAD

@@ -21,6 +21,13 @@ pub struct Buffer {
     pub outlasts_turns: bool,
 }
 
+impl Buffer {
+    /// The buffer that is to be `id`.
+    pub fn new(name: &str, ty: Ty, shape: Vec<ExprId>, memory: Memory, id: BufferId) -> Buffer {
+        Buffer { name: name.into(), ty, shape, memory, slot: id, oversize: None, outlasts_turns: false }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Oversize {
     /// How often each element would be computed if it were not stored, where the host knows that.

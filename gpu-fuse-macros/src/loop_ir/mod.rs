@@ -24,7 +24,7 @@ pub use indices::{IndexSet, LoopIndex};
 pub use memory::{Affine, Buffer, Memory, Oversize, Subscript};
 pub use overlap::Turns;
 pub use plan::{Access, Domain, Interface, Layout, Plan};
-pub use stmt::{Stmt, Sweep, Touch, walk};
+pub use stmt::{Stmt, Sweep, Touch, escapes, has_loop, walk};
 pub use tasks::{Phase, PhaseKind, RegionCode, Store, Task, Tasks, Work};
 
 crate::dag::ids! {

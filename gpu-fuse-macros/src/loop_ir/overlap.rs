@@ -1,6 +1,6 @@
 //! The dependence test: whether two loads or stores can touch one element, and whether one thread then does both.
 
-use super::{Affine, BufferId, ExprId, Graph, Subscript};
+use super::{Affine, BufferId, ExprId, Graph, Stmt, Subscript};
 use crate::linear::Linear;
 use crate::ops::{Elementwise, Prim};
 
@@ -46,6 +46,20 @@ impl Graph {
         let (store, other) = (self.subscript_of(store), self.subscript_of(other));
         let agree = |(a, b): (&Affine, &Affine)| a == b && !a.is_computed || a.term.is_none() && b.term.is_none();
         store.buffer == other.buffer && store.loop_indices().next().is_some() && store.indices.iter().zip(&other.indices).all(agree)
+    }
+
+    /// Whether each element that `body` writes is touched at only one index along `axis` of its outermost sweeps.
+    pub fn are_rows_apart(&self, body: &[Stmt], axis: usize) -> bool {
+        let touches: Vec<_> = self.touches(body).collect();
+        let along = |index: &Affine| {
+            let is_along = index.term.is_some_and(|it| (it.depth, it.axis) == (0, axis)) && !index.is_computed;
+            is_along.then_some((index.scale, index.offset))
+        };
+        touches.iter().filter(|touch| touch.writes).all(|store| {
+            let others = || touches.iter().filter(|it| self.may_overlap(store.id, it.id, Turns::Different));
+            let mut own = self.subscript_of(store.id).indices.iter().map(along).enumerate().filter(|(_, it)| it.is_some());
+            own.any(|(position, own)| others().all(|it| along(&self.subscript_of(it.id).indices[position]) == own))
+        })
     }
 
     /// For each axis, the least and the greatest index that a touch reaches, if those are known.

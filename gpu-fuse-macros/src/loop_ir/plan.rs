@@ -29,6 +29,8 @@ pub struct Interface {
     pub checks: Vec<Check<ExprId>>,
     pub exports: IndexVec<ExportId, ExprId>,
     pub can_fault: bool,
+    /// The kernel is only for the calls in which this holds. Another takes the rest.
+    pub suits: Option<ExprId>,
 }
 
 /// A space, and a way of dealing its elements out to threads. All sweeps of one domain give each element to the same
@@ -137,7 +139,9 @@ impl Plan {
 
     /// The last `Combine`, if only scalar code follows it. One block can then finish the kernel alone.
     pub fn finishing_combine(&self) -> Option<&[ExprId]> {
-        let is_scalar = |stmt: &&Stmt| stmt.bodies().is_empty() && !matches!(stmt, Stmt::Combine(_) | Stmt::Barrier);
+        let is_scalar = |stmt: &&Stmt| {
+            matches!(stmt, Stmt::Solo(_)) || stmt.bodies().is_empty() && !matches!(stmt, Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier)
+        };
         let Stmt::Combine(totals) = self.body.iter().rfind(|stmt| !is_scalar(stmt))? else { return None };
         Some(totals)
     }

@@ -66,6 +66,9 @@ impl<'a> Printer<'a> {
             let slot = if buffer.slot == id { String::new() } else { format!(", after {:?}", buffer.slot) };
             put!(printer, "{id:?}: {}[{}] = {name}{slot}", buffer.ty, printer.operands(&buffer.shape));
         }
+        if let Some(condition) = interface.suits {
+            put!(printer, "only if {}", printer.operand(condition));
+        }
         printer
     }
 
@@ -184,10 +187,10 @@ impl<'a> Printer<'a> {
                 put!(self, "{id:?}: {} = {variable:?}", self.graph[id].ty);
             }
             Stmt::Declare { variable, copy_of } => {
-                let (own, start) = (self.graph.variables[variable], copy_of.map_or("0".into(), |it| format!("{it:?}")));
+                let (own, start) = (self.graph.variables[variable], copy_of.map_or(String::new(), |it| format!(" = {it:?}")));
                 put!(
                     self,
-                    "var {variable:?}: {} = {start}{}",
+                    "var {variable:?}: {}{start}{}",
                     own.ty,
                     if own.indices.depth() > 0 { ", per element" } else { "" }
                 );
@@ -206,6 +209,12 @@ impl<'a> Printer<'a> {
                 put!(self, close "}}");
             }
             Stmt::Combine(ref totals) => put!(self, "combine {}", self.operands(totals)),
+            Stmt::Check(ref totals) => put!(self, "check {}", self.operands(totals)),
+            Stmt::Solo(ref body) => {
+                put!(self, open "solo {{");
+                self.body(body);
+                put!(self, close "}}");
+            }
             Stmt::Barrier => put!(self, "barrier"),
             Stmt::TeamBarrier => put!(self, "team barrier"),
             Stmt::If { condition, sides: [ref taken, ref other] } => {
@@ -243,7 +252,7 @@ impl<'a> Printer<'a> {
             Op::Map(operation, operands) => {
                 format!("{operation}({})", list(operands.iter().map(|&it| self.operand_within(it, levels - 1))))
             }
-            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } => self.operation(id),
+            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip => self.operation(id),
             Op::Variable(_) | Op::Load(_) | Op::Fold(_) | Op::Collective(_) => unreachable!("it is on the host"),
         }
     }
@@ -261,6 +270,7 @@ impl<'a> Printer<'a> {
         match &expr.op {
             Op::Literal(literal) => literal.show(expr.ty),
             Op::Input(input) => format!("{input:?}"),
+            Op::Strip => "strip".into(),
             Op::Extent { param, axis } => format!("{}.{axis}", self.interface.params[*param].0),
             Op::Map(operation, operands) => format!("{operation}({})", self.operands(operands)),
             Op::Variable(variable) => format!("{variable:?}"),

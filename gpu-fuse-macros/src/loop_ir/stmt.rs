@@ -38,6 +38,9 @@ pub enum Stmt {
     Sweep(Sweep),
     /// Merges the threads' shares of some totals, and gives every thread the results. It is a barrier too.
     Combine(Vec<ExprId>),
+    /// A `Combine` of fault codes that is no barrier. On a GPU each thread reports its own, and the totals may say that
+    /// there is none. In a loop they tell the truth once in many turns.
+    Check(Vec<ExprId>),
     /// Every thread waits for all the others, and then sees what they have stored.
     Barrier,
     /// The same for the threads that share one row.
@@ -52,6 +55,8 @@ pub enum Stmt {
         body: Vec<Stmt>,
     },
     Jump(Jump),
+    /// Scalar code that only one thread runs. The others do not see what it assigns.
+    Solo(Vec<Stmt>),
     /// Reports the fault that has this code, unless the code is zero.
     Report(ExprId),
 }
@@ -79,20 +84,20 @@ impl Stmt {
     /// The bodies directly within it.
     pub fn bodies(&self) -> &[Vec<Stmt>] {
         match self {
-            Stmt::Sweep(Sweep { body, .. }) | Stmt::Loop { body, .. } => std::slice::from_ref(body),
+            Stmt::Sweep(Sweep { body, .. }) | Stmt::Loop { body, .. } | Stmt::Solo(body) => std::slice::from_ref(body),
             Stmt::If { sides, .. } => sides,
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => &[],
-            Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier => &[],
+            Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier => &[],
             Stmt::Jump(_) | Stmt::Report(_) => &[],
         }
     }
 
     pub fn bodies_mut(&mut self) -> &mut [Vec<Stmt>] {
         match self {
-            Stmt::Sweep(Sweep { body, .. }) | Stmt::Loop { body, .. } => std::slice::from_mut(body),
+            Stmt::Sweep(Sweep { body, .. }) | Stmt::Loop { body, .. } | Stmt::Solo(body) => std::slice::from_mut(body),
             Stmt::If { sides, .. } => sides,
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => &mut [],
-            Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier => &mut [],
+            Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier => &mut [],
             Stmt::Jump(_) | Stmt::Report(_) => &mut [],
         }
     }
@@ -104,8 +109,8 @@ impl Stmt {
             Stmt::Store { place, value } => graph.operands(place).iter().copied().chain([value]).collect(),
             Stmt::Feed { value, position, .. } => [value].into_iter().chain(position).collect(),
             Stmt::Assign { value, .. } | Stmt::If { condition: value, .. } | Stmt::Report(value) => vec![value],
-            Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Sweep(_) | Stmt::Combine(_) => Vec::new(),
-            Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Jump(_) => Vec::new(),
+            Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_) => Vec::new(),
+            Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => Vec::new(),
         }
     }
 
@@ -113,9 +118,9 @@ impl Stmt {
     pub fn defined(&self) -> &[ExprId] {
         match self {
             Stmt::Let(id) | Stmt::Read { id, .. } => std::slice::from_ref(id),
-            Stmt::Combine(folds) | Stmt::Sweep(Sweep { folds, .. }) => folds,
+            Stmt::Combine(folds) | Stmt::Check(folds) | Stmt::Sweep(Sweep { folds, .. }) => folds,
             Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } | Stmt::Feed { .. } => &[],
-            Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Report(_) => &[],
+            Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) | Stmt::Report(_) => &[],
         }
     }
 
@@ -126,10 +131,15 @@ impl Stmt {
             Stmt::Sweep(ref sweep) => (*sweep.folds.first()?, false),
             Stmt::Store { place, .. } => (place, true),
             Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Feed { .. } => return None,
-            Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => return None,
-            Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) => return None,
+            Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => return None,
+            Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => return None,
         };
         Some(Touch { id, subscript: graph[id].op.subscript()?, writes })
+    }
+
+    /// The variable that it reads or assigns.
+    pub fn variable(&self) -> Option<VariableId> {
+        if let Stmt::Read { variable, .. } | Stmt::Assign { variable, .. } = *self { Some(variable) } else { None }
     }
 
     pub fn as_let(&self) -> Option<ExprId> {
@@ -160,6 +170,19 @@ pub fn walk(body: &[Stmt]) -> impl Iterator<Item = (&Stmt, Option<DomainId>)> {
     let mut all = Vec::new();
     collect(body, None, &mut all);
     all.into_iter()
+}
+
+pub fn has_loop(body: &[Stmt]) -> bool {
+    walk(body).any(|(stmt, _)| matches!(stmt, Stmt::Loop { .. }))
+}
+
+/// Whether a jump leaves `body`.
+pub fn escapes(body: &[Stmt]) -> bool {
+    let mut labels = Vec::new();
+    walk(body).any(|(stmt, _)| {
+        labels.extend(if let Stmt::Loop { label, .. } = stmt { Some(*label) } else { None });
+        matches!(stmt, Stmt::Jump(jump) if !labels.contains(&jump.label()))
+    })
 }
 
 impl Graph {

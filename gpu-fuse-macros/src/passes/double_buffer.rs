@@ -9,7 +9,7 @@
 //! loop { u[1 - half][1..-1] = u[half][..-2] + u[half][2..];   half = 1 - half }
 //! ```
 
-use crate::array_ir::{DoubleBuffer, NodeId, Op, Pick, Program, Reading, RegionId, StorageId, StorageKind, Write};
+use crate::array_ir::{DoubleBuffer, Graph, NodeId, Op, Pick, Program, Reading, RegionId, StorageId, StorageKind, Write};
 use std::collections::{BTreeMap, HashMap};
 
 pub fn double_buffer(program: &mut Program) {
@@ -106,6 +106,18 @@ impl Search<'_> {
         *self.known.entry(id).or_insert(uses)
     }
 
+    /// Whether `id` is a view that rearranges only small constant axes. One thread has all of those.
+    fn moves_within_registers(&self, id: NodeId) -> bool {
+        let graph = &self.program.graph;
+        let Op::View { source, picks } = &graph[id].op else { return false };
+        let is_large = |extent: NodeId| extent != Graph::UNIT && graph.as_small_extent(extent).is_none();
+        let kept = graph[id].shape.iter().enumerate().filter(|&(_, &extent)| is_large(extent));
+        let followed = picks.iter().zip(&graph[*source].shape).filter(|&(_, &extent)| is_large(extent)).map(|(pick, extent)| {
+            if let &Pick::Along { axis, start: Graph::ZERO, step: Graph::ONE, .. } = pick { Some((axis, extent)) } else { None }
+        });
+        graph[self.state].shape.iter().any(|&it| graph.as_small_extent(it).is_some()) && !graph.is_gather(id) && followed.eq(kept.map(Some))
+    }
+
     /// The uses of `id` if it is computed from its operands.
     fn within(&mut self, id: NodeId) -> Uses {
         let (graph, node) = (&self.program.graph, &self.program.graph[id]);
@@ -117,7 +129,7 @@ impl Search<'_> {
             let Uses { in_place, moved, reduced, waits } = self.uses(operand);
             uses.waits |= waits;
             uses.reduced |= reduced;
-            match reading {
+            match if reading == Reading::Moved && self.moves_within_registers(id) { Reading::InPlace } else { reading } {
                 Reading::InPlace => (uses.in_place, uses.moved) = (uses.in_place || in_place, uses.moved || moved),
                 Reading::Moved => uses.moved |= in_place || moved,
                 Reading::Many => uses.reduced |= in_place || moved,

@@ -36,13 +36,16 @@ pub fn write_in_place(program: &mut Program, policy: Policy) {
     }
 }
 
-/// Lets a variable that is returned live in the array that it is returned as.
+/// Lets a variable that is assigned in parts and then returned live in the array that it is returned as. One that is
+/// only replaced whole does better in scratch memory, which a GPU need never store.
 fn share_returned_arrays(program: &mut Program) {
     let is_returned = |storage: StorageId| matches!(program.storages[storage].kind, StorageKind::Writable(operand) if program.params.get(operand).is_none());
     let variable = |value: NodeId| {
         let Op::State(storage) = program.graph[program.history(value).last()?].op else { return None };
         // A variable of a half type is kept as `f32`.
-        Some(storage).filter(|_| !program.graph[value].ty.may_round())
+        let is_updated = |value: NodeId| program.as_update(value).is_some();
+        let is_in_parts = is_updated(value) || program.commits().any(|(_, it)| it.storage == storage && is_updated(it.value));
+        Some(storage).filter(|_| is_in_parts && !program.graph[value].ty.may_round())
     };
     let returned = program.commits().filter(|(_, commit)| is_returned(commit.storage));
     let pairs: Vec<_> = returned.filter_map(|(_, commit)| Some((variable(commit.value)?, commit.storage))).collect();

@@ -15,7 +15,7 @@
 
 use crate::array_ir::{Jump, LoopId};
 use crate::contract::DomainKind;
-use crate::loop_ir::{DomainId, ExprId, Plan, Stmt, Turns, walk};
+use crate::loop_ir::{DomainId, ExprId, Plan, Stmt, Turns, has_loop, walk};
 use std::collections::BTreeSet;
 use std::mem::take;
 
@@ -25,6 +25,13 @@ pub fn place_barriers(plan: &mut Plan) {
     }
     let body = take(&mut plan.body);
     plan.body = Placer::new(plan).body(body, &mut Flow::entry());
+}
+
+/// Whether `stmts` need a barrier among themselves.
+pub fn needs_barrier(plan: &Plan, stmts: &[Stmt]) -> bool {
+    let mut placer = Placer::new(plan);
+    placer.body(stmts.to_vec(), &mut Flow::entry());
+    placer.placed > 0
 }
 
 /// The domains of the sweeps before the first `Combine`, if that orders no memory and they do nothing but feed it.
@@ -40,13 +47,8 @@ fn replicable_domains(plan: &Plan) -> Vec<DomainId> {
         }
         None => stmt.bodies().is_empty(),
     };
-    let needs_no_barrier = || {
-        let mut placer = Placer::new(plan);
-        placer.body([before, after].concat(), &mut Flow::entry());
-        placer.placed == 0
-    };
     let domains = before.iter().filter_map(Stmt::as_sweep).map(|sweep| sweep.domain);
-    if before.iter().all(only_reduces) && needs_no_barrier() { domains.collect() } else { Vec::new() }
+    if before.iter().all(only_reduces) && !needs_barrier(plan, &[before, after].concat()) { domains.collect() } else { Vec::new() }
 }
 
 /// A touch of memory that another might race with.
@@ -56,6 +58,8 @@ struct Hazard {
     id: ExprId,
     domain: Option<DomainId>,
     writes: bool,
+    /// Only the one thread that runs scalar code does it. Outside sweeps, that one does every store.
+    is_solo: bool,
     /// A loop may have begun a new turn since, so the indices that it computed may have changed.
     is_stale: bool,
 }
@@ -109,13 +113,13 @@ impl<'a> Placer<'a> {
                     flow.join(&other);
                 }
                 Stmt::Loop { label, body } => self.repeat(*label, body, flow, &mut out),
-                Stmt::Let(_) | Stmt::Store { .. } | Stmt::Sweep(_) => {
+                Stmt::Let(_) | Stmt::Store { .. } | Stmt::Sweep(_) | Stmt::Solo(_) => {
                     let hazards = self.hazards(&stmt);
                     self.admit(&hazards, flow, &mut out);
                     flow.pending.extend(hazards);
                 }
                 Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Feed { .. } => {}
-                Stmt::TeamBarrier | Stmt::Report(_) => {}
+                Stmt::TeamBarrier | Stmt::Check(_) | Stmt::Report(_) => {}
             }
             out.push(stmt);
         }
@@ -175,8 +179,7 @@ impl<'a> Placer<'a> {
                 Some(domain) => {
                     self.plan.kind(domain) == DomainKind::Flat && graph.is_aligned(a.id, b.id)
                 }
-                // Outside sweeps all threads load, but one does every store.
-                None => a.writes && b.writes,
+                None => a.is_solo && b.is_solo,
             };
             (a.writes || b.writes) && graph.may_overlap(a.id, b.id, turns) && !is_same_thread()
         };
@@ -185,9 +188,12 @@ impl<'a> Placer<'a> {
 
     fn hazards(&self, stmt: &Stmt) -> Hazards {
         let graph = &self.plan.graph;
+        let is_solo = matches!(stmt, Stmt::Solo(_) | Stmt::Store { .. });
+        // A loop within the statement may compute other indices on each turn.
+        let is_stale = has_loop(std::slice::from_ref(stmt));
         let hazard = |(stmt, domain): (&Stmt, _)| {
             let touch = stmt.touch(graph).filter(|touch| graph.is_memory(touch.subscript))?;
-            Some(Hazard { id: touch.id, domain, writes: touch.writes, is_stale: false })
+            Some(Hazard { id: touch.id, domain, writes: touch.writes, is_solo, is_stale })
         };
         stmt.walk().filter_map(hazard).collect()
     }

@@ -25,10 +25,7 @@ pub fn nest(tasks: Tasks) -> Plan {
     let mut nester = Nester { graph, domains: IndexVec::new(), tasks: &tasks, regions: &regions, open };
     let body = nester.within(|nester| nester.steps(&body));
 
-    let variable = |stmt: &Stmt| {
-        if let Stmt::Assign { variable, .. } | Stmt::Read { variable, .. } = *stmt { Some(variable) } else { None }
-    };
-    let variables: BTreeSet<_> = walk(&body).filter_map(|(stmt, _)| variable(stmt)).collect();
+    let variables: BTreeSet<_> = walk(&body).filter_map(|(stmt, _)| stmt.variable()).collect();
     let body = variables.into_iter().map(|variable| Stmt::Declare { variable, copy_of: None }).chain(body).collect();
     Plan { graph: nester.graph, interface, domains: nester.domains, body, accesses: IndexVec::new() }
 }

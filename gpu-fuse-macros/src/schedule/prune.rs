@@ -87,12 +87,12 @@ impl Pruner<'_> {
                 sweep.folds.iter().for_each(|fold| _ = self.live.remove(fold));
                 !sweep.body.is_empty()
             }
-            Stmt::Combine(totals) => {
+            Stmt::Combine(totals) | Stmt::Check(totals) => {
                 totals.retain(|total| self.live.contains(total));
                 !totals.is_empty()
             }
             Stmt::If { sides, .. } => sides.iter().any(|side| !side.is_empty()),
-            Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Report(_) => true,
+            Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Solo(_) | Stmt::Jump(_) | Stmt::Report(_) => true,
         }
     }
 }

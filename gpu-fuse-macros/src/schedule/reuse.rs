@@ -55,7 +55,7 @@ fn is_costly(graph: &Graph, id: ExprId) -> bool {
             graph.is_memory(load.subscript) && graph.operands(id).iter().any(|&it| graph.indices(it).has_depth(1))
         }
         Op::Map(Elementwise::Cast | Elementwise::Round | Elementwise::Select, _) => false,
-        Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Variable(_) | Op::Fold(_) | Op::Collective(_) => false,
+        Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip | Op::Variable(_) | Op::Fold(_) | Op::Collective(_) => false,
     }
 }
 

@@ -135,6 +135,14 @@ impl<'a> Call<'a> {
         problem::refusal(problem, self.function.plan.name, &message, values)
     }
 
+    /// How many elements of an oversize array to keep at a time: enough to occupy the device, and few enough for its
+    /// cache.
+    pub fn strip_elements(&self) -> usize {
+        const FOR_A_CPU: usize = 1 << 18;
+        const FOR_A_MULTIPROCESSOR: usize = 1 << 16;
+        self.device.stream().map_or(FOR_A_CPU, |stream| stream.limits().sms as usize * FOR_A_MULTIPROCESSOR)
+    }
+
     /// An array to return.
     ///
     /// # Safety

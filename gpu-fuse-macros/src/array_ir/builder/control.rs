@@ -110,15 +110,15 @@ impl Builder {
 
     /// A region where paths that start from the current one will meet.
     pub fn new_join(&mut self) -> RegionId {
-        if self.faults.is_carried && self.faults.storage.is_none() {
-            self.faults.storage = Some(self.variable(self.faults.status, None));
+        if self.faults.is_carried && self.program.status.is_none() {
+            self.program.status = Some(self.variable(self.faults.status, None));
         }
         self.new_region(false, self.cursor.loop_depth)
     }
 
     /// Passes values, which have their storages' shapes, on to `join`.
     pub fn commit(&mut self, join: RegionId, values: &[(StorageId, NodeId)]) {
-        let status = self.faults.storage.map(|storage| (storage, self.faults.status));
+        let status = self.program.status.map(|storage| (storage, self.faults.status));
         let commit = |(storage, value)| Commit { storage, value, join: Some(join) };
         self.program.regions[self.cursor.region].commits.extend(values.iter().copied().chain(status).map(commit));
     }
@@ -127,7 +127,7 @@ impl Builder {
     pub fn resume(&mut self, join: RegionId, storages: &[StorageId]) -> Vec<NodeId> {
         self.enter(join);
         let values = storages.iter().map(|&storage| self.state(storage)).collect();
-        if let Some(storage) = self.faults.storage {
+        if let Some(storage) = self.program.status {
             self.faults.status = self.state(storage);
         }
         values

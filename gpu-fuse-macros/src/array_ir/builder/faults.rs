@@ -10,7 +10,7 @@
 //! choice then selects between its sides' poisons as it does between their values, and reports what is left.
 
 use super::Builder;
-use crate::array_ir::{Axes, Check, Graph, NodeId, Op, StorageId, StorageKind};
+use crate::array_ir::{Axes, Check, Graph, NodeId, Op, StorageKind};
 use crate::contract::Problem;
 use crate::ops::{Elementwise, Prim, Reducer};
 use crate::types::Ty;
@@ -19,9 +19,8 @@ use std::collections::HashMap;
 pub(super) struct Faults {
     /// The code of the worst fault so far.
     pub status: NodeId,
-    /// Whether loops and branches carry the status, and the storage that they carry it in.
+    /// Whether loops and branches carry the status.
     pub is_carried: bool,
-    pub storage: Option<StorageId>,
     /// Something has gone into the status.
     can_happen: bool,
     /// How many sides of choices are open.
@@ -35,7 +34,7 @@ pub(super) struct Faults {
 impl Faults {
     pub fn new(graph: &mut Graph, is_carried: bool) -> Faults {
         let (status, poison) = (graph.integer(0, Ty::U8), HashMap::new());
-        Faults { status, is_carried, storage: None, can_happen: false, open_sides: 0, poison, deferred: Vec::new() }
+        Faults { status, is_carried, can_happen: false, open_sides: 0, poison, deferred: Vec::new() }
     }
 }
 

@@ -58,6 +58,8 @@ impl Builder {
             equal: Vec::new(),
             stored: Default::default(),
             invariant: Default::default(),
+            swept_by_rows: Default::default(),
+            status: None,
         };
         let cursor = control::Cursor::at_entry();
         Builder { program, types: Inference::default(), cursor, faults, next_operand: 0.into(), next_result: 0.into() }

@@ -42,7 +42,7 @@ impl<'a> Printer<'a> {
         let witnesses: Vec<_> = interface.generics.indices().map(|generic| self.witness(generic)).collect();
         let types = list(witnesses.iter().map(|witness| format!("{fuse}::describe({witness})")));
         let arguments = self.variable("__arguments");
-        // A kernel declines to run if it would store too much, and leaves the call to the next.
+        // A kernel declines to run if it does not suit the extents or would store too much, and leaves the call to the next.
         self.put(format!("let mut {results} = [0u64; {}]; let _ =", interface.results.len()));
         for (position, (kernel, module)) in kernels.iter().zip(KERNEL_MODULES).enumerate() {
             // The plans agree on the ids of the host values so far, but not on those of their own.
@@ -50,8 +50,9 @@ impl<'a> Printer<'a> {
             self.plan = &kernel.plan;
             self.put("{".into());
             let words = list(self.values(&kernel.tables.values).iter().map(|it| format!("{fuse}::Value::to_word({it})")));
+            let suits = kernel.plan.interface.suits.map_or(String::new(), |condition| self.value(condition) + " && ");
             self.put(format!(
-                "unsafe {{ {fuse}::Call::run::<{}>(&{call}, &{module}::__FUNCTION, &[{outputs}], &[{types}], &[{words}],
+                "{suits}unsafe {{ {fuse}::Call::run::<{}>(&{call}, &{module}::__FUNCTION, &[{outputs}], &[{types}], &[{words}],
                      &mut {results}, &|{arguments}| {module}::__kernel({arguments}, {fuse}::Arguments::words({arguments}), {})) }}? }}{}",
                 kernel.layout.words,
                 list(&witnesses),

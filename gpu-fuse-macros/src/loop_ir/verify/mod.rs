@@ -13,7 +13,7 @@ fn graph_and_interface(graph: &Graph, interface: &Interface) -> Verdict {
     for &extent in extents.chain(interface.outputs.iter().map(|(_, shape)| shape)).flatten() {
         ensure!(is_host_index(graph, extent), "the extent {extent:?} is no `usize` on the host");
     }
-    for id in interface.checks.iter().flat_map(|check| check.operands()).chain(interface.exports.iter().copied()) {
+    for id in interface.checks.iter().flat_map(|check| check.operands()).chain(interface.exports.iter().copied()).chain(interface.suits) {
         ensure!(graph.on_host(id), "the host needs {id:?}, which is on the device");
     }
     graph.subscripts.indices().try_for_each(|id| subscript(graph, id).map_err(|broken| format!("{id:?}: {broken}")))?;
@@ -38,7 +38,7 @@ fn expr(graph: &Graph, interface: &Interface, id: ExprId) -> Verdict {
     let (ty, ty_of) = (graph[id].ty, |id: ExprId| graph[id].ty);
     ensure!(graph.operands(id).iter().all(|&operand| operand < id), "an operand comes after it");
     match &graph[id].op {
-        Op::Literal(_) | Op::Input(_) => {}
+        Op::Literal(_) | Op::Input(_) | Op::Strip => {}
         Op::Extent { param, .. } => ensure!(interface.params.get(*param).is_some(), "there is no such parameter"),
         Op::Map(operation, operands) => {
             let types: Vec<_> = operands.iter().copied().map(ty_of).collect();

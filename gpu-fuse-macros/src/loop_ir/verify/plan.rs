@@ -2,7 +2,7 @@
 
 use crate::array_ir::LoopId;
 use crate::contract::{DomainKind, OnChip};
-use crate::loop_ir::{DomainId, ExprId, Op, Plan, Stmt, Sweep, VariableId};
+use crate::loop_ir::{DomainId, ExprId, Op, Plan, Stmt, Sweep, VariableId, walk};
 use crate::types::Ty;
 use crate::verdict::{Verdict, ensure};
 use std::collections::BTreeSet;
@@ -64,7 +64,7 @@ impl Visible {
                     Op::Load(_) => self.indices(plan, id)?,
                     Op::Literal(_)
                     | Op::Input(_)
-                    | Op::Extent { .. }
+                    | Op::Extent { .. } | Op::Strip
                     | Op::Variable(_)
                     | Op::Fold(_)
                     | Op::Collective(_) => {
@@ -94,7 +94,7 @@ impl Visible {
                 ensure!(graph[value].ty == graph[graph.operands(fold)[0]].ty, "{fold:?} is fed another type");
             }
             Stmt::Sweep(ref sweep) => self.sweep(plan, sweep)?,
-            Stmt::Combine(ref totals) => {
+            Stmt::Combine(ref totals) | Stmt::Check(ref totals) => {
                 ensure!(self.path.is_empty(), "a combine is within a sweep");
                 ensure!(totals.iter().all(|total| self.uncombined.remove(total)), "{totals:?} have not been swept");
                 self.values.extend(totals);
@@ -116,6 +116,11 @@ impl Visible {
             }
             Stmt::Loop { label, ref body } => {
                 Visible { loops: [&self.loops[..], &[label]].concat(), ..self.clone() }.body(plan, body)?;
+            }
+            Stmt::Solo(ref body) => {
+                let waits = |(stmt, _): (&Stmt, _)| matches!(stmt, Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier);
+                ensure!(self.path.is_empty() && !walk(body).any(waits), "one thread cannot sweep, nor wait for the others");
+                Visible { loops: Vec::new(), ..self.clone() }.body(plan, body)?;
             }
             Stmt::Jump(jump) => ensure!(self.loops.contains(&jump.label()), "{jump:?} is outside its loop"),
             Stmt::Report(status) => {

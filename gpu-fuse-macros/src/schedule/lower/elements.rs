@@ -7,9 +7,10 @@ use super::timeline::Clash;
 use crate::array_ir::{self, Axes, NodeId, Op as Array, Pick};
 use crate::dag::find_or_push;
 use crate::loop_ir::{Affine, Collective, CollectiveKind, Expr, ExprId, Fold, Graph, IndexSet, Op, Origin, Oversize};
-use crate::loop_ir::{SubscriptId, Work};
+use crate::loop_ir::{SpaceId, SubscriptId, Work};
 use crate::ops::{Elementwise, Prim, Reducer};
 use crate::passes::Policy;
+use crate::types::Ty;
 
 /// An element, and whether it reads something that is no longer there.
 #[derive(Clone, Copy)]
@@ -176,6 +177,7 @@ impl Lowering<'_> {
         };
         let mut inner = Point { nest: at.nest[..depth].to_vec(), ..at.moved((0..shape.len()).map(coordinate).collect()) };
         if depth == 0 {
+            inner.is_in_collective = false;
             self.open_outermost(&mut inner, self.rows.of_operand(source, &self.costs), shape, axes)
         } else {
             self.open(&mut inner, shape, axes)
@@ -191,6 +193,9 @@ impl Lowering<'_> {
         let origin = Origin { node: user.id, fixed, condition: self.condition(user.id) };
         let origin = find_or_push(&mut self.out.graph.origins, origin);
         let (space, columns) = (inner.nest[depth], inner.nest.get(depth + 1).copied());
+        if depth > 1 && self.policy == Policy::Generous && self.program.swept_by_rows.contains(&at.time.region) {
+            self.require_short(space);
+        }
         let op = Op::Fold(Fold { reducer, value, position, depth, space, columns, origin });
         let fold = self.out.graph.add(Expr { op, ty: self.node(user.id).ty, region: at.time.region });
         if depth == 0 {
@@ -202,10 +207,20 @@ impl Lowering<'_> {
         fold
     }
 
+    /// Leaves the calls in which `space` is too long for a loop within one thread to another kernel.
+    fn require_short(&mut self, space: SpaceId) {
+        const LONGEST: i128 = 32;
+        let graph = &mut self.out.graph;
+        let count = graph.spaces[space].clone().into_iter().fold(Graph::ONE, |all, it| graph.calculate(Prim::Mul, all, it));
+        let longest = graph.integer(LONGEST, Ty::Usize);
+        let is_short = graph.calculate(Prim::Le, count, longest);
+        self.out.interface.suits = Some(graph.calculate(Prim::And, self.out.interface.suits.unwrap_or(Graph::TRUE), is_short));
+    }
+
     /// An element of a collective, in the task that stores it.
     fn collective(&mut self, user: &mut User, collective: array_ir::Collective, at: &Point) -> ExprId {
         let (array_ir::Collective::CumSum { values } | array_ir::Collective::SegmentSum { values, .. }) = collective;
-        let mut inner = at.clone();
+        let mut inner = Point { is_in_collective: true, ..at.clone() };
         self.open(&mut inner, &self.node(values).shape, Axes::only(0));
         let (value, space) = (self.operand(user, values, &inner), inner.nest[1]);
         let kind = match collective {
@@ -220,7 +235,7 @@ impl Lowering<'_> {
 
     /// A subscript that runs over all of `vector`, for a kernel that must search it. It is stored if it is computed.
     fn in_memory(&mut self, user: &mut User, vector: NodeId, at: &Point) -> SubscriptId {
-        let mut all = Point { nest: Vec::new(), ..at.clone() };
+        let mut all = Point { nest: Vec::new(), is_in_collective: false, ..at.clone() };
         self.open(&mut all, &self.node(vector).shape, Axes::only(0));
         let element = self.operand(user, vector, &all);
         let graph = &self.out.graph;

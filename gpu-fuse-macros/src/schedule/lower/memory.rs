@@ -13,8 +13,7 @@ use crate::types::Ty;
 
 impl Lowering<'_> {
     fn new_buffer(&mut self, name: &str, ty: Ty, shape: Vec<ExprId>, memory: Memory) -> BufferId {
-        let slot = self.out.graph.buffers.next_idx();
-        self.out.graph.buffers.push(Buffer { name: name.into(), ty, shape, memory, slot, oversize: None, outlasts_turns: false })
+        self.out.graph.buffers.push(Buffer::new(name, ty, shape, memory, self.out.graph.buffers.next_idx()))
     }
 
     /// The load that names an element of what `home` holds, in `region`, where `condition` holds.

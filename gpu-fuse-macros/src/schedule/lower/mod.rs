@@ -41,6 +41,7 @@ pub fn lower(program: &Program, policy: Policy) -> Tasks {
     let mut graph = Graph::new();
     let host = copy_host_values(program, &mut graph);
     let (registers, halves) = declare_variables(program, &mut graph);
+    graph.status = program.status.map(|storage| registers[&storage]);
     let out = Tasks {
         graph,
         interface: interface(program, &host),
@@ -158,6 +159,7 @@ fn interface(program: &Program, host: &HostValues) -> Interface {
         results: IndexVec::new(),
         checks: program.checks.iter().map(|check| check.map(|id| host.get(id))).collect(),
         exports: program.exports.iter().map(|&id| host.get(id)).collect(),
+        suits: None,
         can_fault: program.commits().any(|(_, commit)| program.storages[commit.storage].kind == StorageKind::Status),
     };
     for storage in &program.storages {

@@ -18,6 +18,8 @@ pub struct Point {
     pub is_writing: bool,
     /// The spaces of the open sweeps, outermost first.
     pub nest: Vec<SpaceId>,
+    /// The outermost is that of a collective's results, which share its values and do not each compute them.
+    pub is_in_collective: bool,
     /// One for each axis of the array.
     pub coordinates: Vec<Coordinate>,
 }
@@ -67,7 +69,7 @@ impl Coordinate {
 
 impl Point {
     pub fn scalar(time: Time) -> Point {
-        Point { time, is_writing: false, nest: Vec::new(), coordinates: Vec::new() }
+        Point { time, is_writing: false, nest: Vec::new(), is_in_collective: false, coordinates: Vec::new() }
     }
 
     /// The same time and sweeps, at another index.
@@ -96,7 +98,11 @@ impl Lowering<'_> {
 
     /// Opens the sweeps of a task over the `axes` of `shape`: rows and then columns if some are on offer, or else one.
     pub(super) fn open_outermost(&mut self, at: &mut Point, offers: Offers, shape: &[NodeId], axes: Axes) {
-        let rows = offers.choose(shape, axes);
+        let mut rows = offers.choose(shape, axes);
+        if self.program.swept_by_rows.contains(&at.time.region) {
+            let real = if rows.is_empty() { axes } else { rows }.iter().filter(|&axis| shape[axis] != array_ir::Graph::UNIT);
+            rows = real.take(1).collect();
+        }
         for axes in [rows, axes.without(rows)].into_iter().filter(|axes| !axes.is_empty()) {
             self.open(at, shape, axes);
         }

@@ -51,7 +51,7 @@ impl Lowering<'_> {
     /// The extents of the axes that are round a value with these `indices`, but that it does not vary along.
     fn repeating_extents(&self, at: &Point, indices: IndexSet) -> Vec<ExprId> {
         let mut extents = Vec::new();
-        for (depth, &space) in at.nest[..indices.depth()].iter().enumerate() {
+        for (depth, &space) in at.nest[..indices.depth()].iter().enumerate().skip(at.is_in_collective.into()) {
             for (axis, &extent) in self.out.graph.spaces[space].iter().enumerate() {
                 let varies = indices | LoopIndex { depth, space, axis }.into() == indices;
                 extents.extend((!varies && extent != Graph::ONE).then_some(extent));

@@ -50,6 +50,9 @@ struct Grid {
   bool leader = blockIdx.x == 0 && threadIdx.x == 0;
   // Which half of the partials was taken last.
   bool phase = false;
+  // The worst fault that the warp's checks have found, and how many checks there have been.
+  u8 worst = NO_FAULT;
+  u32 checks = 0;
 
   DEVICE Grid(const Common& common) : common(common) {}
 
@@ -68,7 +71,8 @@ struct Grid {
   }
 
   template <class Team> DEVICE void barrier(const Team& team) const {
-    if (Team::SPANS_BLOCKS && team.parts > 1) barrier();
+    if constexpr (Team::MASK < 32) __syncwarp();
+    else if (Team::SPANS_BLOCKS && team.parts > 1) barrier();
     else __syncthreads();
   }
 
@@ -131,13 +135,42 @@ struct Grid {
     return true;
   }
 
-  // The first fault that the host has not seen is the one that it gets.
   DEVICE void report(u8 code) const {
-    u64& word = common.mailbox[FAULT_WORD];
-    if (leader && code != NO_FAULT && word == 0) word = common.name << FAULT_CODE_BITS | code;
+    if (leader && code != NO_FAULT) post(code);
+  }
+
+  // Reports the fault that a thread has found, if any, and waits for no other warp. It gives `NO_FAULT`, but for once in
+  // many turns of a loop, when all threads learn the worst so far. `Worst` is the reducer for that.
+  template <bool IN_LOOP, class Worst> DEVICE u8 check(u8 code) {
+    constexpr u32 TURNS = 1024;
+    Worst state;
+    if (__ballot_sync(~0u, code > worst) != 0) {
+      state.value = code;
+      merge_in_warp<31>(state);
+      worst = shuffle(state.value, 0);
+      if (lane_in_warp() == 0) post(worst);
+    }
+    if constexpr (IN_LOOP) {
+      if (++checks % TURNS == 0) {
+        state.value = worst;
+        combine(team<false>(), state);
+        return state.value;
+      }
+    }
+    return NO_FAULT;
   }
 
  private:
+  // The host gets the fault of the first function that has one, and of that function's the one with the greatest code.
+  DEVICE void post(u8 code) const {
+    const u64 own = common.name << FAULT_CODE_BITS, wanted = own | code;
+    for (u64 old = 0; old == 0 || (own < old && old < wanted);) {
+      const u64 seen = compare_and_swap(common.mailbox + FAULT_WORD, old, wanted);
+      if (seen == old) return;
+      old = seen;
+    }
+  }
+
   // Whether a block's states fit the shared buffer at once. If not, each half of them goes by itself.
   template <class Team, class R> static constexpr bool FITS = Team::STATES * sizeof(R) <= STATE_BYTES * BLOCK;
 

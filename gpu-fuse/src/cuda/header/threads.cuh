@@ -14,6 +14,13 @@ DEVICE u32 load_acquire(const u32* word) {
   return value;
 }
 
+// Stores `value` if the word is `expected`, and gives what it was.
+DEVICE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
+  u64 old;
+  asm volatile("atom.cas.b64 %0, [%1], %2, %3;" : "=l"(old) : "l"(word), "l"(expected), "l"(value) : "memory");
+  return old;
+}
+
 // The block's dynamic shared memory.
 DEVICE u8* rooms() {
   extern __shared__ uint4 dynamic_shared[];

@@ -39,12 +39,12 @@ impl Outliner {
         items
     }
 
-    /// The places that the nest never loads, which can therefore be written at any time.
+    /// The places that nothing else in the nest touches, which can therefore be written at any time.
     fn early_targets(&self, at: &Nesting, body: &[Stmt]) -> Targets {
         let target = |stmt: &Stmt| {
             let &Stmt::Store { place, value } = stmt else { return None };
-            let is_unread = !self.overlapping(at.graph, place).any(|touch| !touch.writes);
-            (is_unread && at.graph.operands(place).is_empty()).then_some((value, Target::Written(place)))
+            let is_untouched = self.overlapping(at.graph, place).count() == 1;
+            (is_untouched && at.graph.operands(place).is_empty()).then_some((value, Target::Written(place)))
         };
         body.iter().filter_map(target).collect()
     }
@@ -75,5 +75,5 @@ fn last_targets(at: &Nesting, groups: &[Group], last: Option<usize>) -> Targets 
         let is_later = |id: &ExprId| groups.iter().skip(last.unwrap_or(0)).any(|it| matches!(it, Group::Whole(stmt) if stmt.defined().contains(id)));
         (!graph.operands(place).iter().any(is_later)).then_some((value, target))
     };
-    groups.iter().filter_map(target).collect()
+    groups.iter().skip(last.unwrap_or(0)).filter_map(target).collect()
 }

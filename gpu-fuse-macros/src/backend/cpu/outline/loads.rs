@@ -43,7 +43,8 @@ impl Outliner {
 
     /// The nest's loads and stores that may touch what `load` does.
     pub(super) fn overlapping(&self, graph: &Graph, load: ExprId) -> impl Iterator<Item = &Touch> {
-        self.touches.iter().filter(move |touch| graph.may_overlap(load, touch.id, Turns::Same))
+        let turns = if self.repeats { Turns::Different } else { Turns::Same };
+        self.touches.iter().filter(move |touch| graph.may_overlap(load, touch.id, turns))
     }
 
     pub(super) fn is_unchanged(&self, graph: &Graph, load: ExprId) -> bool {

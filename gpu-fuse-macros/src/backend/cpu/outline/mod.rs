@@ -24,6 +24,7 @@ pub enum Item<'a> {
         label: LoopId,
         body: Vec<Item<'a>>,
     },
+    Scope(Vec<Item<'a>>),
     /// An outermost sweep. Which sweep of the nest should have the lanes depends on extents and strides, so there is a
     /// version for each depth, and a call chooses. In a loop, a `tiny` one has no lanes at all.
     Nest {
@@ -183,6 +184,8 @@ struct Outliner {
     tiles: usize,
     is_in_loop: bool,
     touches: Vec<Touch>,
+    /// It has a loop within it.
+    repeats: bool,
     /// The innermost open sweep's loads that prefetch.
     streams: Vec<ExprId>,
     /// The load of every `Prefetch` so far.
@@ -210,12 +213,13 @@ impl Outliner {
             }
             Stmt::Loop { label, body } => {
                 let outer = std::mem::replace(&mut self.is_in_loop, true);
-                let body = self.body(at, body);
-                self.is_in_loop = outer;
+                let (before, body) = (self.reused.clone(), self.body(at, body));
+                (self.is_in_loop, self.reused) = (outer, before);
                 Item::Loop { label: *label, body }
             }
+            Stmt::Solo(body) => Item::Scope(self.body(at, body)),
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } => Item::Simple(stmt),
-            Stmt::Store { .. } | Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Barrier => Item::Simple(stmt),
+            Stmt::Store { .. } | Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier => Item::Simple(stmt),
             Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => Item::Simple(stmt),
         }
     }

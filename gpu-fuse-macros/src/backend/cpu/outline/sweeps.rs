@@ -4,7 +4,7 @@ use super::loads::streams;
 use super::{Block, Item, Outliner, Reuse, Shared, Target};
 use crate::backend::lanes::Nesting;
 use crate::contract::{DomainKind, MAX_LANES};
-use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, walk};
+use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, has_loop, walk};
 use std::collections::BTreeMap;
 
 /// The most lanes that all of a nest's buffers may have together, to stay in the first cache.
@@ -79,15 +79,15 @@ impl Outliner {
 fn nest<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
     let deepest =
         if at.plan.kind(sweep.domain) == DomainKind::Rows { height(&sweep.body).min(DEEPEST_LANES) } else { 0 };
+    let repeats = has_loop(&sweep.body);
     let version = |lane_depth| {
         let mut outliner =
-            Outliner { lane_depth, touches: at.graph.touches(&sweep.body).collect(), ..Outliner::default() };
+            Outliner { lane_depth, repeats, touches: at.graph.touches(&sweep.body).collect(), ..Outliner::default() };
         outliner.shared(at, sweep, sweep.folds.clone())
     };
     // A loop within the sweep would run once for each element, and not once for all.
-    let is_straight = !walk(&sweep.body).any(|(stmt, _)| matches!(stmt, Stmt::Loop { .. }));
     let is_vector = at.plan.kind(sweep.domain) == DomainKind::Flat && at.plan.rank(sweep.domain) == 1;
-    let tiny = (self.is_in_loop && is_vector && is_straight).then(|| self.within(at, sweep, false));
+    let tiny = (self.is_in_loop && is_vector && !repeats).then(|| self.within(at, sweep, false));
     Item::Nest { sweep, versions: (0..=deepest).map(version).collect(), tiny }
 }
 }

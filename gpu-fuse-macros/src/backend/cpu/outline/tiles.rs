@@ -23,7 +23,7 @@ impl Outliner {
                 }
                 Stmt::Let(_) | Stmt::Feed { .. } | Stmt::Store { .. } | Stmt::Sweep(_) | Stmt::If { .. } => return None,
                 Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Loop { .. } => return None,
-                Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => return None,
+                Stmt::Combine(_) | Stmt::Check(_) | Stmt::Solo(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => return None,
             }
         }
         tile.unroll = 1 << (MOST_UNROLLED / sweep.body.len()).min(MOST_TERMS).checked_ilog2()?;

@@ -169,6 +169,11 @@ impl Printer<'_> {
                 self.body(body);
                 put!(self, close "}}");
             }
+            Item::Scope(body) => {
+                put!(self, open "{{");
+                self.body(body);
+                put!(self, close "}}");
+            }
             Item::Nest { sweep, versions, tiny } => self.nest(sweep, versions, tiny.as_deref()),
             Item::Shared(shared) => self.inner(shared),
             Item::PerLane { sweep, body } => self.per_lane(sweep, body),
@@ -206,14 +211,14 @@ impl Printer<'_> {
             Stmt::Assign { variable, value } => put!(self, "__x{variable} = {};", self.value(value)),
             Stmt::Store { place, value } => self.store(place, value),
             Stmt::Feed { fold, value, position } => self.feed(fold, value, position),
-            Stmt::Combine(ref folds) => {
+            Stmt::Combine(ref folds) | Stmt::Check(ref folds) => {
                 folds.iter().for_each(|&id| self.define(id, &format!("Reducer::finish(__r{id})")))
             }
             // A sweep returns when all of it is done.
             Stmt::Barrier | Stmt::TeamBarrier => {}
             Stmt::Jump(jump) => put!(self, "{} {:?};", jump.keyword(), jump.label()),
             Stmt::Report(code) => put!(self, "if {0} != {1} {{ return {0} }}", self.value(code), Problem::NO_FAULT),
-            Stmt::Sweep(_) | Stmt::If { .. } | Stmt::Loop { .. } => unreachable!("it has a body"),
+            Stmt::Sweep(_) | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Solo(_) => unreachable!("it has a body"),
         }
     }
 }

@@ -43,6 +43,12 @@ pub enum Item<'a> {
         is_first: bool,
         finishes: bool,
     },
+    /// In a loop, it must be a combine once in many turns.
+    Check {
+        folds: &'a [ExprId],
+        is_in_loop: bool,
+    },
+    Solo(Vec<Item<'a>>),
     If {
         condition: ExprId,
         sides: [Vec<Item<'a>>; 2],
@@ -179,6 +185,8 @@ impl Outliner {
                 let finishes = at.plan.finishing_combine().is_some_and(|last| std::ptr::eq(last, &folds[..]));
                 Item::Combine { folds, is_first: self.combines == 1, finishes }
             }
+            Stmt::Check(folds) => Item::Check { folds, is_in_loop: !self.loops.is_empty() },
+            Stmt::Solo(body) => Item::Solo(self.body(at, body)),
             Stmt::If { condition, sides } => {
                 // What a side declares or computes for its row is not there after it.
                 let side = |side: &'a Vec<Stmt>| {
@@ -207,7 +215,8 @@ impl Outliner {
             Label(self.labels)
         });
         self.loops.push((id, label));
-        let body = self.body(at, body);
+        let (before, body) = (self.row.clone(), self.body(at, body));
+        self.row = before;
         self.loops.pop();
         Item::Loop { label, body }
     }

@@ -15,7 +15,7 @@ mod sweeps;
 use super::entry;
 use super::outline::{Item, Label, Reuse};
 use crate::backend::lanes::Nesting;
-use crate::backend::{computed, element};
+use crate::backend::{balanced, computed, element};
 use crate::contract::{DomainKind, OnChip, WORD_BYTES};
 use crate::loop_ir::{ExprId, Layout, Plan, Stmt, VariableId};
 use crate::text::{Text, list, put};
@@ -127,6 +127,17 @@ impl Printer<'_> {
             Item::LoadBatch { id, copy } => self.load_batch(*id, *copy),
             Item::StoreBatch { place, value, copy } => self.store_batch(*place, *value, *copy),
             Item::Combine { folds, is_first, finishes } => self.combine(folds, *is_first, *finishes),
+            Item::Check { folds, is_in_loop } => {
+                let codes: Vec<_> = folds.iter().map(|fold| format!("r{fold}.partial().result()")).collect();
+                let worst = balanced(&codes, &|first, second| format!("maximum({first}, {second})"));
+                self.define(folds[0], &format!("grid.check<{is_in_loop}, Max<u8>>({worst})"));
+                folds[1..].iter().for_each(|&fold| self.define(fold, &self.value(folds[0])));
+            }
+            Item::Solo(body) => {
+                put!(self, open "if (grid.leader) {{");
+                self.body(body);
+                put!(self, close "}}");
+            }
             Item::If { condition, sides } => {
                 put!(self, open "if ({}) {{", self.value(*condition));
                 self.body(&sides[0]);
@@ -192,6 +203,7 @@ impl Printer<'_> {
             Stmt::Let(_) | Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) => {
                 unreachable!("it has an item of its own")
             }
+            Stmt::Check(_) | Stmt::Solo(_) => unreachable!("it has an item of its own"),
         }
     }
 }
