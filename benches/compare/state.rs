@@ -45,7 +45,8 @@ impl<T: Real, const N: usize> State<'_, '_, T, N> {
     pub fn on_device(&mut self, contender: &str, mut call: impl FnMut([&mut Vector<T>; N]) -> Result<()>) -> &mut Self {
         let (device, values) = (self.problem.device, self.converted());
         let start = || {
-            let arrays: Vec<_> = values.iter().map(|values| Vector::from_slice(device, values)).collect::<Result<_>>()?;
+            let arrays: Vec<_> =
+                values.iter().map(|values| Vector::from_slice(device, values)).collect::<Result<_>>()?;
             Ok(<[Vector<T>; N]>::try_from(arrays).unwrap_or_else(|_| unreachable!("there are N")))
         };
         self.problem.in_place(contender, start, |arrays| call(arrays.each_mut()));

@@ -8,6 +8,7 @@ mod backend;
 mod contract;
 mod dag;
 mod expand;
+mod hooks;
 mod linear;
 mod loop_ir;
 mod ops;

@@ -185,6 +185,8 @@ pub struct Function {
     /// The float type that is written as `T`.
     pub generic: Option<Ty>,
     pub params: Vec<Param>,
+    /// It begins by declaring the fixed extents of its parameters.
+    pub declares: bool,
     pub body: Vec<Stmt>,
     pub outputs: Vec<Output>,
 }

@@ -29,13 +29,16 @@ pub struct Batch {
     folder: TempDir,
     /// The errors of each source that did not compile: their first lines, and all that rustc says.
     pub rejected: BTreeMap<usize, Vec<(String, String)>>,
+    /// What the last call did, if it ran on the CPU.
+    pub operations: usize,
     worker: Option<(Child, mpsc::Receiver<Message>)>,
 }
 
 impl Batch {
     /// Unless `only_check`, each source must have a function `run`.
     pub fn compile(sources: &[String], only_check: bool) -> Batch {
-        let mut batch = Batch { folder: TempDir::new().unwrap(), rejected: BTreeMap::new(), worker: None };
+        let mut batch =
+            Batch { folder: TempDir::new().unwrap(), rejected: BTreeMap::new(), operations: 0, worker: None };
         batch.write("worker.rs", include_str!("worker.rs"));
         batch.write("host.rs", include_str!("host.rs"));
         for (k, source) in sources.iter().enumerate() {
@@ -59,6 +62,7 @@ impl Batch {
         self.write("main.rs", &(modules + if only_check { "fn main() {}" } else { &serve }));
         let output = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
             .args(["--edition=2024", "-Awarnings", "-Ccodegen-units=1", "-Cstrip=debuginfo", "--error-format=json"])
+            .envs((!only_check).then_some(("GPU_FUSE_HOOKS", "crate::worker")))
             .arg(if only_check { "--emit=metadata" } else { "--emit=link" })
             .arg(format!("--extern=gpu_fuse={}", LIBRARY.display()))
             .arg(format!("-Ldependency={}", std::env::current_exe().unwrap().parent().unwrap().display()))
@@ -133,7 +137,11 @@ impl Batch {
         let request = [request, vec![vec![k as u64, cuda.into()]]].concat();
         let sent = send(child.stdin.as_mut().unwrap(), &request);
         let verdict = match sent.ok().and_then(|()| replies.recv_timeout(PATIENCE).ok()) {
-            Some(mut reply) => check(&text(&reply.pop().unwrap()), &reply),
+            Some(mut reply) => {
+                let error = text(&reply.pop().unwrap());
+                self.operations = reply.pop().unwrap()[0] as usize;
+                check(&error, &reply)
+            }
             None => Err(format!("crash or hang: {:?}", self.stop())),
         };
         // A failure can leave the device unusable.

@@ -58,7 +58,28 @@ impl Case {
         if sizes(free).fold(0, usize::saturating_add) > budget / 4 {
             return None;
         }
-        let (wild, dense) = (random.percent(25), random.percent(35));
+        Case::drawn(program, draw, free, (random.percent(25), random.percent(35)), budget)
+    }
+
+    /// Dense arguments of ordinary values, with all free extents `side` above their least.
+    pub fn of_side(program: &Program, side: usize) -> Option<Case> {
+        let free = program.least.map(|least| least as usize + side);
+        let size = |param: &Param| param.of.shape.iter().map(|extent| extent.given(free)).product::<usize>();
+        program
+            .kernel
+            .params
+            .iter()
+            .all(|param| size(param) <= BUDGET)
+            .then(|| Case::drawn(program, 0, free, (false, true), 4 * BUDGET))?
+    }
+
+    fn drawn(
+        program: &Program,
+        draw: usize,
+        free: [usize; FREE],
+        (wild, dense): (bool, bool),
+        budget: usize,
+    ) -> Option<Case> {
         let argument = |param: &Param| {
             let mut random = Random::new(program.seed, &format!("case {draw} {}", param.name));
             let mut argument = Argument::laid_out(param, free, dense, &mut random);
@@ -82,7 +103,7 @@ impl Case {
 
     /// `reply` has a shape and the elements for each `&mut` buffer, then for each output.
     pub fn check(&self, error: &str, reply: &Message) -> Result<(), String> {
-        let Expected { values, may_fault, must_fault } = &self.expected;
+        let Expected { values, may_fault, must_fault, .. } = &self.expected;
         let allowed = may_fault.iter().any(|fault| error.starts_with(&format!("{fault:?}")));
         if !allowed && !error.is_empty() {
             return Err(format!("wrong error: {error}, where the evaluator allows {may_fault:?}"));

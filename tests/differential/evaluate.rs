@@ -16,12 +16,16 @@ pub struct Expected {
     pub values: Vec<Tensor>,
     pub may_fault: BTreeSet<Fault>,
     pub must_fault: bool,
+    /// The elements that its operations compute, reduce and assign, and those of its arguments and outputs. Views are
+    /// free, and a choice on a scalar pays for one side.
+    pub work: usize,
 }
 
 /// `None` if the run takes more than `budget` steps, or if control flow depends on something unknown.
 pub fn evaluate(program: &Program, arguments: Vec<(String, Tensor)>, budget: usize) -> Option<Expected> {
+    let work = arguments.iter().map(|(_, x)| x.data.len()).sum();
     let scope = arguments.into_iter().map(|(name, value)| (name, Binding::Memory(value))).collect();
-    let mut machine = Machine { helpers: &program.helpers, scope, may_fault: BTreeSet::new(), budget };
+    let mut machine = Machine { helpers: &program.helpers, scope, may_fault: BTreeSet::new(), budget, work };
     machine.statements(&program.kernel.body)?;
     let updated = program.kernel.params.iter().filter(|p| p.role == Role::Mutable).map(|p| Expr::Name(p.name.clone()));
     let mut values = Vec::new();
@@ -30,7 +34,8 @@ pub fn evaluate(program: &Program, arguments: Vec<(String, Tensor)>, budget: usi
         values.push(Tensor { data: Rc::new(x.data.iter().map(|value| x.ty.stored(*value)).collect()), ..x });
     }
     let must_fault = values.iter().any(|x| matches!(Num::taint(&x.data), Some(Num::Fault(_))));
-    Some(Expected { values, may_fault: machine.may_fault, must_fault })
+    let work = machine.work + values.iter().map(|x| x.data.len()).sum::<usize>();
+    Some(Expected { values, work, may_fault: machine.may_fault, must_fault })
 }
 
 /// It starts with the free extents.
@@ -49,6 +54,7 @@ struct Machine<'a> {
     scope: Scope<'a>,
     may_fault: BTreeSet<Fault>,
     budget: usize,
+    work: usize,
 }
 
 impl<'a> Machine<'a> {
@@ -63,6 +69,12 @@ impl<'a> Machine<'a> {
     fn build(&mut self, like: &Tensor, shape: &[usize], element: impl FnMut(&[usize]) -> Num) -> Option<Tensor> {
         self.spend(shape.iter().product())?;
         Some(Tensor { shape: shape.into(), data: Rc::new(tabulate(shape, element)), ..*like })
+    }
+
+    /// As [`Machine::build`], for an operation that is more than a view.
+    fn compute(&mut self, like: &Tensor, shape: &[usize], element: impl FnMut(&[usize]) -> Num) -> Option<Tensor> {
+        self.work += shape.iter().product::<usize>();
+        self.build(like, shape, element)
     }
 
     fn note_faults(&mut self, x: &Tensor) {
@@ -90,6 +102,10 @@ impl<'a> Machine<'a> {
         match statement {
             Stmt::Let { bindings, .. } => {
                 let bound = self.bind(bindings.iter().map(|(name, value)| (name, value)))?;
+                self.work += bound
+                    .iter()
+                    .map(|(_, it)| if let Binding::Local(x) = it { x.data.len() } else { 0 })
+                    .sum::<usize>();
                 self.scope.extend(bound);
             }
             Stmt::Closure { name, params, body } => {
@@ -128,6 +144,7 @@ impl<'a> Machine<'a> {
         for bound in trips {
             // A trip is dear in the simulator, however little it does.
             self.spend(500)?;
+            self.work += 4;
             if let Head::While(condition) = head
                 && self.control(condition)? == 0
             {
@@ -152,6 +169,7 @@ impl<'a> Machine<'a> {
         let positions = self.build(&old, &old.shape, |i| Num::Int(old.position(i) as i128))?;
         let positions = self.index(positions, picks)?;
         self.note_faults(&positions);
+        self.work += positions.data.len();
         let (target, rounds) = match self.find(name)? {
             Binding::Memory(target) => (target, true),
             Binding::Local(target) => (target, false),
@@ -216,7 +234,7 @@ impl<'a> Machine<'a> {
             }
             Expr::Cast(x, ty) => {
                 let x = self.operand(x)?;
-                self.build(&Tensor { ty: *ty, ..x.clone() }, &x.shape, |i| cast(x.at(i), *ty, x.on_device))
+                self.compute(&Tensor { ty: *ty, ..x.clone() }, &x.shape, |i| cast(x.at(i), *ty, x.on_device))
             }
             Expr::If(parts) => self.choose(&parts[0], &parts[1], &parts[2]),
             Expr::Index(x, picks) => self.value(x).and_then(|x| self.index(x, picks)),
@@ -247,10 +265,11 @@ impl<'a> Machine<'a> {
     fn choose(&mut self, mask: &Expr, yes: &Expr, no: &Expr) -> Option<Tensor> {
         let mask = self.value(mask)?;
         let mut side = |expr, other: Num| {
-            let before = self.may_fault.clone();
+            let (before, work) = (self.may_fault.clone(), self.work);
             let x = self.operand(expr)?;
             if mask.data.iter().all(|taken| *taken == other) {
                 self.may_fault = before;
+                self.work = if mask.shape.is_empty() { work } else { self.work };
             } else if Num::taint(&mask.data).is_some() {
                 self.note_faults(&x);
             }
@@ -261,7 +280,7 @@ impl<'a> Machine<'a> {
         if shape.contains(&0) {
             parts.iter().for_each(|x| self.note_faults(x));
         }
-        self.build(&Tensor { on_device: parts[2].on_device, ..parts[0].clone() }, &shape, |i| match parts[2].at(i) {
+        self.compute(&Tensor { on_device: parts[2].on_device, ..parts[0].clone() }, &shape, |i| match parts[2].at(i) {
             Num::Int(taken) => parts[1 - taken as usize].at(i),
             lost => lost,
         })
@@ -280,7 +299,7 @@ impl<'a> Machine<'a> {
         }
         let on_device = args.iter().any(|x| x.on_device);
         let like = Tensor { ty: elementwise::result_type(op, ty), on_device, ..args[0].clone() };
-        self.build(&like, &shape, |i| apply(op, ty, &args.iter().map(|x| x.at(i)).collect::<Vec<_>>()))
+        self.compute(&like, &shape, |i| apply(op, ty, &args.iter().map(|x| x.at(i)).collect::<Vec<_>>()))
     }
 
     fn index(&mut self, mut x: Tensor, picks: &[Pick]) -> Option<Tensor> {
@@ -311,6 +330,7 @@ impl<'a> Machine<'a> {
                         self.may_fault.insert(Fault::OutOfBounds);
                     }
                     let rank = at.shape.len();
+                    self.work += if rank == 0 { 1 } else { at.data.len() * x.data.len() / x.shape[k].max(1) };
                     self.build(&x, &spliced(&x.shape, k, 1, &at.shape), |i| match checked(at.at(&i[..k + rank])) {
                         Num::Int(at) => x.at(&spliced(i, k, rank, &[at as usize])),
                         lost => lost,
@@ -332,17 +352,31 @@ impl<'a> Machine<'a> {
         self.build(x, &shape, |i| x.at(&inverse.iter().map(|&k| i[k]).collect::<Vec<_>>()))
     }
 
-    fn reduce(&mut self, op: &str, x: &Tensor, axis: Option<usize>, kept: &[usize]) -> Option<Tensor> {
+    fn reduce(&mut self, op: &str, x: &Tensor, axis: Option<usize>) -> Option<Tensor> {
         self.spend(x.data.len())?;
+        self.work += x.data.len();
         self.note_faults(x);
         let like = Tensor { ty: reduce::result_type(op, x.ty)?, ..x.clone() };
         let Some(k) = axis else { return self.build(&like, &[], |_| reduce(op, x.ty, &x.data)) };
         if x.shape[k] == 0 && reduce(op, x.ty, &[]) == Num::Fault(Fault::Empty) {
             self.may_fault.insert(Fault::Empty);
         }
-        self.build(&like, &spliced(&x.shape, k, 1, kept), |i| {
-            reduce(op, x.ty, &tabulate(&[x.shape[k]], |j| x.at(&spliced(i, k, kept.len(), j))))
+        self.build(&like, &spliced(&x.shape, k, 1, &[]), |i| {
+            reduce(op, x.ty, &tabulate(&[x.shape[k]], |j| x.at(&spliced(i, k, 0, j))))
         })
+    }
+
+    /// Several `axes` are reduced as one, in row-major order.
+    fn reduce_axes(&mut self, op: &str, x: &Tensor, axes: &[i64], keeps: bool) -> Option<Tensor> {
+        let rank = x.shape.len();
+        let (reduced, others): (Vec<_>, Vec<_>) =
+            (0..rank).partition(|&k| axes.iter().any(|axis| axis.rem_euclid(rank as i64) == k as i64));
+        let count = reduced.iter().map(|&k| x.shape[k]).product();
+        let shape = others.iter().map(|&k| x.shape[k]).chain([count]).collect();
+        let rows = Tensor { shape, ..self.permute(x, [&others[..], &reduced].concat())? };
+        let result = self.reduce(op, &rows, Some(others.len()))?;
+        let kept = (0..rank).map(|k| if reduced.contains(&k) { 1 } else { x.shape[k] });
+        Some(if keeps { Tensor { shape: kept.collect(), ..result } } else { result })
     }
 
     /// The outer `None` means that the operation is elementwise.
@@ -376,14 +410,18 @@ impl<'a> Machine<'a> {
                 }
             }
             "diag" => diagonal(self),
-            "trace" => diagonal(self).and_then(|x| self.reduce("sum", &x, None, &[])),
+            "trace" => diagonal(self).and_then(|x| self.reduce("sum", &x, None)),
             "outer" => self.map("*", &[column(), args[1].clone()]),
             "dot" => {
                 let (left, k) = if args[1].shape.len() == 2 { (column(), 0) } else { (x.clone(), rank - 1) };
-                self.map("*", &[left, args[1].clone()]).and_then(|x| self.reduce("sum", &x, Some(k), &[]))
+                self.map("*", &[left, args[1].clone()]).and_then(|x| self.reduce("sum", &x, Some(k)))
             }
-            "cumsum" => Some(Tensor { data: Rc::new(running_sums(x.ty, &x.data)), ..x.clone() }),
+            "cumsum" => {
+                self.work += x.data.len();
+                Some(Tensor { data: Rc::new(running_sums(x.ty, &x.data)), ..x.clone() })
+            }
             "segment_sum" => {
+                self.work += x.data.len() + args[1].data.len();
                 let offsets = list(1);
                 self.may_fault.extend(offsets.iter().any(|&at| at > x.data.len()).then_some(Fault::OutOfBounds));
                 self.build(x, &[offsets.len() - 1], |i| match x.data.get(offsets[i[0]]..offsets[i[0] + 1]) {
@@ -392,9 +430,10 @@ impl<'a> Machine<'a> {
                 })
             }
             _ => match name.rsplit_once('_') {
-                Some((op, "axis")) => self.reduce(op, x, Some(axis(rank)), &[]),
-                Some((op, "keepdim")) => self.reduce(op, x, Some(axis(rank)), &[1]),
-                _ if args.len() == 1 && reduce::result_type(name, x.ty).is_some() => self.reduce(name, x, None, &[]),
+                Some((op, how @ ("axis" | "keepdim"))) => {
+                    self.reduce_axes(op, x, &args[1].integers(), how == "keepdim")
+                }
+                _ if args.len() == 1 && reduce::result_type(name, x.ty).is_some() => self.reduce(name, x, None),
                 _ => return None,
             },
         })

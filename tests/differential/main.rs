@@ -19,6 +19,7 @@ mod reduce;
 mod scopes;
 mod shrink;
 mod tensor;
+mod work;
 mod worker;
 
 use ast::Program;
@@ -55,6 +56,8 @@ fn blaming<T>(seed: u64, work: impl FnOnce() -> T) -> T {
 struct Trial {
     draw: usize,
     cuda: bool,
+    /// It compares work at two sizes instead.
+    counts: bool,
 }
 
 #[derive(Debug, Default)]
@@ -69,6 +72,9 @@ struct Tally {
     exact_elements: usize,
     bounded_elements: usize,
     unknown_elements: usize,
+    /// The programs whose work was compared, and the greatest ratio.
+    counted: usize,
+    most_work: f64,
 }
 
 impl Tally {
@@ -96,7 +102,7 @@ impl Tally {
             return Ok(());
         };
         let mut run = |(draw, case): &(usize, Case), cuda| {
-            let trial = Trial { draw: *draw, cuda };
+            let trial = Trial { draw: *draw, cuda, counts: false };
             trial.run(batch, k, program, case).map_err(|problem| (trial, problem))
         };
         cases.iter().inspect(|(_, case)| self.count(case)).try_for_each(|case| run(case, false))?;
@@ -105,6 +111,10 @@ impl Tally {
             run(first, true)?;
             self.on_cuda += 1;
         }
+        let ratio =
+            work::compare(batch, k, program).map_err(|it| (Trial { draw: 0, cuda: false, counts: true }, it))?;
+        self.counted += usize::from(ratio.is_some());
+        self.most_work = self.most_work.max(ratio.unwrap_or(0.0));
         Ok(())
     }
 }
@@ -130,7 +140,10 @@ impl Trial {
         shrink::shrink(program.clone(), |candidates| {
             let mut batch = compile(candidates);
             let (k, smaller) = candidates.iter().enumerate().find_map(|(k, candidate)| {
-                let smaller = self.run(&mut batch, k, candidate, &Case::new(candidate, self.draw)?).err()?;
+                let smaller = match self.counts && !batch.rejected.contains_key(&k) {
+                    true => work::compare(&mut batch, k, candidate).err()?,
+                    false => self.run(&mut batch, k, candidate, &Case::new(candidate, self.draw)?).err()?,
+                };
                 (smaller.split(':').next() == report.split(':').next()).then_some((k, smaller))
             })?;
             report = smaller;
@@ -166,6 +179,10 @@ fn back_ends_agree_with_the_evaluator() {
     }
     assert!(tally.failed.is_empty(), "these seeds failed: {:?}", tally.failed);
     assert!(tally.not_run * 10 <= tally.on_cpu, "too many programs were not compared: {tally:?}");
+    assert!(
+        tally.on_cpu < 20 || tally.counted * 2 >= tally.on_cpu && tally.most_work > 1.0,
+        "too little work was counted: {tally:?}"
+    );
 }
 
 #[test]

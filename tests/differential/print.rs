@@ -1,6 +1,6 @@
 //! Writes a program as Rust.
 
-use crate::ast::{Decoy, Expr, FREE, Function, Head, HelperCall, Item, Pick, Program, Role, Stmt, Type};
+use crate::ast::{Decoy, Expr, Extent, FREE, Function, Head, HelperCall, Item, Pick, Program, Role, Stmt, Type};
 use crate::number::{Num, Ty};
 
 fn joined(items: impl IntoIterator<Item = String>) -> String {
@@ -103,13 +103,24 @@ impl Function {
         let device = takes_device.then(|| "device: &Device".into());
         let params = joined(device.into_iter().chain(params).chain((0..FREE).map(|id| format!("n{id}: usize"))));
         let generics = if self.generic.is_some() { "<T: Float>" } else { "" };
-        let (mut returns, mut body) = (String::new(), self.statements(&self.body, 1));
+        let (mut returns, mut body) = (String::new(), self.declarations() + &self.statements(&self.body, 1));
         if !self.outputs.is_empty() {
             let types = self.outputs.iter().map(|x| if x.to_host { self.ty(x.of.ty) } else { self.array(&x.of) });
             returns = format!(" -> {}", tuple(types));
             body += &format!("    {}\n", tuple(self.outputs.iter().map(|output| self.expr(&output.value))));
         }
         format!("fn {}{generics}({params}){returns} {{\n{body}}}\n", self.name)
+    }
+
+    fn declarations(&self) -> String {
+        let pattern = |extent: &Extent| if let Extent::Fixed(len) = extent { len.to_string() } else { "_".into() };
+        let fixed = self
+            .params
+            .iter()
+            .filter(|it| self.declares && it.of.shape.iter().any(|it| matches!(it, Extent::Fixed(_))));
+        fixed
+            .map(|it| format!("    let [{}] = {}.shape();\n", joined(it.of.shape.iter().map(pattern)), it.name))
+            .collect()
     }
 
     fn needs_device(&self) -> bool {

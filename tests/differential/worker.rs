@@ -4,6 +4,17 @@
 
 use gpu_fuse::{ArrayRef, Device, Element, Result, Vector, View, ViewMut, bf16, f16};
 use std::io::{self, Read, Write};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// So small that most oversize arrays have several strips.
+pub const STRIP_ELEMENTS: usize = 100;
+
+static OPERATIONS: AtomicUsize = AtomicUsize::new(0);
+
+/// The CPU's kernels call this as they work.
+pub fn count(operations: usize) {
+    OPERATIONS.fetch_add(operations, Relaxed);
+}
 
 pub type Message = Vec<Vec<u64>>;
 
@@ -134,7 +145,8 @@ fn widened(shape: &[usize]) -> Vec<u64> {
     shape.iter().map(|&len| len as u64).collect()
 }
 
-/// A request ends with the program's number and whether to use CUDA; a reply ends with the error's text.
+/// A request ends with the program's number and whether to use CUDA; a reply ends with the count of operations and
+/// the error's text.
 pub fn serve(run: fn(u64, &mut Call) -> Result<()>) {
     while let Ok(mut request) = receive(&mut io::stdin().lock()) {
         let header = request.pop().unwrap();
@@ -142,6 +154,7 @@ pub fn serve(run: fn(u64, &mut Call) -> Result<()>) {
         let free = request.remove(0).into_iter().map(|len| len as usize).collect();
         let mut call = Call { device, free, request: request.into_iter(), reply: vec![] };
         let error = run(header[0], &mut call).err().map_or(String::new(), |error| format!("{error:?}"));
+        call.reply.push(vec![OPERATIONS.swap(0, Relaxed) as u64]);
         call.reply_text(&error);
         send(&mut io::stdout().lock(), &call.reply).unwrap();
     }

@@ -140,7 +140,8 @@ pub fn boltzmann(problem: &mut Problem) -> Outcome {
                 let u = (own[1] - own[3] + own[5] - own[6] - own[7] + own[8]) / density;
                 let v = (own[2] - own[4] + own[5] + own[6] - own[7] - own[8]) / density;
                 let rest = 1.0 - 1.5 * (u * u + v * v);
-                let [rows, columns] = [i, j].map(|k| [if k == 0 { n - 1 } else { k - 1 }, k, if k + 1 == n { 0 } else { k + 1 }]);
+                let [rows, columns] =
+                    [i, j].map(|k| [if k == 0 { n - 1 } else { k - 1 }, k, if k + 1 == n { 0 } else { k + 1 }]);
                 for (q, [down, across]) in VELOCITIES.into_iter().enumerate() {
                     let weight = [4.0 / 9.0, 1.0 / 9.0, 1.0 / 36.0][(down.abs() + across.abs()) as usize];
                     let along = across as f64 * u + down as f64 * v;

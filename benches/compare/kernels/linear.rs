@@ -63,7 +63,9 @@ pub fn updated_products(problem: &mut Problem) -> Outcome {
     let mut state = problem.state([n * n, 5 * n, n, n].map(|len| (len, -1.0..1.0)))?;
     state.plain(|[a, u, y, w]| {
         let u: [_; 5] = std::array::from_fn(|k| row(u, n, k));
-        let updated = |i: usize| row(a, n, i).iter().zip(u[1].iter().zip(u[3])).map(move |(a, (p, q))| a + u[0][i] * p + u[2][i] * q);
+        let updated = |i: usize| {
+            row(a, n, i).iter().zip(u[1].iter().zip(u[3])).map(move |(a, (p, q))| a + u[0][i] * p + u[2][i] * q)
+        };
         let mut x = vec![0.0; n];
         (0..n).for_each(|i| x.iter_mut().zip(updated(i)).for_each(|(x, a)| *x += y[i] * a));
         x.iter_mut().zip(u[4]).for_each(|(x, z)| *x = 1.2 * *x + z);

@@ -107,7 +107,8 @@ fn plain_nearest<T: Float>([points, centroids, which, least]: [&mut [T]; 4], axe
 #[inline(always)]
 fn tiled_nearest([points, centroids, which, least]: [&mut [f32]; 4], axes: usize) {
     let mut packed = vec![[0.0; LANES]; axes];
-    for (tile, (which, least)) in points.chunks(LANES * axes).zip(which.chunks_mut(LANES).zip(least.chunks_mut(LANES))) {
+    for (tile, (which, least)) in points.chunks(LANES * axes).zip(which.chunks_mut(LANES).zip(least.chunks_mut(LANES)))
+    {
         for (lane, point) in tile.chunks_exact(axes).enumerate() {
             packed.iter_mut().zip(point).for_each(|(packed, &x)| packed[lane] = x);
         }

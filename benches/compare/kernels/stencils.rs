@@ -170,7 +170,8 @@ pub fn brusselator(problem: &mut Problem) -> Outcome {
                 let [us, vs] = [&*u, &*v].map(|x| [(i + n - 1) % n, i, (i + 1) % n].map(|i| row(x, n, i)));
                 let (new_u, new_v) = (row_mut(new_u, n, i), row_mut(new_v, n, i));
                 let mut point = |left: usize, j: usize, right: usize| {
-                    let laplacian = |[up, own, down]: [&[f64]; 3]| up[j] + down[j] + own[left] + own[right] - 4.0 * own[j];
+                    let laplacian =
+                        |[up, own, down]: [&[f64]; 3]| up[j] + down[j] + own[left] + own[right] - 4.0 * own[j];
                     let (u, v) = (us[1][j], vs[1][j]);
                     new_u[j] = u + (0.1 * laplacian(us) + 0.01 * (1.0 + u * u * v - 4.0 * u));
                     new_v[j] = v + (0.2 * laplacian(vs) + 0.01 * (3.0 * u - u * u * v));

@@ -9,7 +9,13 @@ pub mod fused {
     use gpu_fuse::{Matrix, Vector};
 
     /// Solves the system in each row by Thomas's algorithm.
-    pub fn tridiagonal(lower: &Matrix<f64>, middle: &Matrix<f64>, upper: &Matrix<f64>, right: &Matrix<f64>, x: &mut Matrix<f64>) {
+    pub fn tridiagonal(
+        lower: &Matrix<f64>,
+        middle: &Matrix<f64>,
+        upper: &Matrix<f64>,
+        right: &Matrix<f64>,
+        x: &mut Matrix<f64>,
+    ) {
         let [_, n] = x.shape();
         let mut ratio = zeros_like(x);
         ratio[[.., 0]] = upper[[.., 0]] / middle[[.., 0]];
@@ -140,7 +146,8 @@ pub fn seams(problem: &mut Problem) -> Outcome {
 pub fn viterbi(problem: &mut Problem) -> Outcome {
     let states = 48;
     let steps = problem.size.div_ceil(states);
-    let mut state = problem.state([(states * states, -5.0..0.0), (steps * states, -5.0..0.0), (steps * states, 0.0..1.0)])?;
+    let mut state =
+        problem.state([(states * states, -5.0..0.0), (steps * states, -5.0..0.0), (steps * states, 0.0..1.0)])?;
     state.plain(|[transition, emission, score]| {
         score[..states].copy_from_slice(&emission[..states]);
         for t in 1..steps {
@@ -183,7 +190,9 @@ pub fn smoothing(problem: &mut Problem, width: usize) -> Outcome {
     state.plain(|[x, h]| {
         for t in 1..steps {
             let (before, now) = h[(t - 1) * width..][..2 * width].split_at_mut(width);
-            now.iter_mut().zip(before.iter().zip(row(x, width, t))).for_each(|(now, (before, x))| *now = 0.9 * before + x);
+            now.iter_mut()
+                .zip(before.iter().zip(row(x, width, t)))
+                .for_each(|(now, (before, x))| *now = 0.9 * before + x);
         }
     });
     state.fused(|[x, h]| fused::smoothing(&x.reshape([steps, width])?, &mut h.reshape_mut([steps, width])?));

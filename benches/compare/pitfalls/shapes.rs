@@ -44,7 +44,9 @@ pub fn narrow_product(problem: &mut Problem) -> Outcome {
     let shape @ [rows, n] = [problem.size.div_ceil(4), 4];
     let mut state = problem.state::<f32, 3>([rows * n, n * n, rows * n].map(|len| (len, -1.0..1.0)))?;
     state.expect(|arrays| plain_product(arrays, n)).on_host(PLAIN, |arrays| plain_product(arrays, black_box(n)));
-    state.fused(|[a, b, c]| particles::fused::product(&a.reshape(shape)?, &b.reshape([n, n])?, &mut c.reshape_mut(shape)?));
+    state.fused(|[a, b, c]| {
+        particles::fused::product(&a.reshape(shape)?, &b.reshape([n, n])?, &mut c.reshape_mut(shape)?)
+    });
     Ok(())
 }
 
@@ -70,7 +72,9 @@ pub fn chained_sums(problem: &mut Problem) -> Outcome {
         x.chunks_exact(plane).enumerate().for_each(|(k, plane)| sums[k % channels] += plane.iter().sum::<f64>());
     });
     state.fused(|[x, sums]| fused::channel_sums(&x.reshape(shape)?, sums));
-    state.on_device(UNFUSED, |[x, sums]| fused::column_sums(&*fused::plane_sums(&x.reshape([batch, channels, plane])?)?, sums));
+    state.on_device(UNFUSED, |[x, sums]| {
+        fused::column_sums(&*fused::plane_sums(&x.reshape([batch, channels, plane])?)?, sums)
+    });
     Ok(())
 }
 

@@ -50,7 +50,8 @@ pub mod fused {
 pub fn two_stencils(problem: &mut Problem) -> Outcome {
     let shape @ [n, _] = [problem.side(); 2];
     let mut state = problem.state::<f64, 2>([(n * n, 0.0..1.0), (n * n, 0.0..1.0)])?;
-    state.expect(|[a, b]| (0..STEPS).for_each(|_| _ = (stencils::five_points(a, b, n), stencils::five_points(b, a, n))));
+    state
+        .expect(|[a, b]| (0..STEPS).for_each(|_| _ = (stencils::five_points(a, b, n), stencils::five_points(b, a, n))));
     state.fused(|[a, b]| stencils::fused::jacobi_2d(&mut a.reshape_mut(shape)?, &mut b.reshape_mut(shape)?, STEPS));
     state.on_device(UNFUSED, |[a, b]| {
         let (mut a, mut b) = (a.reshape_mut(shape)?, b.reshape_mut(shape)?);
@@ -97,7 +98,9 @@ pub fn tried_rows(problem: &mut Problem) -> Outcome {
             row_mut(out, n, i).iter_mut().zip(row(change, n, i)).for_each(|(out, change)| *out += change);
         }
     });
-    state.fused(|[out, change, chance]| fused::tried_rows(&mut out.reshape_mut(shape)?, &change.reshape(shape)?, chance));
+    state.fused(|[out, change, chance]| {
+        fused::tried_rows(&mut out.reshape_mut(shape)?, &change.reshape(shape)?, chance)
+    });
     Ok(())
 }
 

@@ -111,7 +111,8 @@ impl Printer<'_> {
         for id in ids {
             let (node, stored) =
                 (&self.program.graph[id], if self.program.stored.contains(&id) { ", stored" } else { "" });
-            let once = self.program.invariant.get(&id).map_or(String::new(), |region| format!(", once after {region:?}"));
+            let once =
+                self.program.invariant.get(&id).map_or(String::new(), |region| format!(", once after {region:?}"));
             put!(self, "{id:?}: {} = {}{stored}{once}", self.ty(node.ty, &node.shape), self.operation(id));
         }
     }

@@ -6,6 +6,7 @@
 
 use super::{ExportId, Graph, LoopId, NodeId, Op, OperandId, Pick, RegionId, ResultId, StorageId};
 use crate::contract::Problem;
+use crate::ops::Elementwise;
 use crate::types::{Generics, Ty};
 use index_vec::IndexVec;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +32,8 @@ pub struct Program {
     pub invariant: BTreeMap<NodeId, RegionId>,
     /// The regions of the loops that are to run within each row. Their outermost sweeps have one axis.
     pub swept_by_rows: BTreeSet<RegionId>,
+    /// What the user calls some arrays, for `explain`.
+    pub names: BTreeMap<NodeId, String>,
     /// The variable that carries the status through loops and branches.
     pub status: Option<StorageId>,
 }
@@ -187,7 +190,8 @@ impl Program {
 
     /// Whether `later` is `earlier`, or follows it in the same loop and under no further `if`.
     pub fn leads_straight(&self, earlier: RegionId, later: RegionId) -> bool {
-        let is_straight = |region: &Region| !region.is_conditional && region.loop_depth == self.regions[earlier].loop_depth;
+        let is_straight =
+            |region: &Region| !region.is_conditional && region.loop_depth == self.regions[earlier].loop_depth;
         self.dominators(later).find(|&region| region == earlier || !is_straight(&self.regions[region])) == Some(earlier)
     }
 
@@ -206,6 +210,31 @@ impl Program {
     pub fn history(&self, value: NodeId) -> impl Iterator<Item = NodeId> {
         let old = |&id: &NodeId| if let Op::Update { old, .. } = self.graph[id].op { Some(old) } else { None };
         std::iter::successors(Some(value), old)
+    }
+
+    /// The array `id` in a user's words.
+    pub fn noun(&self, id: NodeId) -> String {
+        match (self.names.get(&id), &self.graph[id].op) {
+            (Some(name), _) => format!("`{name}`"),
+            (_, Op::Map(Elementwise::Apply(prim), _)) => format!("the result of `{}`", prim.spelling()),
+            (_, Op::Reduce { reducer, .. }) => format!("a reduction ({})", reducer.row().noun),
+            (_, Op::Collective(_)) => "running or segment sums".into(),
+            (_, Op::View { source, .. }) => format!("a part of {}", self.noun(*source)),
+            (_, Op::State(storage)) => match self.storages[self.owner(*storage)].kind {
+                StorageKind::ReadOnly(it) | StorageKind::Writable(it) if it < self.params.len() => {
+                    format!("`{}`", self.params[it])
+                }
+                _ => self.noun_of_variable(*storage),
+            },
+            _ => "a temporary".into(),
+        }
+    }
+
+    /// The variable that has `storage`, in a user's words.
+    pub fn noun_of_variable(&self, storage: StorageId) -> String {
+        let commits = self.commits().filter(|(_, it)| it.storage == storage).map(|(_, it)| it.value);
+        let values = commits.chain(self.writes().filter(|(_, it)| it.storage == storage).map(|(_, it)| it.value));
+        values.filter_map(|value| self.names.get(&value)).last().map_or("a variable".into(), |name| format!("`{name}`"))
     }
 
     /// The storage whose memory `storage` uses. A variable has its own if it is in a register or needs two halves.

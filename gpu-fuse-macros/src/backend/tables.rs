@@ -119,7 +119,8 @@ impl Printer<'_> {
         };
         let mut computed = access.computed_slots();
         let dims = list(subscript.indices.iter().map(|index| {
-            let slots = [index.term.map(|term| access.slot(term)), index.is_computed.then(|| computed.next()).flatten()];
+            let slots =
+                [index.term.map(|term| access.slot(term)), index.is_computed.then(|| computed.next()).flatten()];
             let [stride, computed] = slots.map(|slot| slot.map(|slot| words.stride(slot)));
             let (offset, scale) = (self.value(index.offset), self.value(index.scale));
             format!("Dim {{ offset: {offset}, scale: {scale}, stride: {stride:?}, computed: {computed:?} }}")

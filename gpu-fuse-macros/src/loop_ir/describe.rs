@@ -1,11 +1,45 @@
 //! The plan in a user's words, for `explain`.
 
-use super::{ExprId, Plan, Stmt, Sweep};
+use super::{ExprId, IndexSet, Label, Memory, Plan, Stmt, Sweep, walk};
 use crate::contract::DomainKind;
 use crate::text::list;
+use std::collections::BTreeMap;
 
 pub fn describe(plan: &Plan) -> String {
-    lines(plan, &plan.body).join("\n")
+    let notes = [("stored", plan.stored.clone()), ("recomputed", recomputed(plan))]
+        .into_iter()
+        .filter(|(_, nouns)| !nouns.is_empty());
+    let notes: Vec<_> = notes.map(|(title, nouns)| format!("{title}: {}", nouns.join("; "))).collect();
+    [notes, lines(plan, &plan.body)].concat().join("\n")
+}
+
+/// The arrays whose elements are computed more than once.
+fn recomputed(plan: &Plan) -> Vec<String> {
+    let (graph, mut places) = (&plan.graph, BTreeMap::<&Label, (usize, bool)>::new());
+    for (stmt, innermost) in walk(&plan.body).filter(|(stmt, _)| matches!(stmt, Stmt::Let(_) | Stmt::Sweep(_))) {
+        // A collective's results share its values.
+        let path = plan.path(innermost);
+        let shares = path.iter().any(|&domain| plan.kind(domain) == DomainKind::Values);
+        let axes = path
+            .iter()
+            .enumerate()
+            .skip(shares.into())
+            .flat_map(|(depth, &it)| (0..plan.rank(it)).map(move |axis| IndexSet::only(depth, axis)));
+        let all: IndexSet = axes.collect();
+        for (id, label) in stmt.defined().iter().filter_map(|&id| Some((id, graph.labels.get(&id)?))) {
+            let (count, is_broadcast) = places.entry(label).or_default();
+            *count += 1;
+            *is_broadcast |= graph.indices(id) | all != graph.indices(id);
+        }
+    }
+    let note = |(label, (count, is_broadcast)): (&Label, (usize, bool))| match (count, is_broadcast) {
+        (_, true) => Some(format!("{}, wherever it is broadcast", label.noun)),
+        (2.., _) => Some(format!("{}, in {count} places", label.noun)),
+        _ => None,
+    };
+    let mut notes: Vec<_> = places.into_iter().filter_map(note).collect();
+    notes.dedup();
+    notes
 }
 
 fn lines(plan: &Plan, body: &[Stmt]) -> Vec<String> {
@@ -63,7 +97,12 @@ fn sweep_line(plan: &Plan, sweep: &Sweep) -> String {
 fn touched(plan: &Plan, body: &[Stmt], writes: bool) -> String {
     let (graph, mut names) = (&plan.graph, Vec::new());
     for touch in body.iter().filter_map(|stmt| stmt.touch(graph)) {
-        let name = &graph.buffer_of(touch.subscript).name;
+        // Scratch arrays take turns in one buffer, so the list at the top names them.
+        let name = match graph.buffer_of(touch.subscript) {
+            buffer if buffer.memory == Memory::DoubleBuffer => "alternating scratch",
+            buffer if buffer.memory == Memory::Scratch => "scratch",
+            buffer => &buffer.name,
+        };
         if touch.writes == writes && graph.is_memory(touch.subscript) && !names.contains(&name) {
             names.push(name);
         }

@@ -6,6 +6,7 @@ use crate::dag::{Dag, HasOperands};
 use crate::ops::{Elementwise, Folded, Literal, Prim, Reducer};
 use crate::types::Ty;
 use index_vec::IndexVec;
+use std::collections::HashMap;
 use std::ops::Deref;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -63,6 +64,15 @@ pub struct Origin {
     pub condition: Option<ExprId>,
 }
 
+/// The array that an expression is an element of, for `explain`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Label {
+    pub node: NodeId,
+    pub noun: String,
+    /// The indices that no sweep moves.
+    pub fixed: Vec<Option<ExprId>>,
+}
+
 /// An element of a collective's result. Its index `i` is that of the outermost sweep, and `value` is computed in a
 /// sweep over `space` within that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -107,7 +117,13 @@ impl Op {
         match self {
             Op::Fold(fold) => Some((fold.depth, fold.space)),
             Op::Collective(collective) => Some((1, collective.space)),
-            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip | Op::Map(..) | Op::Variable(_) | Op::Load(_) => None,
+            Op::Literal(_)
+            | Op::Input(_)
+            | Op::Extent { .. }
+            | Op::Strip
+            | Op::Map(..)
+            | Op::Variable(_)
+            | Op::Load(_) => None,
         }
     }
 
@@ -176,6 +192,8 @@ pub struct Graph {
     /// What sweeps run over: the extents, outermost axis first. They are host values.
     pub spaces: IndexVec<SpaceId, Vec<ExprId>>,
     pub origins: IndexVec<OriginId, Origin>,
+    /// Those of reductions, costly functions, and what the user has named.
+    pub labels: HashMap<ExprId, Label>,
     /// The variable that carries the status through loops and branches.
     pub status: Option<VariableId>,
 }
@@ -187,7 +205,17 @@ impl Graph {
 
     pub fn new() -> Graph {
         let (variables, buffers, subscripts, spaces, origins) = Default::default();
-        let mut graph = Graph { dag: Dag::new(), facts: Vec::new(), variables, buffers, subscripts, spaces, origins, status: None };
+        let mut graph = Graph {
+            dag: Dag::new(),
+            facts: Vec::new(),
+            variables,
+            buffers,
+            subscripts,
+            spaces,
+            origins,
+            labels: HashMap::new(),
+            status: None,
+        };
         graph.integer(0, Ty::Usize);
         graph.integer(1, Ty::Usize);
         graph.integer(1, Ty::Bool);
@@ -201,6 +229,13 @@ impl Graph {
             self.facts.push(self.derive_facts(id));
         }
         id
+    }
+
+    /// Adds `expr` as what `old` has become.
+    pub fn replace(&mut self, old: ExprId, expr: Expr) -> ExprId {
+        let new = self.add(expr);
+        self.labels.extend(self.labels.get(&old).cloned().map(|label| (new, label)));
+        new
     }
 
     /// Adds an expression that depends only on its operands.

@@ -19,7 +19,7 @@ mod tasks;
 mod verify;
 
 pub use describe::describe;
-pub use graph::{Collective, CollectiveKind, Expr, Fold, Graph, Load, Op, Origin, Variable};
+pub use graph::{Collective, CollectiveKind, Expr, Fold, Graph, Label, Load, Op, Origin, Variable};
 pub use indices::{IndexSet, LoopIndex};
 pub use memory::{Affine, Buffer, Memory, Oversize, Subscript};
 pub use overlap::Turns;

@@ -31,7 +31,8 @@ impl Graph {
         }
         let are_apart = |(a, b): (Option<[Sum; 2]>, Option<[Sum; 2]>)| {
             let (Some([a_low, a_high]), Some([b_low, b_high])) = (a, b) else { return false };
-            let is_before = |high: &Sum, low: &Sum| (low.clone() - high.clone()).as_constant().is_some_and(|gap| gap > 0);
+            let is_before =
+                |high: &Sum, low: &Sum| (low.clone() - high.clone()).as_constant().is_some_and(|gap| gap > 0);
             // This tells the halves `h` and `1 - h` of a double buffer apart.
             let gap = a_low.clone() - b_low.clone();
             let is_odd = gap.constant % 2 != 0 && gap.factors.values().all(|factor| factor % 2 == 0);
@@ -45,7 +46,9 @@ impl Graph {
     pub fn is_aligned(&self, store: ExprId, other: ExprId) -> bool {
         let (store, other) = (self.subscript_of(store), self.subscript_of(other));
         let agree = |(a, b): (&Affine, &Affine)| a == b && !a.is_computed || a.term.is_none() && b.term.is_none();
-        store.buffer == other.buffer && store.loop_indices().next().is_some() && store.indices.iter().zip(&other.indices).all(agree)
+        store.buffer == other.buffer
+            && store.loop_indices().next().is_some()
+            && store.indices.iter().zip(&other.indices).all(agree)
     }
 
     /// Whether each element that `body` writes is touched at only one index along `axis` of its outermost sweeps.
@@ -57,7 +60,8 @@ impl Graph {
         };
         touches.iter().filter(|touch| touch.writes).all(|store| {
             let others = || touches.iter().filter(|it| self.may_overlap(store.id, it.id, Turns::Different));
-            let mut own = self.subscript_of(store.id).indices.iter().map(along).enumerate().filter(|(_, it)| it.is_some());
+            let mut own =
+                self.subscript_of(store.id).indices.iter().map(along).enumerate().filter(|(_, it)| it.is_some());
             own.any(|(position, own)| others().all(|it| along(&self.subscript_of(it.id).indices[position]) == own))
         })
     }
@@ -94,8 +98,12 @@ impl Graph {
         const MOST_LEVELS: usize = 6;
         match (self.as_integer(id), self[id].op.as_prim(), self.operands(id)) {
             (Some(value), ..) if Sum::literal(value).is_modest() => Sum::literal(value),
-            (_, Some(Prim::Add), &[a, b]) if level < MOST_LEVELS => self.as_sum(a, level + 1) + self.as_sum(b, level + 1),
-            (_, Some(Prim::Sub), &[a, b]) if level < MOST_LEVELS => self.as_sum(a, level + 1) - self.as_sum(b, level + 1),
+            (_, Some(Prim::Add), &[a, b]) if level < MOST_LEVELS => {
+                self.as_sum(a, level + 1) + self.as_sum(b, level + 1)
+            }
+            (_, Some(Prim::Sub), &[a, b]) if level < MOST_LEVELS => {
+                self.as_sum(a, level + 1) - self.as_sum(b, level + 1)
+            }
             _ => Sum::unknown(id),
         }
     }

@@ -13,6 +13,8 @@ pub struct Plan {
     /// Parents stand before their children.
     pub domains: IndexVec<DomainId, Domain>,
     pub body: Vec<Stmt>,
+    /// The arrays that are in scratch memory, in a user's words. Empty until `reuse_scratch`.
+    pub stored: Vec<String>,
     /// Empty until `find_accesses`, after which the body does not change.
     pub accesses: IndexVec<AccessId, Access>,
 }
@@ -140,7 +142,8 @@ impl Plan {
     /// The last `Combine`, if only scalar code follows it. One block can then finish the kernel alone.
     pub fn finishing_combine(&self) -> Option<&[ExprId]> {
         let is_scalar = |stmt: &&Stmt| {
-            matches!(stmt, Stmt::Solo(_)) || stmt.bodies().is_empty() && !matches!(stmt, Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier)
+            matches!(stmt, Stmt::Solo(_))
+                || stmt.bodies().is_empty() && !matches!(stmt, Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier)
         };
         let Stmt::Combine(totals) = self.body.iter().rfind(|stmt| !is_scalar(stmt))? else { return None };
         Some(totals)

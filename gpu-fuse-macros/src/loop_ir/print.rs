@@ -4,7 +4,7 @@
 //! values stand where they are used, and `x.0` is the first extent of the parameter `x`.
 
 use super::{Affine, CollectiveKind, ExprId, Graph, Interface, Layout, Load, Memory, Op, Plan, SpaceId, Stmt};
-use super::{SubscriptId, TaskId, Store, Tasks, Work};
+use super::{Store, SubscriptId, TaskId, Tasks, Work};
 use crate::array_ir::{RegionId, Step};
 use crate::text::{Text, list, put};
 use std::cell::RefCell;
@@ -62,7 +62,11 @@ impl<'a> Printer<'a> {
         let mut printer =
             Printer { graph, interface, shown: BTreeSet::new(), elided: RefCell::default(), out: Text::default() };
         for (id, buffer) in graph.buffers.iter_enumerated() {
-            let name = if buffer.memory == Memory::DoubleBuffer { "double buffer" } else { &buffer.name };
+            let name = match buffer.memory {
+                Memory::DoubleBuffer => "double buffer",
+                Memory::Scratch => "scratch",
+                Memory::Operand { .. } | Memory::Result(_) | Memory::Positions => &buffer.name,
+            };
             let slot = if buffer.slot == id { String::new() } else { format!(", after {:?}", buffer.slot) };
             put!(printer, "{id:?}: {}[{}] = {name}{slot}", buffer.ty, printer.operands(&buffer.shape));
         }
@@ -187,7 +191,8 @@ impl<'a> Printer<'a> {
                 put!(self, "{id:?}: {} = {variable:?}", self.graph[id].ty);
             }
             Stmt::Declare { variable, copy_of } => {
-                let (own, start) = (self.graph.variables[variable], copy_of.map_or(String::new(), |it| format!(" = {it:?}")));
+                let (own, start) =
+                    (self.graph.variables[variable], copy_of.map_or(String::new(), |it| format!(" = {it:?}")));
                 put!(
                     self,
                     "var {variable:?}: {}{start}{}",
@@ -309,7 +314,8 @@ impl<'a> Printer<'a> {
                 Some(value) => format!(" * {}", value as i64),
                 None => format!(" * {}", self.operand(scale)),
             };
-            let mut parts = Vec::from_iter(term.map(|it| format!("{}{}{scale}", char::from(b'i' + it.depth as u8), it.axis)));
+            let mut parts =
+                Vec::from_iter(term.map(|it| format!("{}{}{scale}", char::from(b'i' + it.depth as u8), it.axis)));
             parts.extend(is_computed.then(|| computed.next().map_or("_".into(), |&id| self.operand(id))));
             parts.extend((offset != Graph::ZERO || parts.is_empty()).then(|| self.operand(offset)));
             parts.join(" + ")

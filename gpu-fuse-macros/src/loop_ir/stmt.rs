@@ -96,7 +96,9 @@ impl Stmt {
         match self {
             Stmt::Sweep(Sweep { body, .. }) | Stmt::Loop { body, .. } | Stmt::Solo(body) => std::slice::from_mut(body),
             Stmt::If { sides, .. } => sides,
-            Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => &mut [],
+            Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => {
+                &mut []
+            }
             Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier => &mut [],
             Stmt::Jump(_) | Stmt::Report(_) => &mut [],
         }
@@ -120,7 +122,13 @@ impl Stmt {
             Stmt::Let(id) | Stmt::Read { id, .. } => std::slice::from_ref(id),
             Stmt::Combine(folds) | Stmt::Check(folds) | Stmt::Sweep(Sweep { folds, .. }) => folds,
             Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } | Stmt::Feed { .. } => &[],
-            Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) | Stmt::Report(_) => &[],
+            Stmt::Barrier
+            | Stmt::TeamBarrier
+            | Stmt::If { .. }
+            | Stmt::Loop { .. }
+            | Stmt::Jump(_)
+            | Stmt::Solo(_)
+            | Stmt::Report(_) => &[],
         }
     }
 

@@ -31,7 +31,8 @@ impl Costs {
         let in_memory = program.stored.iter().copied().chain(collectives).chain(written).collect();
         let mut costs = Costs { costs: IndexVec::new(), in_memory };
         for id in graph.ids() {
-            let operands: BTreeSet<_> = graph.operands(id).iter().map(|&operand| (operand, costs.as_operand(operand).arithmetic)).collect();
+            let operands: BTreeSet<_> =
+                graph.operands(id).iter().map(|&operand| (operand, costs.as_operand(operand).arithmetic)).collect();
             let inherited = Cost {
                 arithmetic: operands.iter().map(|&(_, cost)| cost).fold(0, usize::saturating_add),
                 reduces: operands.iter().any(|&(operand, _)| costs.as_operand(operand).reduces),
@@ -48,9 +49,10 @@ impl Costs {
                 Op::Map(Elementwise::Cast | Elementwise::Round | Elementwise::Select, _) | Op::Update { .. } => plus(1),
                 Op::View { .. } if graph.is_gather(id) => plus(GATHER),
                 // What is broadcast is computed outside the loop that repeats it, or else stored, unless it is cheap.
-                Op::View { source, .. } if graph.real_rank(source) < graph.real_rank(id) => {
-                    Cost { arithmetic: if costs.is_cheap(source) { inherited.arithmetic } else { LOAD }, reduces: false }
-                }
+                Op::View { source, .. } if graph.real_rank(source) < graph.real_rank(id) => Cost {
+                    arithmetic: if costs.is_cheap(source) { inherited.arithmetic } else { LOAD },
+                    reduces: false,
+                },
                 Op::View { .. } => inherited,
             };
             costs.costs.push(cost);

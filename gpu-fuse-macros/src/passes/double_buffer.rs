@@ -9,7 +9,9 @@
 //! loop { u[1 - half][1..-1] = u[half][..-2] + u[half][2..];   half = 1 - half }
 //! ```
 
-use crate::array_ir::{DoubleBuffer, Graph, NodeId, Op, Pick, Program, Reading, RegionId, StorageId, StorageKind, Write};
+use crate::array_ir::{
+    DoubleBuffer, Graph, NodeId, Op, Pick, Program, Reading, RegionId, StorageId, StorageKind, Write,
+};
 use std::collections::{BTreeMap, HashMap};
 
 pub fn double_buffer(program: &mut Program) {
@@ -55,7 +57,9 @@ fn as_step(
     let is_variable = matches!(program.storages[storage].kind, StorageKind::Variable { .. });
     let state = *region.states.get(&storage).filter(|_| is_variable && region.loop_depth > 0)?;
     let (source, window) = match program.as_update(value) {
-        Some((old, window)) if old == state || homes.get(&old) == Some(&storage) => (graph.operands(value)[1], Some(window)),
+        Some((old, window)) if old == state || homes.get(&old) == Some(&storage) => {
+            (graph.operands(value)[1], Some(window))
+        }
         Some(_) => return None,
         None => (value, None),
     };
@@ -112,10 +116,17 @@ impl Search<'_> {
         let Op::View { source, picks } = &graph[id].op else { return false };
         let is_large = |extent: NodeId| extent != Graph::UNIT && graph.as_small_extent(extent).is_none();
         let kept = graph[id].shape.iter().enumerate().filter(|&(_, &extent)| is_large(extent));
-        let followed = picks.iter().zip(&graph[*source].shape).filter(|&(_, &extent)| is_large(extent)).map(|(pick, extent)| {
-            if let &Pick::Along { axis, start: Graph::ZERO, step: Graph::ONE, .. } = pick { Some((axis, extent)) } else { None }
-        });
-        graph[self.state].shape.iter().any(|&it| graph.as_small_extent(it).is_some()) && !graph.is_gather(id) && followed.eq(kept.map(Some))
+        let followed =
+            picks.iter().zip(&graph[*source].shape).filter(|&(_, &extent)| is_large(extent)).map(|(pick, extent)| {
+                if let &Pick::Along { axis, start: Graph::ZERO, step: Graph::ONE, .. } = pick {
+                    Some((axis, extent))
+                } else {
+                    None
+                }
+            });
+        graph[self.state].shape.iter().any(|&it| graph.as_small_extent(it).is_some())
+            && !graph.is_gather(id)
+            && followed.eq(kept.map(Some))
     }
 
     /// The uses of `id` if it is computed from its operands.
@@ -129,7 +140,8 @@ impl Search<'_> {
             let Uses { in_place, moved, reduced, waits } = self.uses(operand);
             uses.waits |= waits;
             uses.reduced |= reduced;
-            match if reading == Reading::Moved && self.moves_within_registers(id) { Reading::InPlace } else { reading } {
+            match if reading == Reading::Moved && self.moves_within_registers(id) { Reading::InPlace } else { reading }
+            {
                 Reading::InPlace => (uses.in_place, uses.moved) = (uses.in_place || in_place, uses.moved || moved),
                 Reading::Moved => uses.moved |= in_place || moved,
                 Reading::Many => uses.reduced |= in_place || moved,
@@ -137,7 +149,8 @@ impl Search<'_> {
         }
         // A scalar, a row or a column is put aside before the step begins, so the step cannot spoil what it read.
         if graph.real_rank(id) < graph.real_rank(self.state) || node.shape.is_empty() {
-            let is_total = node.shape.is_empty() && matches!(node.op, Op::Reduce { .. }) && self.program.loop_depth(id) > 0;
+            let is_total =
+                node.shape.is_empty() && matches!(node.op, Op::Reduce { .. }) && self.program.loop_depth(id) > 0;
             uses = Uses { waits: uses.waits || is_total, ..Uses::default() };
         }
         uses

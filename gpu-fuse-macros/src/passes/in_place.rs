@@ -24,7 +24,8 @@ pub fn write_in_place(program: &mut Program, policy: Policy) {
         return;
     }
     let (sizes, users) = (Sizes::of(program), program.users());
-    let mut placer = Placer { program, users, homes: BTreeMap::new(), unread: BTreeSet::new(), patches: BTreeSet::new() };
+    let mut placer =
+        Placer { program, users, homes: BTreeMap::new(), unread: BTreeSet::new(), patches: BTreeSet::new() };
     updates.iter().rev().for_each(|&id| placer.classify(id));
     for id in updates {
         if sizes.may_store(&placer.program.graph[id].shape) {
@@ -44,7 +45,8 @@ fn share_returned_arrays(program: &mut Program) {
         let Op::State(storage) = program.graph[program.history(value).last()?].op else { return None };
         // A variable of a half type is kept as `f32`.
         let is_updated = |value: NodeId| program.as_update(value).is_some();
-        let is_in_parts = is_updated(value) || program.commits().any(|(_, it)| it.storage == storage && is_updated(it.value));
+        let is_in_parts =
+            is_updated(value) || program.commits().any(|(_, it)| it.storage == storage && is_updated(it.value));
         Some(storage).filter(|_| is_in_parts && !program.graph[value].ty.may_round())
     };
     let returned = program.commits().filter(|(_, commit)| is_returned(commit.storage));
@@ -161,6 +163,7 @@ impl Placer<'_> {
 
     fn is_rounded(&self, id: NodeId) -> bool {
         let op = &self.program.graph[id].op;
-        matches!(op, Op::Map(Elementwise::Round, _)) || matches!(*op, Op::View { source, .. } if self.is_rounded(source))
+        matches!(op, Op::Map(Elementwise::Round, _))
+            || matches!(*op, Op::View { source, .. } if self.is_rounded(source))
     }
 }

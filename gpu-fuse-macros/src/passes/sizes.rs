@@ -56,7 +56,8 @@ fn orders(program: &Program) -> HashMap<NodeId, NodeId> {
         let inherited: BTreeSet<NodeId> = graph.operands(id).iter().filter_map(|it| orders.get(it).copied()).collect();
         let keeps_order = |prim: Prim| {
             let is_by_literal = graph.operands(id).iter().any(|&operand| graph.as_integer(operand).is_some());
-            [Prim::Add, Prim::Sub, Prim::Min, Prim::Max, Prim::Div].contains(&prim) || prim == Prim::Mul && is_by_literal
+            [Prim::Add, Prim::Sub, Prim::Min, Prim::Max, Prim::Div].contains(&prim)
+                || prim == Prim::Mul && is_by_literal
         };
         // The parameters are the first storages, whose shapes name one of each set of equal extents.
         let order = if let Op::Extent { param, axis } = graph[id].op {

@@ -43,7 +43,10 @@ enum Hop<'a> {
     View(&'a [Pick]),
     Update(NodeId, &'a [Pick]),
     /// Reductions at different levels wait for each other, so they cannot share a sweep.
-    Reduce { axes: Axes, level: usize },
+    Reduce {
+        axes: Axes,
+        level: usize,
+    },
 }
 
 /// What a route means for the work that is done. A reduction is computed once however it is reached, so only the part
@@ -139,20 +142,26 @@ pub fn store(program: &mut Program, policy: Policy) {
                 *routes.entry((route, hop)).or_insert(fresh)
             };
             // A write stores the new part by itself, and does not go through the old array.
-            let Some(hop) = hop.filter(|_| reading != Reading::InPlace && !(costs.is_in_memory(id) && program.as_update(id).is_some())) else {
+            let Some(hop) = hop.filter(|_| {
+                reading != Reading::InPlace && !(costs.is_in_memory(id) && program.as_update(id).is_some())
+            }) else {
                 demands[operand].add(demand.clone());
                 continue;
             };
             let own_routes = demand.routes.iter().take(2 * HOPELESS_COPIES).map(|&route| extend(route, hop)).collect();
             let visits = match hop {
                 Hop::Reduce { axes, level } => {
-                    let sweep = if node.shape.is_empty() { Sweep::Total { level } } else { Sweep::RowPass { axes, level } };
+                    let sweep =
+                        if node.shape.is_empty() { Sweep::Total { level } } else { Sweep::RowPass { axes, level } };
                     [Visit { views: RouteId::new(0), sweep }].into()
                 }
                 Hop::View(_) if graph.real_rank(id) != graph.real_rank(operand) => BTreeSet::new(),
-                Hop::View(_) | Hop::Update(..) => {
-                    demand.visits.iter().take(COPIES).map(|visit| Visit { views: extend(visit.views, hop), ..*visit }).collect()
-                }
+                Hop::View(_) | Hop::Update(..) => demand
+                    .visits
+                    .iter()
+                    .take(COPIES)
+                    .map(|visit| Visit { views: extend(visit.views, hop), ..*visit })
+                    .collect(),
             };
             demands[operand].add(Demand { routes: own_routes, visits, loop_depth: demand.loop_depth });
         }

@@ -48,7 +48,11 @@ fn replicable_domains(plan: &Plan) -> Vec<DomainId> {
         None => stmt.bodies().is_empty(),
     };
     let domains = before.iter().filter_map(Stmt::as_sweep).map(|sweep| sweep.domain);
-    if before.iter().all(only_reduces) && !needs_barrier(plan, &[before, after].concat()) { domains.collect() } else { Vec::new() }
+    if before.iter().all(only_reduces) && !needs_barrier(plan, &[before, after].concat()) {
+        domains.collect()
+    } else {
+        Vec::new()
+    }
 }
 
 /// A touch of memory that another might race with.
@@ -176,9 +180,7 @@ impl<'a> Placer<'a> {
             let turns = if a.is_stale || b.is_stale { Turns::Different } else { Turns::Same };
             let is_same_thread = || match a.domain {
                 _ if a.domain != b.domain => false,
-                Some(domain) => {
-                    self.plan.kind(domain) == DomainKind::Flat && graph.is_aligned(a.id, b.id)
-                }
+                Some(domain) => self.plan.kind(domain) == DomainKind::Flat && graph.is_aligned(a.id, b.id),
                 None => a.is_solo && b.is_solo,
             };
             (a.writes || b.writes) && graph.may_overlap(a.id, b.id, turns) && !is_same_thread()

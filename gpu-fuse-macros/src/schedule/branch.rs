@@ -65,11 +65,16 @@ impl Brancher<'_> {
     fn may_move(&self, stmt: &Stmt, is_in_sweep: bool) -> bool {
         let own: Vec<_> = stmt.walk().filter_map(|(stmt, _)| stmt.as_sweep()).flat_map(|sweep| &sweep.folds).collect();
         let has_effect = |(within, _): (&Stmt, _)| {
-            matches!(within, Stmt::Store { .. } | Stmt::Loop { .. }) || matches!(within, Stmt::Feed { fold, .. } if !own.contains(&fold))
+            matches!(within, Stmt::Store { .. } | Stmt::Loop { .. })
+                || matches!(within, Stmt::Feed { fold, .. } if !own.contains(&fold))
         };
         match (stmt.as_let(), stmt.as_sweep()) {
             (Some(id), _) => is_in_sweep || self.graph[id].op.as_load().is_none(),
-            (_, Some(sweep)) => is_in_sweep && self.graph[sweep.folds.first().copied().unwrap_or(Graph::ZERO)].op.as_fold().is_some() && !stmt.walk().any(has_effect),
+            (_, Some(sweep)) => {
+                is_in_sweep
+                    && self.graph[sweep.folds.first().copied().unwrap_or(Graph::ZERO)].op.as_fold().is_some()
+                    && !stmt.walk().any(has_effect)
+            }
             _ => false,
         }
     }
@@ -98,16 +103,23 @@ impl Brancher<'_> {
             // A load must not be put off past a store.
             let writes = stmt.iter().any(|it| self.graph.touches(std::slice::from_ref(it)).any(|touch| touch.writes));
             let is_due = |group: &[(Stmt, Vec<Side>)]| {
-                position == end || writes || group.iter().flat_map(|(stmt, _)| stmt.defined()).any(|id| used.contains(id))
+                position == end
+                    || writes
+                    || group.iter().flat_map(|(stmt, _)| stmt.defined()).any(|id| used.contains(id))
             };
             for side in held.iter().filter(|(_, group)| is_due(group)).map(|(&side, _)| side).collect::<Vec<_>>() {
                 let group = held.remove(&side).expect("it is held");
                 let values = group.iter().flat_map(|(stmt, _)| stmt.defined()).copied();
-                let escaping: HashSet<_> = values.filter(|id| last_uses.get(id).is_some_and(|&at| at >= position)).collect();
+                let escaping: HashSet<_> =
+                    values.filter(|id| last_uses.get(id).is_some_and(|&at| at >= position)).collect();
                 group.iter().flat_map(|(stmt, _)| stmt.defined()).for_each(|id| _ = to_come.remove(id));
                 let is_known = !to_come.contains(&side.0);
                 let body = self.gather(group, &escaping);
-                out.extend(if is_known && self.cost(&body) >= WORTH_A_BRANCH { self.under(side, body, escaping) } else { body });
+                out.extend(if is_known && self.cost(&body) >= WORTH_A_BRANCH {
+                    self.under(side, body, escaping)
+                } else {
+                    body
+                });
             }
             stmt.iter().flat_map(Stmt::defined).for_each(|id| _ = to_come.remove(id));
             out.extend(stmt);

@@ -51,7 +51,8 @@ fn search(graph: &Graph, body: &mut [Stmt], position: Position) {
 /// Whether `total` is a fault code that goes into the status on every path through `rest`. Any other use of it then
 /// matters only in a call that fails.
 fn is_only_a_fault(graph: &Graph, total: ExprId, rest: &[Stmt]) -> bool {
-    let includes = |value: ExprId| graph.reachable([value], |id| graph[id].op.as_prim() == Some(Prim::Maximum)).contains(&total);
+    let includes =
+        |value: ExprId| graph.reachable([value], |id| graph[id].op.as_prim() == Some(Prim::Maximum)).contains(&total);
     let jumps = |side: &[Stmt]| walk(side).any(|(stmt, _)| matches!(stmt, Stmt::Jump(_)));
     if graph[total].op.as_fold().is_none_or(|fold| fold.reducer != Reducer::Max) {
         return false;
@@ -67,7 +68,9 @@ fn is_only_a_fault(graph: &Graph, total: ExprId, rest: &[Stmt]) -> bool {
         if status.is_some_and(includes) {
             return true;
         }
-        if matches!(stmt, Stmt::Jump(_)) || stmt.bodies().iter().any(|side| jumps(side) && !is_only_a_fault(graph, total, side)) {
+        if matches!(stmt, Stmt::Jump(_))
+            || stmt.bodies().iter().any(|side| jumps(side) && !is_only_a_fault(graph, total, side))
+        {
             return false;
         }
     }

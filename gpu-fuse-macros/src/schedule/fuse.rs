@@ -102,7 +102,8 @@ fn soonest(graph: &Graph, (earlier, its_needs): (&Task, &Needs), (later, needs):
     let overlaps = |a: ExprId, b: ExprId| graph.may_overlap(a, b, Turns::Same);
     // Equal subscripts do not always mean equal spaces: the offsets of segments are read over one that is not the
     // task's.
-    let may_share = !later.nest.is_empty() && earlier.nest.first() == later.nest.first() && earlier.guard == later.guard;
+    let may_share =
+        !later.nest.is_empty() && earlier.nest.first() == later.nest.first() && earlier.guard == later.guard;
     let if_elementwise = |is_so: bool| if is_so && may_share { Soonest::SamePhase } else { Soonest::NextLevel };
     let mut found = Vec::new();
 

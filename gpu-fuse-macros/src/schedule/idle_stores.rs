@@ -23,7 +23,9 @@ fn search(graph: &Graph, body: &mut [Stmt]) {
         };
         let stores = stmt.walk().filter(|(it, _)| matches!(it, Stmt::Store { .. }));
         let mut stores = Vec::from_iter(stores.map(|(it, _)| as_update(graph, it))).into_iter();
-        let Some(Some((side @ (condition, holds), _))) = stores.next().filter(|_| sweep.folds.is_empty()) else { continue };
+        let Some(Some((side @ (condition, holds), _))) = stores.next().filter(|_| sweep.folds.is_empty()) else {
+            continue;
+        };
         if stores.all(|update| update.is_some_and(|(other, _)| other == side)) {
             let mut taken = vec![stmt.clone()];
             store_new_values(graph, &mut taken);
@@ -38,7 +40,8 @@ fn as_update(graph: &Graph, stmt: &Stmt) -> Option<((ExprId, bool), ExprId)> {
     let &Stmt::Store { place, value } = stmt else { return None };
     let &[condition, a, b] = graph[value].op.as_map(Elementwise::Select)? else { return None };
     let is_old = |id: ExprId| graph[id].op.as_load().is_some() && graph.is_same_place(id, place);
-    (graph.depth(condition) == 0 && is_old(a) != is_old(b)).then(|| ((condition, is_old(b)), if is_old(b) { a } else { b }))
+    (graph.depth(condition) == 0 && is_old(a) != is_old(b))
+        .then(|| ((condition, is_old(b)), if is_old(b) { a } else { b }))
 }
 
 fn store_new_values(graph: &Graph, body: &mut [Stmt]) {

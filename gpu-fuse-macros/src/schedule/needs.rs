@@ -18,7 +18,11 @@ impl Needs {
         let all = graph.reachable(roots, |id| !is_result(id) && !graph.on_host(id));
         let (results, own): (Vec<_>, Vec<_>) = all.into_iter().partition(|&id| is_result(id));
         Needs {
-            reads: own.iter().copied().filter(|&id| graph[id].op.subscript().is_some_and(|it| graph.is_memory(it))).collect(),
+            reads: own
+                .iter()
+                .copied()
+                .filter(|&id| graph[id].op.subscript().is_some_and(|it| graph.is_memory(it)))
+                .collect(),
             results,
             folds: own.into_iter().filter(|&id| graph[id].op.sweep().is_some()).collect(),
         }
@@ -27,7 +31,9 @@ impl Needs {
     pub fn of_task(graph: &Graph, task: &Task) -> Needs {
         let operands = match &task.work {
             Work::Total(id) | Work::Read(id) => graph.operands(*id).to_vec(),
-            Work::Stores(stores) => stores.iter().flat_map(|it| [graph.operands(it.place), &[it.value]].concat()).collect(),
+            Work::Stores(stores) => {
+                stores.iter().flat_map(|it| [graph.operands(it.place), &[it.value]].concat()).collect()
+            }
         };
         let mut needs = Needs::of(graph, operands.into_iter().chain(task.guard));
         if let Work::Read(load) = task.work {

@@ -27,7 +27,14 @@ pub fn nest(tasks: Tasks) -> Plan {
 
     let variables: BTreeSet<_> = walk(&body).filter_map(|(stmt, _)| stmt.variable()).collect();
     let body = variables.into_iter().map(|variable| Stmt::Declare { variable, copy_of: None }).chain(body).collect();
-    Plan { graph: nester.graph, interface, domains: nester.domains, body, accesses: IndexVec::new() }
+    Plan {
+        graph: nester.graph,
+        interface,
+        domains: nester.domains,
+        body,
+        stored: Vec::new(),
+        accesses: IndexVec::new(),
+    }
 }
 
 /// A body that is being written.
@@ -85,7 +92,10 @@ impl Nester<'_> {
             Step::Region(region) => return self.region(*region, later),
             Step::If { condition, sides } => {
                 self.compute(*condition);
-                Stmt::If { condition: *condition, sides: sides.each_ref().map(|side| self.within(|this| this.steps(side))) }
+                Stmt::If {
+                    condition: *condition,
+                    sides: sides.each_ref().map(|side| self.within(|this| this.steps(side))),
+                }
             }
             Step::Loop { label, body } => Stmt::Loop { label: *label, body: self.within(|this| this.steps(body)) },
             Step::Jump(jump) => Stmt::Jump(*jump),
@@ -201,9 +211,7 @@ impl Nester<'_> {
                 Work::Stores(stores) => {
                     let rewrite = |it: &Store| Store { value: forwarding.rewrite(&mut self.graph, it.value), ..*it };
                     for Store { place, value } in stores.iter().map(rewrite).collect::<Vec<_>>() {
-                        let is_replaced = |sink: &Sink| {
-                            matches!(sink.stmt, Stmt::Store { place: earlier, .. } if self.graph.is_same_place(earlier, place))
-                        };
+                        let is_replaced = |sink: &Sink| matches!(sink.stmt, Stmt::Store { place: earlier, .. } if self.graph.is_same_place(earlier, place));
                         pending.sinks.retain(|sink| !is_replaced(sink));
                         pending.sinks.push(Sink { stmt: Stmt::Store { place, value }, columns });
                         forwarding.add(Store { place, value });
@@ -267,7 +275,8 @@ impl Nester<'_> {
         let (graph, mut body) = (&self.graph, self.open.pop().expect("it was opened above").stmts);
         // Every thread of a row's team may read an element that belongs to the row, and only one writes it.
         let is_read = |store: ExprId| graph.touches(&body).any(|read| graph.may_overlap(store, read.id, Turns::Same));
-        let must_wait = self.domains[domain].kind == DomainKind::Rows && graph.touches(&stores).any(|it| is_read(it.id));
+        let must_wait =
+            self.domains[domain].kind == DomainKind::Rows && graph.touches(&stores).any(|it| is_read(it.id));
         body.extend(feeds.into_iter().chain(must_wait.then_some(Stmt::TeamBarrier)).chain(stores));
 
         let is_inner = self.open.len() > 1;
@@ -335,7 +344,7 @@ impl Forwarding {
         let new = stored.map(|store| store.value).unwrap_or_else(|| {
             let mut expr = graph[id].clone();
             expr.op.visit_operands(|operand| *operand = self.rewrite(graph, *operand));
-            graph.add(expr)
+            graph.replace(id, expr)
         });
         *self.rewritten.entry(id).or_insert(new)
     }

@@ -45,7 +45,11 @@ fn choose(plan: &Plan, id: AccessId, kind: DomainKind) -> Option<OnChip> {
         // A copy would go stale if another access wrote the buffer.
         DomainKind::Flat => (is_reused && others.iter().all(|other| !other.writes)).then_some(OnChip::Copy),
         DomainKind::Inner if !subscript.follows(0) => Some(OnChip::Table),
-        DomainKind::Inner if has_own_loop(plan, access.domain?) && (access.writes || others.iter().any(|it| it.writes)) => None,
+        DomainKind::Inner
+            if has_own_loop(plan, access.domain?) && (access.writes || others.iter().any(|it| it.writes)) =>
+        {
+            None
+        }
         DomainKind::Inner => is_reused.then_some(OnChip::Copy),
         DomainKind::Rows | DomainKind::Segments | DomainKind::Prefix | DomainKind::Values | DomainKind::Serial => None,
     }

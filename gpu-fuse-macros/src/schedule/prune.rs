@@ -37,9 +37,14 @@ struct Inputs {
 impl Inputs {
     fn of(graph: &Graph, body: &[Stmt]) -> Inputs {
         let read = |(stmt, _): (&Stmt, _)| {
-            if let Stmt::Read { variable, .. } | Stmt::Declare { copy_of: Some(variable), .. } = *stmt { Some(variable) } else { None }
+            if let Stmt::Read { variable, .. } | Stmt::Declare { copy_of: Some(variable), .. } = *stmt {
+                Some(variable)
+            } else {
+                None
+            }
         };
-        let buffers = graph.touches(body).filter(|touch| !touch.writes).map(|touch| graph.buffer_id(touch.id)).collect();
+        let buffers =
+            graph.touches(body).filter(|touch| !touch.writes).map(|touch| graph.buffer_id(touch.id)).collect();
         Inputs { buffers, variables: walk(body).filter_map(read).collect() }
     }
 }
@@ -92,7 +97,9 @@ impl Pruner<'_> {
                 !totals.is_empty()
             }
             Stmt::If { sides, .. } => sides.iter().any(|side| !side.is_empty()),
-            Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Solo(_) | Stmt::Jump(_) | Stmt::Report(_) => true,
+            Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Solo(_) | Stmt::Jump(_) | Stmt::Report(_) => {
+                true
+            }
         }
     }
 }
@@ -106,9 +113,11 @@ fn drop_unused_domains(plan: &mut Plan) {
             stmt.bodies_mut().iter_mut().for_each(|body| renumber(body, new));
         }
     }
-    let used: BTreeSet<_> = walk(&plan.body).filter_map(|(stmt, _)| stmt.as_sweep()).map(|sweep| sweep.domain).collect();
+    let used: BTreeSet<_> =
+        walk(&plan.body).filter_map(|(stmt, _)| stmt.as_sweep()).map(|sweep| sweep.domain).collect();
     let new: BTreeMap<_, _> = used.into_iter().zip((0..).map(DomainId::new)).collect();
     let old = std::mem::take(&mut plan.domains).into_iter_enumerated().filter(|(id, _)| new.contains_key(id));
-    plan.domains = old.map(|(_, it)| Domain { parent: it.parent.map(|parent| new[&parent]), ..it }).collect::<IndexVec<_, _>>();
+    plan.domains =
+        old.map(|(_, it)| Domain { parent: it.parent.map(|parent| new[&parent]), ..it }).collect::<IndexVec<_, _>>();
     renumber(&mut plan.body, &new);
 }

@@ -16,7 +16,8 @@ pub fn store_repeated(program: &mut Program, plan: &Plan, policy: Policy) -> boo
     let (graph, mut computed) = (&plan.graph, BTreeSet::new());
     let folds = walk(&plan.body).filter_map(|(stmt, _)| stmt.as_sweep()).flat_map(|sweep| &sweep.folds);
     let origins = folds.filter_map(|&id| graph[id].op.as_fold()).filter(|fold| fold.depth > 0).map(|fold| fold.origin);
-    let mut repeated: BTreeSet<_> = origins.filter(|&it| !computed.insert(it)).map(|it| graph.origins[it].node).collect();
+    let mut repeated: BTreeSet<_> =
+        origins.filter(|&it| !computed.insert(it)).map(|it| graph.origins[it].node).collect();
     repeated.retain(|id| !program.stored.contains(id));
     if !repeated.is_empty() && policy != Policy::Generous {
         let sizes = Sizes::of(program);

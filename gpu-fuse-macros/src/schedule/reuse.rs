@@ -23,7 +23,8 @@ pub fn reuse_within_rows(plan: &mut Plan) {
         domain.reused = reused(graph, &row_passes);
         // The maximum's state must still be in scope where the sum is taken.
         let bodies = walk(body).flat_map(|(stmt, _)| stmt.bodies());
-        let siblings = bodies.map(|body| body.iter().filter_map(Stmt::as_sweep).filter(|it| it.domain == id).collect::<Vec<_>>());
+        let siblings =
+            bodies.map(|body| body.iter().filter_map(Stmt::as_sweep).filter(|it| it.domain == id).collect::<Vec<_>>());
         domain.shifted_sums = siblings.flat_map(|row_passes| shifted_sums(graph, &row_passes)).collect();
     }
 }
@@ -55,7 +56,13 @@ fn is_costly(graph: &Graph, id: ExprId) -> bool {
             graph.is_memory(load.subscript) && graph.operands(id).iter().any(|&it| graph.indices(it).has_depth(1))
         }
         Op::Map(Elementwise::Cast | Elementwise::Round | Elementwise::Select, _) => false,
-        Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip | Op::Variable(_) | Op::Fold(_) | Op::Collective(_) => false,
+        Op::Literal(_)
+        | Op::Input(_)
+        | Op::Extent { .. }
+        | Op::Strip
+        | Op::Variable(_)
+        | Op::Fold(_)
+        | Op::Collective(_) => false,
     }
 }
 

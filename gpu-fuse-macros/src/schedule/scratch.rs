@@ -14,6 +14,10 @@ pub fn reuse_scratch(plan: &mut Plan) {
     lives.find(&plan.graph, &plan.body);
     let mut spans: Vec<_> = lives.touched.keys().map(|&buffer| (lives.span(&plan.graph, buffer), buffer)).collect();
     spans.sort_by_key(|(span, buffer)| (*span.start(), *buffer));
+    let arrays = spans.iter().map(|&(_, buffer)| &plan.graph.buffers[buffer]).filter(|buffer| !buffer.shape.is_empty());
+    plan.stored = arrays
+        .map(|it| it.name.clone() + if it.memory == Memory::DoubleBuffer { " (twice, in turns)" } else { "" })
+        .collect();
 
     // For each slot, the buffer that had it last, and until when.
     let (graph, mut slots) = (&mut plan.graph, Vec::<(BufferId, usize)>::new());
@@ -21,7 +25,9 @@ pub fn reuse_scratch(plan: &mut Plan) {
         let own = &graph.buffers[buffer];
         let is_alike = |other: BufferId| {
             let other = &graph.buffers[other];
-            (other.ty, &other.shape, other.memory) == (own.ty, &own.shape, own.memory) && own.oversize.is_none() && other.oversize.is_none()
+            (other.ty, &other.shape, other.memory) == (own.ty, &own.shape, own.memory)
+                && own.oversize.is_none()
+                && other.oversize.is_none()
         };
         let free = slots.iter_mut().filter(|(_, until)| until < span.start());
         match free.max_by_key(|(last, _)| is_alike(*last)) {
@@ -69,7 +75,8 @@ impl Lives {
     /// Where the buffer holds something that is needed. That takes in all of a loop that it enters or leaves.
     fn span(&self, graph: &Graph, buffer: BufferId) -> RangeInclusive<usize> {
         // The halves of a double buffer stay equal outside a window, from one turn to the next.
-        let outlasts_turns = graph.buffers[buffer].outlasts_turns || graph.buffers[buffer].memory == Memory::DoubleBuffer;
+        let outlasts_turns =
+            graph.buffers[buffer].outlasts_turns || graph.buffers[buffer].memory == Memory::DoubleBuffer;
         self.loops.iter().fold(self.touched[&buffer].clone(), |span, own| {
             let [has_start, has_end] = [span.start(), span.end()].map(|position| own.contains(position));
             let is_spanned = has_start != has_end || has_start && outlasts_turns;

@@ -67,13 +67,15 @@ impl Soloist<'_> {
 
     /// `stmt` on one thread, which hands the others the variables that they will read.
     fn alone(&mut self, stmt: Stmt) -> Vec<Stmt> {
-        let assigned = stmt.walk().filter(|(it, _)| matches!(it, Stmt::Assign { .. })).filter_map(|(it, _)| it.variable());
+        let assigned =
+            stmt.walk().filter(|(it, _)| matches!(it, Stmt::Assign { .. })).filter_map(|(it, _)| it.variable());
         let assigned: BTreeSet<_> = assigned.collect();
         let (mut within, mut after) = (vec![stmt], Vec::new());
         let own = reads(&within);
         for variable in assigned.into_iter().filter(|variable| own.get(variable) < self.reads.get(variable)) {
             let (ty, graph) = (self.graph.variables[variable].ty, &mut *self.graph);
-            let buffer = graph.buffers.push(Buffer::new("a scalar", ty, Vec::new(), Memory::Scratch, graph.buffers.next_idx()));
+            let buffer =
+                graph.buffers.push(Buffer::new("a scalar", ty, Vec::new(), Memory::Scratch, graph.buffers.next_idx()));
             let subscript = graph.subscripts.push(Subscript { buffer, indices: Vec::new() });
             let op = Op::Load(Load { subscript, computed: Vec::new(), guard: None, version: 0 });
             let place = graph.add(Expr { op, ty, region: RegionId::ENTRY });

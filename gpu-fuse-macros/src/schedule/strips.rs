@@ -13,7 +13,9 @@
 use crate::array_ir::{Jump, LoopId, RegionId};
 use crate::contract::DomainKind;
 use crate::dag::find_or_push;
-use crate::loop_ir::{BufferId, Domain, Expr, ExprId, Graph, LoopIndex, Op, Plan, SpaceId, Stmt, Sweep, Turns, has_loop, walk};
+use crate::loop_ir::{
+    BufferId, Domain, Expr, ExprId, Graph, LoopIndex, Op, Plan, SpaceId, Stmt, Sweep, Turns, has_loop, walk,
+};
 use crate::ops::Prim;
 use crate::types::Ty;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -21,7 +23,8 @@ use std::mem::take;
 
 pub fn store_in_strips(plan: &mut Plan) {
     let body = take(&mut plan.body);
-    let labels = walk(&body).filter_map(|(stmt, _)| if let Stmt::Loop { label, .. } = stmt { Some(*label + 1) } else { None });
+    let labels =
+        walk(&body).filter_map(|(stmt, _)| if let Stmt::Loop { label, .. } = stmt { Some(*label + 1) } else { None });
     let (next_label, touches) = (labels.max().unwrap_or(LoopId::new(0)), oversize_touches(&plan.graph, &body));
     plan.body = if touches.is_empty() { body } else { Stripper { plan, touches, next_label }.body(body) };
 }
@@ -52,7 +55,9 @@ impl Stripper<'_> {
         let (mut out, mut rest) = (Vec::new(), &body[..]);
         while let Some(stmt) = rest.first() {
             // The shortest stretch from here that has all the touches of its oversize buffers.
-            let is_closed = |&end: &usize| oversize_touches(&self.plan.graph, &rest[..end]).iter().all(|(it, n)| self.touches[it] == *n);
+            let is_closed = |&end: &usize| {
+                oversize_touches(&self.plan.graph, &rest[..end]).iter().all(|(it, n)| self.touches[it] == *n)
+            };
             let is_start = stmt.as_sweep().is_some() && !oversize_touches(&self.plan.graph, &rest[..1]).is_empty();
             let end = (1..=rest.len()).take_while(|_| is_start).find(is_closed);
             if let Some((end, stripped)) = end.and_then(|end| Some((end, self.strip(&rest[..end])?))) {
@@ -74,19 +79,26 @@ impl Stripper<'_> {
     fn divide(&self, stmts: &[Stmt]) -> Option<(Vec<Stmt>, Vec<Stmt>)> {
         let (plan, graph, mut sweeps, mut others) = (&*self.plan, &self.plan.graph, Vec::new(), Vec::new());
         for stmt in stmts {
-            let is_tied = !oversize_touches(graph, std::slice::from_ref(stmt)).is_empty() || sweeps.iter().any(|it| conflict(graph, it, stmt));
+            let is_tied = !oversize_touches(graph, std::slice::from_ref(stmt)).is_empty()
+                || sweeps.iter().any(|it| conflict(graph, it, stmt));
             if !is_tied && matches!(stmt, Stmt::Let(_) | Stmt::Sweep(_) | Stmt::Combine(_)) {
                 others.push(stmt.clone());
                 continue;
             }
-            let is_plain = |it: &&Sweep| it.folds.is_empty() && matches!(plan.kind(it.domain), DomainKind::Flat | DomainKind::Rows);
+            let is_plain = |it: &&Sweep| {
+                it.folds.is_empty() && matches!(plan.kind(it.domain), DomainKind::Flat | DomainKind::Rows)
+            };
             stmt.as_sweep().filter(is_plain).filter(|it| !has_loop(&it.body))?;
             sweeps.push(stmt.clone());
         }
         // A row that is done again must find what it found before.
         let spoils = |reader: &Stmt, writer: &Stmt| {
             let mut stores = graph.touches(std::slice::from_ref(writer)).filter(|it| it.writes);
-            stores.any(|store| graph.touches(std::slice::from_ref(reader)).any(|it| !it.writes && graph.may_overlap(store.id, it.id, Turns::Same)))
+            stores.any(|store| {
+                graph
+                    .touches(std::slice::from_ref(reader))
+                    .any(|it| !it.writes && graph.may_overlap(store.id, it.id, Turns::Same))
+            })
         };
         let can_repeat = (0..sweeps.len()).all(|k| !sweeps[k..].iter().any(|writer| spoils(&sweeps[k], writer)));
         (can_repeat && graph.are_rows_apart(&sweeps, 0)).then_some((sweeps, others))
@@ -101,7 +113,8 @@ impl Stripper<'_> {
         let mut axes = BTreeMap::new();
         for touch in graph.touches(&sweeps) {
             let (subscript, buffer) = (&graph.subscripts[touch.subscript], graph.buffer_of(touch.subscript));
-            let along: Vec<_> = subscript.indices.iter().enumerate().filter(|(_, it)| it.term.is_some_and(is_row)).collect();
+            let along: Vec<_> =
+                subscript.indices.iter().enumerate().filter(|(_, it)| it.term.is_some_and(is_row)).collect();
             if along.iter().any(|(_, index)| index.is_computed) {
                 return None;
             }
@@ -116,7 +129,10 @@ impl Stripper<'_> {
         }
 
         let rows = rows_of_a_strip(graph, &axes, count);
-        axes.iter().for_each(|(&buffer, &axis)| graph.buffers[buffer].shape[axis] = rows);
+        axes.iter().for_each(|(&buffer, &axis)| {
+            graph.buffers[buffer].shape[axis] = rows;
+            graph.buffers[buffer].name += " (a strip of rows at a time)";
+        });
         let mut shorten = |space: SpaceId| {
             let extents = [&[rows], &graph.spaces[space][1..]].concat();
             (space, find_or_push(&mut graph.spaces, extents))
@@ -143,7 +159,11 @@ impl Stripper<'_> {
         let step = [Stmt::Let(end), Stmt::Let(is_done), exit, Stmt::Let(next), Stmt::Assign { variable, value: next }];
         let body = [Stmt::Read { id: first, variable }].into_iter().chain(offsets).chain(sweeps).chain(step);
         let body = body.chain([Stmt::Jump(Jump::Continue(label))]).collect();
-        out.extend([Stmt::Declare { variable, copy_of: None }, Stmt::Assign { variable, value: Graph::ZERO }, Stmt::Loop { label, body }]);
+        out.extend([
+            Stmt::Declare { variable, copy_of: None },
+            Stmt::Assign { variable, value: Graph::ZERO },
+            Stmt::Loop { label, body },
+        ]);
         Some(out)
     }
 }
@@ -188,9 +208,11 @@ impl Shifter<'_> {
         match *stmt {
             Stmt::Let(id) => Stmt::Let(self.expr(id)),
             Stmt::Store { place, value } => Stmt::Store { place: self.expr(place), value: self.expr(value) },
-            Stmt::Feed { fold, value, position } => {
-                Stmt::Feed { fold: self.expr(fold), value: self.expr(value), position: position.map(|it| self.expr(it)) }
-            }
+            Stmt::Feed { fold, value, position } => Stmt::Feed {
+                fold: self.expr(fold),
+                value: self.expr(value),
+                position: position.map(|it| self.expr(it)),
+            },
             Stmt::Sweep(Sweep { domain, ref folds, ref body }) => {
                 let folds = folds.iter().map(|&fold| self.expr(fold)).collect();
                 Stmt::Sweep(Sweep { domain, folds, body: body.iter().map(|stmt| self.stmt(stmt)).collect() })
@@ -206,7 +228,8 @@ impl Shifter<'_> {
         let mut expr = self.graph[id].clone();
         expr.op.visit_operands(|operand| *operand = self.expr(*operand));
         if let Op::Load(load) = &mut expr.op {
-            let (mut subscript, mut computed) = (self.graph.subscripts[load.subscript].clone(), take(&mut load.computed).into_iter());
+            let (mut subscript, mut computed) =
+                (self.graph.subscripts[load.subscript].clone(), take(&mut load.computed).into_iter());
             let is_strip = self.graph.buffers[subscript.buffer].oversize.is_some();
             for index in &mut subscript.indices {
                 load.computed.extend(index.is_computed.then(|| computed.next()).flatten());
@@ -221,7 +244,7 @@ impl Shifter<'_> {
             }
             load.subscript = find_or_push(&mut self.graph.subscripts, subscript);
         }
-        let new = self.graph.add(expr);
+        let new = self.graph.replace(id, expr);
         *self.known.entry(id).or_insert(new)
     }
 }

@@ -227,8 +227,7 @@ impl<'a> Call<'a> {
         };
         if let Some(stream) = self.device.stream() {
             // SAFETY: the caller's promise.
-            let launched =
-                unsafe { cuda::launch(stream, &function.variants, &mut arguments, key, operands, fill) }?;
+            let launched = unsafe { cuda::launch(stream, &function.variants, &mut arguments, key, operands, fill) }?;
             explain::record(|| explain::Kernel::on_gpu(&arguments, key, &launched));
             return launched.wait(stream, &arguments, results);
         }

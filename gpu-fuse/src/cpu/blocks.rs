@@ -189,7 +189,8 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
     #[inline(never)]
     fn next_in_band(&mut self) {
         let (at, band) = (&mut self.block.at, &mut self.band);
-        let (height, extent) = (if matches!(self.order, Order::Patches) { PATCH_ROWS } else { 1 }, at.extents[0] as usize);
+        let (height, extent) =
+            (if matches!(self.order, Order::Patches) { PATCH_ROWS } else { 1 }, at.extents[0] as usize);
         if band.start == band.end {
             at.advance(at.len);
         } else if at.index[1] + height < band.end {
@@ -234,12 +235,18 @@ mod tests {
         for extents in [[300, 37, 2], [17, 70, 3], [3, 5, 40], [1000, 2, 1]] {
             let count = extents.iter().product::<u64>() as usize;
             for (start, end, most) in [(0, count, 64), (5, count - 7, 16), (count / 3, count / 2, 1024)] {
-                for (order, way) in [(Order::Strips, 0), (Order::Patches, 0), (Order::Rows, 0), (Order::Rows, 1), (Order::Rows, 2)] {
-                    let mut blocks = Blocks::<3>::new(&Span { extents: &extents, start, end, total: 0, work: 0, order }, most);
-                    let (mut seen, advance) = (Vec::new(), [Blocks::advance, Blocks::advance_in_row, Blocks::advance_folded][way]);
+                for (order, way) in
+                    [(Order::Strips, 0), (Order::Patches, 0), (Order::Rows, 0), (Order::Rows, 1), (Order::Rows, 2)]
+                {
+                    let mut blocks =
+                        Blocks::<3>::new(&Span { extents: &extents, start, end, total: 0, work: 0, order }, most);
+                    let (mut seen, advance) =
+                        (Vec::new(), [Blocks::advance, Blocks::advance_in_row, Blocks::advance_folded][way]);
                     while let Some(at) = advance(&mut blocks) {
                         assert!(at.len <= most && at.is_in_row() == (at.len <= at.row()));
-                        seen.extend((0..at.terms).flat_map(|term| positions(**at).into_iter().map(move |k| k + term * at.gap)));
+                        seen.extend(
+                            (0..at.terms).flat_map(|term| positions(**at).into_iter().map(move |k| k + term * at.gap)),
+                        );
                     }
                     seen.sort_unstable();
                     assert_eq!(seen, Vec::from_iter(start..end), "{extents:?} from {start}");

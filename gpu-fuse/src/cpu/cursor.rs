@@ -136,7 +136,11 @@ impl<T: Stored> Cursor<'_, T> {
     /// The commonest kind of run, which takes a few instructions to find, and so no call: part of a row, of a
     /// type that is its own `Compute`.
     #[inline(always)]
-    pub(super) unsafe fn plain_run<const RANK: usize>(self, slot: usize, at: &RankedBlock<RANK>) -> Option<*mut T::Compute> {
+    pub(super) unsafe fn plain_run<const RANK: usize>(
+        self,
+        slot: usize,
+        at: &RankedBlock<RANK>,
+    ) -> Option<*mut T::Compute> {
         // SAFETY: the caller's layout promise. No element is touched.
         unsafe {
             let is_plain = !T::WIDENS && at.is_in_row() && self.stride(slot) == 1;
@@ -176,7 +180,9 @@ impl<T: Stored> Cursor<'_, T> {
             match self.run(slot, at) {
                 Some(first) if may_borrow && !T::WIDENS => return std::slice::from_raw_parts(first.cast(), at.len),
                 Some(first) => T::widen_block(std::slice::from_raw_parts(first, at.len), buffer),
-                None if self.strides[slot] == 0 && at.len <= at.row() => return splat(self.moved_to(slot, at).get(true), buffer),
+                None if self.strides[slot] == 0 && at.len <= at.row() => {
+                    return splat(self.moved_to(slot, at).get(true), buffer);
+                }
                 None if T::WIDENS => {
                     let mut stored = LaneBuffer::<T, MAX_LANES>::UNINIT;
                     let stored = stored.take(at.len);
@@ -196,7 +202,9 @@ impl<T: Stored> Cursor<'_, T> {
         unsafe {
             match lanes {
                 [lane] => _ = lane.write(self.get(true)),
-                _ if stride == 1 && !T::WIDENS => self.element.copy_to_nonoverlapping(lanes.as_mut_ptr().cast(), lanes.len()),
+                _ if stride == 1 && !T::WIDENS => {
+                    self.element.copy_to_nonoverlapping(lanes.as_mut_ptr().cast(), lanes.len())
+                }
                 _ if stride == 1 => T::widen_block(std::slice::from_raw_parts(self.element, lanes.len()), lanes),
                 _ => {
                     let cursor = Cursor { element: self.element, strides: &[stride as u64] };

@@ -32,7 +32,8 @@ pub fn lane_depth(arguments: &Arguments, index: usize, has_tiles: &[bool]) -> us
         let run = arguments.extents(domain)[0].clamp(1, MAX_LANES as u64);
         let block = BLOCK / run as f32 / if has_tiles && run >= LONG_ROW { TERMS_OF_A_TILE } else { 1.0 };
         let is_copied = |it: &&Use| {
-            arguments.stride(it.strides, 0).unsigned_abs() > 1 && !matches!(plan.accesses[it.access].memory, Memory::Positions(_))
+            arguments.stride(it.strides, 0).unsigned_abs() > 1
+                && !matches!(plan.accesses[it.access].memory, Memory::Positions(_))
         };
         let copies = domain.uses.iter().filter(is_copied).map(|it| {
             let own = plan.accesses[it.access].domain.unwrap_or(index);
@@ -53,7 +54,9 @@ fn uses_of_panel(arguments: &Arguments, access: &Use, lanes: &Domain, own: usize
         return 1;
     }
     let between = terms.parent.map(|parent| &plan.domains[parent]).filter(|&it| !std::ptr::eq(it, lanes));
-    let stands_still = |domain: &&Domain| domain.uses.iter().any(|it| it.access == access.access && arguments.stride(it.strides, 0) == 0);
+    let stands_still = |domain: &&Domain| {
+        domain.uses.iter().any(|it| it.access == access.access && arguments.stride(it.strides, 0) == 0)
+    };
     match (between, arguments.extents(lanes)) {
         (Some(_), _) => between.filter(stands_still).map_or(1, |domain| arguments.count(domain)),
         (None, &[_, rows, ..]) if arguments.stride(access.strides, 1) == 0 => rows.min(ROWS_OF_A_STRIP),

@@ -37,7 +37,8 @@ impl<T: Stored> Cursor<'_, T> {
             if !at.is_in_row() {
                 return self.copy_rolled_rows(slot, at, rolls, buffer);
             }
-            let (start, positions) = (self.at(slot, at), rolls.map(|it| it.positions.0.at(it.positions.1, at).position()));
+            let (start, positions) =
+                (self.at(slot, at), rolls.map(|it| it.positions.0.at(it.positions.1, at).position()));
             let (first, stride, len) = start.slice(slot, rolls, positions, 0, at.len);
             if may_borrow && !T::WIDENS && (stride, len) == (1, at.len) {
                 return std::slice::from_raw_parts(first.address().cast(), buffer.len());
@@ -51,7 +52,13 @@ impl<T: Stored> Cursor<'_, T> {
     ///
     /// As for [`Cursor::read_rolled`].
     #[inline(never)]
-    unsafe fn copy_rolled_rows<'b, const N: usize>(self, slot: usize, at: &Block, rolls: &[Roll; N], buffer: &'b mut Lanes<T>) -> &'b [T::Compute] {
+    unsafe fn copy_rolled_rows<'b, const N: usize>(
+        self,
+        slot: usize,
+        at: &Block,
+        rolls: &[Roll; N],
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
         let mut rest = *at;
         // SAFETY: the caller's promises. The rows are the block's elements, and cover its lanes.
         unsafe {
@@ -71,7 +78,13 @@ impl<T: Stored> Cursor<'_, T> {
     ///
     /// The lanes are elements of one row, which may be read.
     #[inline(never)]
-    unsafe fn copy_rolled_row<const N: usize>(self, slot: usize, rolls: &[Roll; N], positions: [usize; N], lanes: &mut Lanes<T>) {
+    unsafe fn copy_rolled_row<const N: usize>(
+        self,
+        slot: usize,
+        rolls: &[Roll; N],
+        positions: [usize; N],
+        lanes: &mut Lanes<T>,
+    ) {
         let mut done = 0;
         while done < lanes.len() {
             // SAFETY: the caller's promise. A slice is some of those elements.
@@ -90,14 +103,22 @@ impl<T: Stored> Cursor<'_, T> {
     ///
     /// The slots are those of the access.
     #[inline(always)]
-    unsafe fn slice<const N: usize>(mut self, slot: usize, rolls: &[Roll; N], positions: [usize; N], lane: usize, most: usize) -> (Self, usize, usize) {
+    unsafe fn slice<const N: usize>(
+        mut self,
+        slot: usize,
+        rolls: &[Roll; N],
+        positions: [usize; N],
+        lane: usize,
+        most: usize,
+    ) -> (Self, usize, usize) {
         // SAFETY: the caller's promise. No element is touched.
         unsafe {
             let (mut stride, mut len) = (self.stride(slot), most);
             self = self.by(slot, lane);
             for (roll, first) in rolls.iter().zip(positions) {
                 let step = roll.positions.0.stride(roll.positions.1);
-                let index = Integer::wrap(first.wrapping_add(lane.wrapping_mul(step)).wrapping_add(roll.ahead), roll.extent);
+                let index =
+                    Integer::wrap(first.wrapping_add(lane.wrapping_mul(step)).wrapping_add(roll.ahead), roll.extent);
                 len = len.min(match step as isize {
                     0 => most,
                     1 => roll.extent - index,

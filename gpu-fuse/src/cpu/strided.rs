@@ -76,14 +76,18 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
 pub(super) unsafe fn transpose<U: Copy>(from: (*mut U, usize), to: (*mut U, usize), rows: usize, columns: usize) {
     /// The optimiser turns a square of this side into shuffles.
     const SIDE: usize = 4;
-    let at = |(first, stride): (*mut U, usize), i: usize, j: usize| first.wrapping_add(i.wrapping_mul(stride)).wrapping_add(j);
+    let at = |(first, stride): (*mut U, usize), i: usize, j: usize| {
+        first.wrapping_add(i.wrapping_mul(stride)).wrapping_add(j)
+    };
     let (whole_rows, whole_columns) = (rows / SIDE * SIDE, columns / SIDE * SIDE);
     // SAFETY: the caller's promise. The squares and the two edges are those elements.
     unsafe {
         for i in (0..whole_rows).step_by(SIDE) {
             for j in (0..whole_columns).step_by(SIDE) {
                 let square: [[U; SIDE]; SIDE] = std::array::from_fn(|k| at(from, i + k, j).cast::<[U; SIDE]>().read());
-                (0..SIDE).for_each(|k| at(to, j + k, i).cast::<[U; SIDE]>().write(std::array::from_fn(|own| square[own][k])));
+                (0..SIDE).for_each(|k| {
+                    at(to, j + k, i).cast::<[U; SIDE]>().write(std::array::from_fn(|own| square[own][k]))
+                });
             }
         }
         (whole_columns..columns).for_each(|j| copy(at(from, 0, j), from.1, at(to, j, 0), 1, whole_rows));
@@ -103,9 +107,17 @@ unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &Block, lanes: 
         let (memory, lanes) = ((memory.wrapping_add(offset(strides, at)), strides[0] as usize), (lanes, at.width));
         let height = at.len / at.width;
         // The next patch is below this one.
-        (0..at.width).for_each(|k| prefetch(memory.0.wrapping_add(k.wrapping_mul(memory.1).wrapping_add(2 * height - 1)).cast(), 1));
+        (0..at.width).for_each(|k| {
+            prefetch(memory.0.wrapping_add(k.wrapping_mul(memory.1).wrapping_add(2 * height - 1)).cast(), 1)
+        });
         // SAFETY: the caller's promise. The columns of a patch are its elements.
-        return unsafe { if is_load { transpose(memory, lanes, at.width, height) } else { transpose(lanes, memory, height, at.width) } };
+        return unsafe {
+            if is_load {
+                transpose(memory, lanes, at.width, height)
+            } else {
+                transpose(lanes, memory, height, at.width)
+            }
+        };
     }
     // The commonest strides get a loop each, since the optimiser turns a constant stride into shuffles.
     macro_rules! with_steps {

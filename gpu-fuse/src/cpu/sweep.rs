@@ -122,7 +122,10 @@ impl<'a> Span<'a> {
     /// The same, for a sweep whose lanes go to tiles.
     #[inline]
     pub fn in_strips(&self) -> Self {
-        Span { order: if self.extents.len() > 1 && self.extents[0] >= LONG_ROW { Order::Strips } else { Order::Rows }, ..*self }
+        Span {
+            order: if self.extents.len() > 1 && self.extents[0] >= LONG_ROW { Order::Strips } else { Order::Rows },
+            ..*self
+        }
     }
 
     /// How many elements it has.
@@ -155,7 +158,9 @@ impl<'a> Span<'a> {
     fn share<A: Accumulators>(&self, has_lanes: bool, sums: &mut A, body: &(dyn Fn(&Span, &mut A) + Sync)) {
         match self.chunk(has_lanes) {
             // Without accumulators, no bit depends on the cuts.
-            chunk if chunk < self.end && !(size_of::<A>() == 0 && is_single()) => in_chunks(self, chunk, sums, &|_, span, sums| body(span, sums)),
+            chunk if chunk < self.end && !(size_of::<A>() == 0 && is_single()) => {
+                in_chunks(self, chunk, sums, &|_, span, sums| body(span, sums))
+            }
             _ => {
                 body(self, sums);
                 fence();
@@ -226,7 +231,8 @@ impl Arguments<'_> {
 
     /// Whether a flat sweep goes down the columns of some array, and its second axis along the rows.
     fn transposes(&self, domain: &Domain) -> bool {
-        let is_transposed = |it: &Use| self.stride(it.strides, 1) == 1 && self.stride(it.strides, 0).unsigned_abs() >= LONG_ROW;
+        let is_transposed =
+            |it: &Use| self.stride(it.strides, 1) == 1 && self.stride(it.strides, 0).unsigned_abs() >= LONG_ROW;
         let is_wide = self.extents(domain)[..2].iter().all(|&extent| extent >= LONG_ROW);
         domain.kind == DomainKind::Flat && is_wide && domain.uses.iter().any(is_transposed)
     }

@@ -172,7 +172,9 @@ impl Arguments<'_> {
     pub(crate) fn is_affordable(&self, largest: impl FnOnce() -> u64) -> bool {
         let (mut elements, mut pays) = (None, false);
         for (array, oversize) in self.plan.scratch.iter().filter_map(|it| Some((it, it.oversize.as_ref()?))) {
-            elements = elements.max(Some(0u64)).map(|sum| sum.saturating_add(product(self.values, array.shape).unwrap_or(u64::MAX)));
+            elements = elements
+                .max(Some(0u64))
+                .map(|sum| sum.saturating_add(product(self.values, array.shape).unwrap_or(u64::MAX)));
             pays |= oversize.repeats.is_none_or(|repeats| self.values[repeats as usize] > FEW_REPEATS);
         }
         elements.is_none_or(|elements| pays && elements <= BUDGET.max(largest().saturating_mul(BUDGET_IN_ARRAYS)))

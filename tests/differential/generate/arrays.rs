@@ -62,7 +62,14 @@ impl Generator {
     pub(super) fn position(&mut self, extent: Extent, depth: usize) -> Option<Pick> {
         let counters = self.locals.iter().filter(|local| local.below == Some(extent));
         if let Some(counter) = self.random.pick_any(counters).filter(|_| self.random.percent(85)) {
-            return Some(Pick::At(Expr::Name(counter.name.clone())));
+            // A neighbour is out of range at one end, unless the loop stops short of that.
+            let counter = Expr::Name(counter.name.clone());
+            let is_moved = self.random.percent(8);
+            return Some(Pick::At(if is_moved {
+                Expr::call(self.random.word("- - +"), [counter, Expr::int(1)])
+            } else {
+                counter
+            }));
         }
         if extent != Extent::Unit && self.random.percent(20) {
             return self.indices(extent, &[], depth).map(Pick::At);
@@ -157,8 +164,16 @@ impl Generator {
             operand.shape.extend((0..self.random.pick(&[0, 0, 0, 1, 1, 2])).map(|_| self.any_extent()));
             suffix = "";
         }
+        let mut axes = vec![k];
+        if suffix == "_axis"
+            && self.random.percent(30)
+            && let Some((wider, second)) = self.widened(&operand)
+        {
+            (operand, axes) = (wider, vec![k + usize::from(second <= k), second]);
+        }
         let mut args = vec![self.expr(&operand, depth)];
-        args.extend((!suffix.is_empty()).then(|| self.axis(k, operand.shape.len())));
+        let mut axes: Vec<_> = axes.into_iter().map(|k| self.axis(k, operand.shape.len())).collect();
+        args.extend((!suffix.is_empty()).then(|| if axes.len() == 1 { axes.remove(0) } else { Expr::List(axes) }));
         let result = self.call(&format!("{op}{suffix}"), args);
         Some(self.convert(result, to, of.ty))
     }
@@ -194,6 +209,32 @@ impl Generator {
         };
         let args: Vec<Expr> = shapes.iter().map(|shape| self.expr(&of.shaped(shape), depth)).collect();
         Some(self.call(op, args))
+    }
+
+    /// Weights for all pairs of two matrices' rows, applied to a third, as in attention.
+    pub(super) fn pairwise(&mut self, of: &Type, depth: usize) -> Option<Expr> {
+        let &[rows, columns] = plain(of).filter(|_| of.ty != Ty::Bool)? else { return None };
+        let (others, inner) = (self.any_extent(), self.any_extent());
+        let [a, b, c] = [[rows, inner], [others, inner], [others, columns]]
+            .map(|shape| self.expr(&of.shaped(&shape), depth.min(1)));
+        let along = |name: &str, x: Expr, axis: i64| Expr::Method(name.into(), vec![x, Expr::int(axis)]);
+        let scores = along("sum_axis", Expr::call(self.random.word("* -"), [along("insert_axis", a, 1), b]), 2);
+        let axis = self.random.pick(&[1, 1, 1, 0]);
+        let weights = if self.random.percent(50) {
+            Expr::call("-", [scores.clone(), along("sum_keepdim", scores, axis)])
+        } else {
+            scores
+        };
+        Some(along("sum_axis", Expr::call("*", [along("insert_axis", weights, 2), c]), 1))
+    }
+
+    /// A slice whose start the kernel computes, written as a gather.
+    pub(super) fn window(&mut self, of: &Type, depth: usize) -> Option<Expr> {
+        let (&extent, spare) = (plain(of)?.first()?, self.random.between(0, 3));
+        let table = self.expr(&of.shaped(&spliced(&of.shape, 0, 1, &[extent.plus(spare)?])), depth);
+        let choices = Expr::int(spare + self.random.pick(&[1, 1, 1, 1, 1, 2]));
+        let start = Expr::call("%", [self.expr(&Type::new(Ty::Usize, &[]), 0), choices]);
+        Some(table.index(vec![Pick::At(Expr::call("+", [Expr::call("arange", [self.length(extent)]), start]))]))
     }
 
     pub(super) fn rearrangement(&mut self, of: &Type, depth: usize) -> Option<Expr> {

@@ -22,10 +22,12 @@ const ELEMENTWISE: [(usize, Form); 5] = [
     (4, Generator::closure_call),
 ];
 
-const WHOLE_ARRAY: [(usize, Form); 8] = [
+const WHOLE_ARRAY: [(usize, Form); 10] = [
     (2, Generator::normalisation),
     (8, Generator::reduction),
     (2, Generator::linear_algebra),
+    (2, Generator::pairwise),
+    (1, Generator::window),
     (5, Generator::rearrangement),
     (3, Generator::selection),
     (2, Generator::gather),
@@ -87,13 +89,14 @@ pub fn generate(seed: u64, has_decoys: bool) -> Program {
     let all = [&Ty::FLOATS[..], &Ty::INTEGERS, &[Ty::F32, Ty::F32, Ty::F64, Ty::I32, Ty::Bool]].concat();
     let types: Vec<Ty> = (0..random.between(1, 3)).map(|_| random.pick(&all)).collect();
     let mut extents: Vec<Extent> = (0..=random.below(FREE)).map(|id| Extent::Free { id, plus: 0, step: 1 }).collect();
-    extents.extend(random.percent(20).then(|| Extent::Fixed(random.between(1, 4))));
+    extents.extend(random.percent(35).then(|| Extent::Fixed(random.between(1, 4))));
     let generic = (types[0].is_float() && random.percent(20)).then_some(types[0]);
     let helpers_generic = generic.or((types[0].is_float() && random.percent(50)).then_some(types[0]));
+    let declares = random.percent(75);
     let generator = Generator {
         random,
         program: Program { seed, is_module, ..Program::default() },
-        function: Function { name: "f".into(), generic, ..Function::default() },
+        function: Function { name: "f".into(), generic, declares, ..Function::default() },
         open_helpers: 0,
         helpers_generic,
         has_decoys,

@@ -113,6 +113,13 @@ impl Generator {
             3 if ty.is_float() => ("powi", vec![bare(Ty::I32, self.random.between(-2, 3))]),
             3 => ("pow", vec![bare(Ty::U32, self.random.between(0, 5))]),
             4 if ty.is_float() => ("mul_add", vec![self.operand(of, depth), self.operand(of, depth)]),
+            5 if ty.is_float() && self.random.percent(40) => (
+                "powf",
+                vec![Expr::Bare(
+                    ty,
+                    Num::exactly(self.random.pick(&[2.0, 3.0, 4.0, 0.5, -0.5, -1.0, -2.0, 1.0, 0.0, 1.5])),
+                )],
+            ),
             5 if ty.is_float() => (self.random.word("copysign powf hypot atan2"), vec![self.operand(of, depth)]),
             6 | 7 if ty.is_float() => (self.random.word(APPROXIMATE), vec![]),
             _ if ty.is_float() => (self.random.word(EXACT), vec![]),

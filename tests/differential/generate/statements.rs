@@ -13,13 +13,15 @@ impl Generator {
         let mut statements = Vec::new();
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
-            let forms: [(usize, Form); 11] = [
+            let forms: [(usize, Form); 13] = [
                 (if depth == 2 { 8 } else { 4 }, Self::binding),
                 (1, Self::closure),
                 (8, Self::assignment),
                 (3, Self::snapshot),
                 (usize::from(!self.only_elementwise), Self::shifted_reductions),
                 (2, Self::exchange),
+                (usize::from(!self.only_elementwise) * (1 + self.loops.len()), Self::trial),
+                (usize::from(!self.only_elementwise) * (1 + depth) * nests, Self::row_loop),
                 (if self.only_elementwise { 0 } else { 1 + 3 * self.loops.len() }, Self::stencil),
                 (3 * nests, Self::branch),
                 ((2 + 3 * depth) * nests, Self::repetition),
@@ -117,7 +119,11 @@ impl Generator {
     }
 
     fn assignment(&mut self, _: usize) -> Option<Vec<Stmt>> {
-        let Variable { name, mut of, .. } = self.any_mutable()?;
+        let variable = self.any_mutable()?;
+        self.assignment_to(variable)
+    }
+
+    fn assignment_to(&mut self, Variable { name, mut of, .. }: Variable) -> Option<Vec<Stmt>> {
         let mut picks = Vec::new();
         if !self.only_elementwise && self.random.percent(50) {
             for extent in std::mem::take(&mut of.shape) {
@@ -145,6 +151,51 @@ impl Generator {
         let mutable = self.random.percent(25);
         self.declare(&name, variable.of, mutable, None);
         Some(vec![Stmt::Let { mutable, bindings: vec![(name, Expr::Name(variable.name))] }])
+    }
+
+    /// Changes a copy of a variable, and keeps the change if a scalar says so.
+    fn trial(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let (variable, name) = (self.any_mutable()?, self.name("v"));
+        let change = self.assignment_to(Variable { name: name.clone(), ..variable.clone() })?;
+        let (old, new) = (Expr::Name(variable.name.clone()), Expr::Name(name.clone()));
+        let copy = Stmt::Let { mutable: true, bindings: vec![(name, old.clone())] };
+        let value = Expr::If(Box::new(if self.random.percent(70) {
+            [self.condition(), new, old]
+        } else {
+            [self.condition(), old, new]
+        }));
+        Some([vec![copy], change, vec![Stmt::Assign { name: variable.name, picks: vec![], op: "", value }]].concat())
+    }
+
+    /// A loop in which each row of a matrix depends on that row alone.
+    fn row_loop(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let Variable { name, of, .. } = self.any_mutable().filter(|it| it.of.ty != Ty::Bool)?;
+        let &[rows, columns] = &of.shape[..] else { return None };
+        if of.shape.contains(&Extent::Unit) {
+            return None;
+        }
+        let (x, mut body) = (Expr::Name(name.clone()), Vec::new());
+        let along = |name: &str, x: Expr, axis: i64| Expr::Method(name.into(), vec![x, Expr::int(axis)]);
+        for _ in 0..self.random.between(1, 3) {
+            let mut picks = Vec::new();
+            let value = match self.random.below(4) {
+                0 => Expr::call("-", [x.clone(), along(self.random.word("sum_keepdim max_keepdim"), x.clone(), 1)]),
+                1 => Expr::call("+", [self.shuffled(x.clone(), 1, 2), self.expr(&of, 0)]),
+                2 => {
+                    let matrices = self.expr(&of.shaped(&[rows, columns, columns]), 0);
+                    along("sum_axis", Expr::call("*", [matrices, along("insert_axis", x.clone(), 1)]), 2)
+                }
+                _ => {
+                    picks = vec![Pick::ALL, self.position(columns, 0)?];
+                    along("sum_axis", x.clone(), 1)
+                }
+            };
+            body.push(Stmt::Assign { name: name.clone(), picks, op: self.random.pick(&["", "", "+"]), value });
+        }
+        let range =
+            Box::new([0, self.random.pick(&[0, 1, 2, 3, 3])].map(|end| Expr::Literal(Ty::Usize, Num::Int(end))));
+        let head = Head::For { name: self.name("i"), range, reversed: false, step: 1 };
+        Some(vec![Stmt::Loop { label: self.names, head, body }])
     }
 
     /// Gives each of two variables a value made from the other's.

@@ -97,6 +97,13 @@ impl Builder {
         self.storage(self.ty(like), self.shape(like), StorageKind::Variable { shares: param })
     }
 
+    /// Notes what the user calls `id`, unless it has a name already, or is only another variable's value.
+    pub fn name(&mut self, id: NodeId, name: &str) {
+        if self.rank(id) > 0 && !matches!(self.graph()[id].op, Op::State(_)) {
+            self.program.names.entry(id).or_insert_with(|| name.into());
+        }
+    }
+
     pub fn storage_shape(&self, storage: StorageId) -> &[NodeId] {
         &self.program.storages[storage].shape
     }

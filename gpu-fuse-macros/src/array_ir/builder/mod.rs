@@ -59,6 +59,7 @@ impl Builder {
             stored: Default::default(),
             invariant: Default::default(),
             swept_by_rows: Default::default(),
+            names: Default::default(),
             status: None,
         };
         let cursor = control::Cursor::at_entry();

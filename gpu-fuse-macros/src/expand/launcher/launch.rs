@@ -49,7 +49,8 @@ impl<'a> Printer<'a> {
             let (module, computed) = (self.namer.fresh(module), self.computed.clone());
             self.plan = &kernel.plan;
             self.put("{".into());
-            let words = list(self.values(&kernel.tables.values).iter().map(|it| format!("{fuse}::Value::to_word({it})")));
+            let words =
+                list(self.values(&kernel.tables.values).iter().map(|it| format!("{fuse}::Value::to_word({it})")));
             let suits = kernel.plan.interface.suits.map_or(String::new(), |condition| self.value(condition) + " && ");
             self.put(format!(
                 "{suits}unsafe {{ {fuse}::Call::run::<{}>(&{call}, &{module}::__FUNCTION, &[{outputs}], &[{types}], &[{words}],

@@ -52,7 +52,10 @@ impl Printer<'_> {
             Op::Extent { param, axis } => {
                 format!("{fuse}::Operand::extent(&{}[{param}], {axis})", self.variable("__operands"))
             }
-            Op::Strip => format!("{fuse}::Call::strip_elements(&{})", self.variable("__call")),
+            Op::Strip => match crate::hooks::module() {
+                Some(hooks) => format!("{hooks}::STRIP_ELEMENTS"),
+                None => format!("{fuse}::Call::strip_elements(&{})", self.variable("__call")),
+            },
             // A bare literal takes part in inference as the user's own would.
             Op::Literal(literal) => match (literal, unnamed.map(|generic| generics[generic].kind)) {
                 (_, None) => rust::literal(literal, expr.ty, &stored, &fuse),

@@ -13,7 +13,13 @@ fn graph_and_interface(graph: &Graph, interface: &Interface) -> Verdict {
     for &extent in extents.chain(interface.outputs.iter().map(|(_, shape)| shape)).flatten() {
         ensure!(is_host_index(graph, extent), "the extent {extent:?} is no `usize` on the host");
     }
-    for id in interface.checks.iter().flat_map(|check| check.operands()).chain(interface.exports.iter().copied()).chain(interface.suits) {
+    for id in interface
+        .checks
+        .iter()
+        .flat_map(|check| check.operands())
+        .chain(interface.exports.iter().copied())
+        .chain(interface.suits)
+    {
         ensure!(graph.on_host(id), "the host needs {id:?}, which is on the device");
     }
     graph.subscripts.indices().try_for_each(|id| subscript(graph, id).map_err(|broken| format!("{id:?}: {broken}")))?;

@@ -64,7 +64,8 @@ impl Visible {
                     Op::Load(_) => self.indices(plan, id)?,
                     Op::Literal(_)
                     | Op::Input(_)
-                    | Op::Extent { .. } | Op::Strip
+                    | Op::Extent { .. }
+                    | Op::Strip
                     | Op::Variable(_)
                     | Op::Fold(_)
                     | Op::Collective(_) => {
@@ -79,10 +80,7 @@ impl Visible {
             }
             Stmt::Declare { variable, copy_of } => {
                 ensure!(copy_of.is_none_or(|other| self.variables.contains(&other)), "{variable:?} copies nothing");
-                ensure!(
-                    graph.variables[variable].indices.depth() <= self.path.len(),
-                    "{variable:?} needs a sweep"
-                );
+                ensure!(graph.variables[variable].indices.depth() <= self.path.len(), "{variable:?} needs a sweep");
                 ensure!(self.variables.insert(variable), "{variable:?} is declared twice");
             }
             Stmt::Assign { variable, value } => self.variable(plan, variable, value)?,
@@ -118,8 +116,13 @@ impl Visible {
                 Visible { loops: [&self.loops[..], &[label]].concat(), ..self.clone() }.body(plan, body)?;
             }
             Stmt::Solo(ref body) => {
-                let waits = |(stmt, _): (&Stmt, _)| matches!(stmt, Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier);
-                ensure!(self.path.is_empty() && !walk(body).any(waits), "one thread cannot sweep, nor wait for the others");
+                let waits = |(stmt, _): (&Stmt, _)| {
+                    matches!(stmt, Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier)
+                };
+                ensure!(
+                    self.path.is_empty() && !walk(body).any(waits),
+                    "one thread cannot sweep, nor wait for the others"
+                );
                 Visible { loops: Vec::new(), ..self.clone() }.body(plan, body)?;
             }
             Stmt::Jump(jump) => ensure!(self.loops.contains(&jump.label()), "{jump:?} is outside its loop"),

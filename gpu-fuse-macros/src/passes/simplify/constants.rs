@@ -11,7 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 pub fn storages(program: &Program) -> BTreeMap<StorageId, NodeId> {
     let graph = &program.graph;
     let mut values = BTreeMap::<_, BTreeSet<_>>::new();
-    for (_, commit) in program.commits().filter(|(_, it)| it.join.is_some() && graph[it.value].op != Op::State(it.storage)) {
+    for (_, commit) in
+        program.commits().filter(|(_, it)| it.join.is_some() && graph[it.value].op != Op::State(it.storage))
+    {
         values.entry(commit.storage).or_default().insert(commit.value);
     }
     values.retain(|_, all| all.len() == 1 && all.iter().all(|&value| matches!(graph[value].op, Op::Literal(_))));

@@ -65,8 +65,11 @@ fn rebuild(program: &mut Program, findings: &Findings, unrolls: bool) {
         region.states = states;
         region.commits.iter_mut().for_each(|commit| commit.value = renew(commit.value));
         // There is nothing to report if every check has been proved.
-        region.commits.retain(|it| program.storages[it.storage].kind != StorageKind::Status || graph.as_integer(it.value) != Some(0));
+        region.commits.retain(|it| {
+            program.storages[it.storage].kind != StorageKind::Status || graph.as_integer(it.value) != Some(0)
+        });
     }
+    program.names = std::mem::take(&mut program.names).into_iter().rev().map(|(id, name)| (renew(id), name)).collect();
     program.exports.iter_mut().for_each(|id| *id = renew(*id));
     program.body = Step::map_conditions(&program.body, &mut renew);
     let mut tested = HashSet::new();

@@ -34,7 +34,8 @@ impl Rebuilt<'_> {
             return (ty.computed() == Ty::F32 && !has_root).then(|| self.power_in_f64(x, exponent as i128));
         }
         let (first, factor) = if has_root { (self.root(x), self.apply(Prim::Abs, &[x])) } else { (x, x) };
-        let (first, step) = if exponent < 0.0 { (self.apply(Prim::Recip, &[first]), Prim::Div) } else { (first, Prim::Mul) };
+        let (first, step) =
+            if exponent < 0.0 { (self.apply(Prim::Recip, &[first]), Prim::Div) } else { (first, Prim::Mul) };
         Some((usize::from(!has_root)..whole).fold(first, |power, _| self.apply(step, &[power, factor])))
     }
 

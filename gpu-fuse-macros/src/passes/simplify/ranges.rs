@@ -60,9 +60,12 @@ impl Prover<'_> {
     fn is_natural(&self, mut sum: Sum) -> bool {
         let graph = &self.rebuilt.graph;
         // Inner loops come first, as their bounds may name the counters of outer ones.
-        while let Some((&id, &factor)) = sum.factors.iter().rfind(|&(&id, _)| matches!(graph[id].op, Op::Counter { .. })) {
+        while let Some((&id, &factor)) =
+            sum.factors.iter().rfind(|&(&id, _)| matches!(graph[id].op, Op::Counter { .. }))
+        {
             let Op::Counter { low, high, is_inclusive, .. } = graph[id].op else { unreachable!("it is one") };
-            let end = if factor > 0 { self.exactly(low) } else { self.exactly(high) - Sum::constant((!is_inclusive).into()) };
+            let end =
+                if factor > 0 { self.exactly(low) } else { self.exactly(high) - Sum::constant((!is_inclusive).into()) };
             sum = sum + (end - Sum::unknown(id)) * factor;
             if !sum.is_modest() {
                 return false;
@@ -75,11 +78,13 @@ impl Prover<'_> {
     /// A scalar as a sum that does not wrap. At worst that is the scalar itself, as an unknown.
     fn exactly(&self, id: NodeId) -> Sum {
         let (graph, id) = (&self.rebuilt.graph, self.rebuilt.representative(id));
-        let cannot_overflow = |sum: &Sum| match Vec::from_iter(sum.factors.iter().filter(|&(_, &factor)| factor > 0))[..] {
+        let cannot_overflow = |sum: &Sum| match Vec::from_iter(sum.factors.iter().filter(|&(_, &factor)| factor > 0))[..]
+        {
             [] => true,
             // One more than a counter is at most its end. And an extent that has overflowed by one is 0.
             [(&only, 1)] => {
-                let has_room = matches!(graph[only].op, Op::Counter { is_inclusive: false, .. }) || self.nonzero == Some(id);
+                let has_room =
+                    matches!(graph[only].op, Op::Counter { is_inclusive: false, .. }) || self.nonzero == Some(id);
                 sum.constant <= has_room.into()
             }
             _ => false,
@@ -130,7 +135,8 @@ impl Prover<'_> {
                     Some([a_low - b_high, a_high - b_low])
                 }
                 (Prim::Rem | Prim::RemEuclid, &[_, divisor], false) if graph.on_host(divisor) => below(divisor),
-                (Prim::Min | Prim::Minimum | Prim::Clamp, [.., high], false) | (Prim::Min | Prim::Minimum, [high, _], false)
+                (Prim::Min | Prim::Minimum | Prim::Clamp, [.., high], false)
+                | (Prim::Min | Prim::Minimum, [high, _], false)
                     if graph.on_host(*high) =>
                 {
                     up_to(self.exactly(*high))

@@ -95,7 +95,8 @@ impl Rebuilt<'_> {
             // The sum of no means is 0, even if each would have been of nothing.
             let extents: Vec<_> = outer_axes.iter().map(|axis| self.graph[first].shape[axis]).collect();
             let fewest = extents.into_iter().fold(Graph::ONE, |least, it| self.graph.calculate(Prim::Min, least, it));
-            let (is_empty, one) = (self.apply(Prim::Eq, &[fewest, Graph::ZERO]), self.graph.integer(1, self.graph[merged].ty));
+            let (is_empty, one) =
+                (self.apply(Prim::Eq, &[fewest, Graph::ZERO]), self.graph.integer(1, self.graph[merged].ty));
             let divisor = self.select(is_empty, one, divisor);
             merged = self.apply(Prim::Div, &[merged, divisor]);
         }
@@ -111,7 +112,9 @@ impl Rebuilt<'_> {
         axes: Axes,
         shape: &[NodeId],
     ) -> Option<NodeId> {
-        if let Some(code) = self.as_uniform(*source).filter(|&it| *reducer == Reducer::Max && self.graph[it].ty == Ty::U8) {
+        if let Some(code) =
+            self.as_uniform(*source).filter(|&it| *reducer == Reducer::Max && self.graph[it].ty == Ty::U8)
+        {
             // Every element has the same fault code, which counts if there is an element.
             let extents: Vec<_> = axes.iter().map(|axis| self.graph[*source].shape[axis]).collect();
             let fewest = extents.into_iter().fold(Graph::ONE, |least, it| self.graph.calculate(Prim::Min, least, it));
@@ -131,7 +134,8 @@ impl Rebuilt<'_> {
 
     fn unroll(&mut self, reducer: Reducer, source: NodeId, axes: Axes, shape: &[NodeId]) -> Option<NodeId> {
         let (extents, ty) = (self.graph[source].shape.clone(), self.graph[source].ty);
-        let lengths: Vec<_> = axes.iter().map(|axis| self.graph.as_small_extent(extents[axis])).collect::<Option<_>>()?;
+        let lengths: Vec<_> =
+            axes.iter().map(|axis| self.graph.as_small_extent(extents[axis])).collect::<Option<_>>()?;
         let count = Some(lengths.iter().product()).filter(|&count| self.unrolls && count <= MAX_UNROLLED)?;
         let term = |position: usize| {
             let (mut picks, mut left, mut rest) = (Vec::new(), 0..shape.len(), position);
@@ -178,7 +182,8 @@ impl Rebuilt<'_> {
         let (extreme, last) = (self.tree(prim, terms), self.graph.integer(terms.len() as i128 - 1, Ty::Usize));
         let position = terms.iter().enumerate().rev().skip(1).fold(last, |later, (position, &term)| {
             let (is_extreme, is_nan) = (self.apply(Prim::Eq, &[term, extreme]), self.apply(Prim::Ne, &[term, term]));
-            let (wins, position) = (self.apply(Prim::Or, &[is_extreme, is_nan]), self.graph.integer(position as i128, Ty::Usize));
+            let (wins, position) =
+                (self.apply(Prim::Or, &[is_extreme, is_nan]), self.graph.integer(position as i128, Ty::Usize));
             self.select(wins, position, later)
         });
         self.broadcast(position, shape)
@@ -187,7 +192,8 @@ impl Rebuilt<'_> {
     /// Terms near either end of the range are scaled by a power of two, so that their squares stay within it.
     fn norm(&mut self, terms: &[NodeId]) -> Option<NodeId> {
         let ty = self.graph[terms[0]].ty;
-        let (limit, shift) = [(Ty::F32, (40, 90)), (Ty::F64, (400, 600))].into_iter().find(|it| it.0 == ty.computed())?.1;
+        let (limit, shift) =
+            [(Ty::F32, (40, 90)), (Ty::F64, (400, 600))].into_iter().find(|it| it.0 == ty.computed())?.1;
         let [large, small, up, down, one] = [limit, -limit, shift, -shift, 0]
             .map(|power| self.graph.host_value(Op::Literal(Literal::Float(format!("{:e}", 2f64.powi(power)))), ty));
         let magnitudes: Vec<_> = terms.iter().map(|&term| self.apply(Prim::Abs, &[term])).collect();

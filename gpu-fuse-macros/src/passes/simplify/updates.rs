@@ -21,7 +21,9 @@ impl Rebuilt<'_> {
         let mut chosen = common;
         for (history, is_taken) in [(of_a, true), (of_b, false)] {
             for update in history.into_iter().rev().skip_while(|&id| id != common).skip(1) {
-                let Op::Update { new, picks, .. } = self.graph[update].op.clone() else { unreachable!("it has an old") };
+                let Op::Update { new, picks, .. } = self.graph[update].op.clone() else {
+                    unreachable!("it has an old")
+                };
                 let kept = self.view(chosen, &self.graph[new].shape.clone(), picks.clone());
                 let part = if is_taken { self.select(condition, new, kept) } else { self.select(condition, kept, new) };
                 chosen = self.update(chosen, part, picks);
@@ -52,7 +54,9 @@ impl Rebuilt<'_> {
             return None;
         }
         Some(updates.iter().rfold(old, |old, &update| {
-            let Op::Update { new, picks: inner, .. } = self.graph[update].op.clone() else { unreachable!("it has an old") };
+            let Op::Update { new, picks: inner, .. } = self.graph[update].op.clone() else {
+                unreachable!("it has an old")
+            };
             let picks = picks.iter().map(|&outer| self.within(outer, &inner)).collect();
             self.update(old, new, picks)
         }))

@@ -10,7 +10,11 @@ impl Interchange<'_> {
     /// The one sweep that does what `stmts` do.
     pub(super) fn merge(&mut self, run: &Run, stmts: &[Stmt], is_in_loop: bool) -> Stmt {
         let (graph, own) = (&mut self.plan.graph, Domain::new(run.space, None, run.kind));
-        let domain = if run.kind == DomainKind::Flat { find_or_push(&mut self.plan.domains, own) } else { self.plan.domains.push(own) };
+        let domain = if run.kind == DomainKind::Flat {
+            find_or_push(&mut self.plan.domains, own)
+        } else {
+            self.plan.domains.push(own)
+        };
         let (mut before, mut after, mut copies) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (stmt, _) in walk(stmts) {
             if let Stmt::Assign { variable: outer, .. } = *stmt {
@@ -34,7 +38,8 @@ impl Interchange<'_> {
                 before.extend([Stmt::Let(first), Stmt::Assign { variable, value: first }]);
             }
             // Scratch memory is written only if something will read it: other code, or this run on a later turn.
-            let is_read_later = own_reads.get(&buffer) < self.reads.buffers.get(&buffer) || is_in_loop && reads_old_value;
+            let is_read_later =
+                own_reads.get(&buffer) < self.reads.buffers.get(&buffer) || is_in_loop && reads_old_value;
             if !graph.buffers[buffer].memory.is_scratch() || is_read_later {
                 after.extend([Stmt::Read { id: last, variable }, Stmt::Store { place, value: last }]);
             }
@@ -47,7 +52,8 @@ impl Interchange<'_> {
 
 /// Whether the first thing that `stmts` do with `place`, on every path, is to overwrite it.
 fn begins_with_store(graph: &Graph, stmts: &[Stmt], place: ExprId) -> bool {
-    let touches = |stmt| graph.touches(std::slice::from_ref(stmt)).filter(move |touch| graph.is_same_place(touch.id, place));
+    let touches =
+        |stmt| graph.touches(std::slice::from_ref(stmt)).filter(move |touch| graph.is_same_place(touch.id, place));
     let first = stmts.iter().find(|stmt| touches(stmt).next().is_some());
     first.is_some_and(|stmt| stmt.as_sweep().is_some() && touches(stmt).all(|touch| touch.writes))
 }
@@ -70,15 +76,20 @@ impl Flattener<'_> {
         let (mut out, has_rows) = (Vec::new(), self.plan.kind(self.domain) == DomainKind::Rows);
         for stmt in stmts {
             let (graph, touch) = (&self.plan.graph, stmt.touch(&self.plan.graph));
-            let register = touch.and_then(|it| self.registers.iter().find(|(place, _)| graph.is_same_place(*place, it.id)));
+            let register =
+                touch.and_then(|it| self.registers.iter().find(|(place, _)| graph.is_same_place(*place, it.id)));
             let own = |variable: VariableId| self.copies.get(&variable).copied().unwrap_or(variable);
             match (stmt, register.map(|&(_, variable)| variable)) {
-                (Stmt::Sweep(sweep), _) if self.plan.domains[sweep.domain].parent.is_some() => out.push(self.adopted(stmt, self.domain)),
+                (Stmt::Sweep(sweep), _) if self.plan.domains[sweep.domain].parent.is_some() => {
+                    out.push(self.adopted(stmt, self.domain))
+                }
                 (Stmt::Sweep(sweep), _) => {
                     let was_flat = self.plan.kind(sweep.domain) == DomainKind::Flat;
                     let mut body = self.body(&sweep.body, computed);
                     // All of a row's team now reads what one thread did, and must have done so before that is overwritten.
-                    if let Some(first) = body.iter().position(|stmt| has_rows && was_flat && matches!(stmt, Stmt::Store { .. })) {
+                    if let Some(first) =
+                        body.iter().position(|stmt| has_rows && was_flat && matches!(stmt, Stmt::Store { .. }))
+                    {
                         body.insert(first, Stmt::TeamBarrier);
                     }
                     out.extend(body.into_iter().chain(has_rows.then_some(Stmt::TeamBarrier)));

@@ -85,7 +85,8 @@ impl Interchange<'_> {
             let run = self.as_run(stmts).expect("it was just tried");
             // The sweep works on copies of the scalar variables, and a thread with no element never runs it. So the
             // scalar code runs again by itself, if what follows needs it.
-            let scalar = if self.has_scalar_results(stmts, later, is_in_loop) { without_sweeps(stmts) } else { Vec::new() };
+            let scalar =
+                if self.has_scalar_results(stmts, later, is_in_loop) { without_sweeps(stmts) } else { Vec::new() };
             let merged: Vec<_> = [self.merge(&run, stmts, is_in_loop)].into_iter().chain(scalar).collect();
             next = start + merged.len();
             body.splice(start..end, merged);
@@ -112,7 +113,8 @@ impl Interchange<'_> {
             }
         }
         let is_own = |id: ExprId, place: ExprId| {
-            graph.operands(place).is_empty() && (graph.is_same_place(id, place) || !graph.may_overlap(id, place, Turns::Different))
+            graph.operands(place).is_empty()
+                && (graph.is_same_place(id, place) || !graph.may_overlap(id, place, Turns::Different))
         };
         let are_own = graph.touches(stmts).all(|touch| places.iter().all(|&place| is_own(touch.id, place)));
         are_own.then_some(Run { space, kind: DomainKind::Flat, places })
@@ -127,7 +129,8 @@ impl Interchange<'_> {
             let is_set_first = matches!(stmts.iter().find(mentions), Some(Stmt::Assign { .. }));
             own.get(&variable) < self.reads.variables.get(&variable) || is_in_loop && !is_set_first
         };
-        let mut assigned = walk(stmts).filter(|(stmt, _)| matches!(stmt, Stmt::Assign { .. })).filter_map(|(it, _)| it.variable());
+        let mut assigned =
+            walk(stmts).filter(|(stmt, _)| matches!(stmt, Stmt::Assign { .. })).filter_map(|(it, _)| it.variable());
         assigned.any(is_needed) || later.iter().flat_map(|stmt| graph.uses(stmt)).any(|id| values.contains(&id))
     }
 }
@@ -141,8 +144,15 @@ fn independent_sweeps<'a>(plan: &Plan, stmts: &'a [Stmt]) -> Option<Vec<&'a Swee
                 let is_plain = matches!(plan.kind(sweep.domain), DomainKind::Flat | DomainKind::Rows);
                 sweeps.push(Some(sweep).filter(|_| is_plain && !has_loop(&sweep.body) && sweep.folds.is_empty())?);
             }
-            Stmt::Let(_) | Stmt::Read { .. } | Stmt::Assign { .. } | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) => {}
-            Stmt::Store { .. } | Stmt::Declare { .. } | Stmt::Feed { .. } | Stmt::Report(_) | Stmt::Solo(_) => return None,
+            Stmt::Let(_)
+            | Stmt::Read { .. }
+            | Stmt::Assign { .. }
+            | Stmt::If { .. }
+            | Stmt::Loop { .. }
+            | Stmt::Jump(_) => {}
+            Stmt::Store { .. } | Stmt::Declare { .. } | Stmt::Feed { .. } | Stmt::Report(_) | Stmt::Solo(_) => {
+                return None;
+            }
             Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier => return None,
         }
     }

@@ -6,7 +6,9 @@ use super::repeats::Storing;
 use super::timeline::Clash;
 use crate::array_ir::{self, Axes, NodeId, Op as Array, Pick};
 use crate::dag::find_or_push;
-use crate::loop_ir::{Affine, Collective, CollectiveKind, Expr, ExprId, Fold, Graph, IndexSet, Op, Origin, Oversize};
+use crate::loop_ir::{
+    Affine, Collective, CollectiveKind, Expr, ExprId, Fold, Graph, IndexSet, Label, Op, Origin, Oversize,
+};
 use crate::loop_ir::{SpaceId, SubscriptId, Work};
 use crate::ops::{Elementwise, Prim, Reducer};
 use crate::passes::Policy;
@@ -113,6 +115,21 @@ impl Lowering<'_> {
             Array::Reduce { reducer, source, axes } => self.reduce(user, reducer, source, axes, at),
             Array::Collective(collective) => self.collective(user, collective, at),
         };
+        let is_notable = match node.op {
+            Array::Map(operation, _) => {
+                self.program.names.contains_key(&id)
+                    || matches!(operation, Elementwise::Apply(prim) if prim.is_costly())
+            }
+            ref other => matches!(other, Array::Reduce { .. }),
+        };
+        if is_notable && !at.coordinates.is_empty() {
+            let fixed = at.coordinates.iter().map(Coordinate::as_fixed).collect();
+            self.out.graph.labels.entry(element).or_insert_with(|| Label {
+                node: id,
+                noun: self.program.noun(id),
+                fixed,
+            });
+        }
         let element = Element { id: element, clash: user.clash };
         self.elements.entry(at.clone()).or_default().insert(id, element);
         element
@@ -175,7 +192,8 @@ impl Lowering<'_> {
             true => Coordinate::fixed(Graph::ZERO),
             false => outer.next().expect("there is one for each axis that is left"),
         };
-        let mut inner = Point { nest: at.nest[..depth].to_vec(), ..at.moved((0..shape.len()).map(coordinate).collect()) };
+        let mut inner =
+            Point { nest: at.nest[..depth].to_vec(), ..at.moved((0..shape.len()).map(coordinate).collect()) };
         if depth == 0 {
             inner.is_in_collective = false;
             self.open_outermost(&mut inner, self.rows.of_operand(source, &self.costs), shape, axes)
@@ -211,10 +229,12 @@ impl Lowering<'_> {
     fn require_short(&mut self, space: SpaceId) {
         const LONGEST: i128 = 32;
         let graph = &mut self.out.graph;
-        let count = graph.spaces[space].clone().into_iter().fold(Graph::ONE, |all, it| graph.calculate(Prim::Mul, all, it));
+        let count =
+            graph.spaces[space].clone().into_iter().fold(Graph::ONE, |all, it| graph.calculate(Prim::Mul, all, it));
         let longest = graph.integer(LONGEST, Ty::Usize);
         let is_short = graph.calculate(Prim::Le, count, longest);
-        self.out.interface.suits = Some(graph.calculate(Prim::And, self.out.interface.suits.unwrap_or(Graph::TRUE), is_short));
+        self.out.interface.suits =
+            Some(graph.calculate(Prim::And, self.out.interface.suits.unwrap_or(Graph::TRUE), is_short));
     }
 
     /// An element of a collective, in the task that stores it.
@@ -240,7 +260,11 @@ impl Lowering<'_> {
         let element = self.operand(user, vector, &all);
         let graph = &self.out.graph;
         let is_plain = graph[element].op.as_load().is_some_and(|load| graph.is_memory(load.subscript));
-        let load = if is_plain && graph.operands(element).is_empty() { element } else { self.stored(vector, &all, Storing::Freely) };
+        let load = if is_plain && graph.operands(element).is_empty() {
+            element
+        } else {
+            self.stored(vector, &all, Storing::Freely)
+        };
         self.out.graph.load(load).subscript
     }
 }

@@ -7,7 +7,9 @@ use super::repeats::Storing;
 use super::timeline::{Clash, Home, Time};
 use crate::array_ir::{NodeId, Op as Array, RegionId, StorageId, StorageKind};
 use crate::dag::find_or_push;
-use crate::loop_ir::{Buffer, BufferId, Expr, ExprId, Graph, Load, Memory, Op, Stmt, Store, Subscript, VariableId, Work};
+use crate::loop_ir::{
+    Buffer, BufferId, Expr, ExprId, Graph, Load, Memory, Op, Stmt, Store, Subscript, VariableId, Work,
+};
 use crate::ops::{LOAD, Prim};
 use crate::types::Ty;
 
@@ -17,7 +19,13 @@ impl Lowering<'_> {
     }
 
     /// The load that names an element of what `home` holds, in `region`, where `condition` holds.
-    pub(super) fn place(&mut self, home: Home, coordinates: &[Coordinate], region: RegionId, condition: Option<ExprId>) -> ExprId {
+    pub(super) fn place(
+        &mut self,
+        home: Home,
+        coordinates: &[Coordinate],
+        region: RegionId,
+        condition: Option<ExprId>,
+    ) -> ExprId {
         let half = home.half.map(|half| Coordinate::at(half, &self.out.graph));
         let coordinates: Vec<_> = half.into_iter().chain(coordinates.iter().copied()).collect();
         let indices = coordinates.iter().map(|it| it.affine).collect();
@@ -55,7 +63,7 @@ impl Lowering<'_> {
         // If it is not needed, the memory holds nothing that may be read.
         let condition = self.condition(id);
         let buffer = self.scratch_of(id, at.time).unwrap_or_else(|| {
-            let buffer = self.new_buffer("scratch", node.ty, self.host.all(&node.shape), Memory::Scratch);
+            let buffer = self.new_buffer(&self.program.noun(id), node.ty, self.host.all(&node.shape), Memory::Scratch);
             if let Storing::WithinBudget(oversize) = storing {
                 self.out.graph.buffers[buffer].oversize = Some(oversize);
             }
@@ -64,7 +72,10 @@ impl Lowering<'_> {
             let (points, mut stores) = (self.everywhere(id, &node.shape, time), Vec::new());
             for all in &points {
                 let value = self.load_from_home(id, all).unwrap_or_else(|| self.inlined(id, all)).id;
-                stores.push(Store { place: self.place(Home::lasting(buffer), &all.coordinates, time.region, condition), value });
+                stores.push(Store {
+                    place: self.place(Home::lasting(buffer), &all.coordinates, time.region, condition),
+                    value,
+                });
             }
             let guard = self.guard_of_task(id, time.region);
             self.out.graph.buffers[buffer].outlasts_turns = self.program.invariant.contains_key(&id);
@@ -84,7 +95,8 @@ impl Lowering<'_> {
 
     /// The homes that `id` is read from. One that is cheap to compute is not read back from where it was committed.
     fn lasting_homes(&mut self, id: NodeId, time: Time) -> Vec<Home> {
-        let is_loaded = matches!(self.node(id).op, Array::State(_) | Array::Update { .. }) || self.costs.is_in_memory(id);
+        let is_loaded =
+            matches!(self.node(id).op, Array::State(_) | Array::Update { .. }) || self.costs.is_in_memory(id);
         let is_worth_it = !matches!(self.node(id).op, Array::View { .. }) && self.costs.arithmetic(id) > LOAD;
         if is_loaded || is_worth_it || !self.costs.is_cheap(id) { self.homes(id, time) } else { Vec::new() }
     }
@@ -98,7 +110,10 @@ impl Lowering<'_> {
                 self.read_if_single(load, at);
                 return Some(load.into());
             };
-            clashing.get_or_insert(Element { id: load, clash: Some(Clash { until, rank: self.program.graph.real_rank(id) }) });
+            clashing.get_or_insert(Element {
+                id: load,
+                clash: Some(Clash { until, rank: self.program.graph.real_rank(id) }),
+            });
         }
         clashing
     }
@@ -127,6 +142,7 @@ impl Lowering<'_> {
         }
         let storage = &program.storages[owner];
         let mut shape = self.host.all(&storage.shape);
+        let variable = program.noun_of_variable(owner);
         let (name, memory) = match storage.kind {
             StorageKind::ReadOnly(operand) | StorageKind::Writable(operand) => {
                 let is_writable = storage.kind == StorageKind::Writable(operand);
@@ -135,9 +151,9 @@ impl Lowering<'_> {
             StorageKind::Result(result) => ("a host result", Memory::Result(result)),
             StorageKind::Variable { .. } if storage.double_buffer.is_some() => {
                 shape.insert(0, self.out.graph.integer(2, Ty::Usize));
-                ("alternating scratch", Memory::DoubleBuffer)
+                (&variable[..], Memory::DoubleBuffer)
             }
-            StorageKind::Variable { .. } => ("scratch", Memory::Scratch),
+            StorageKind::Variable { .. } => (&variable[..], Memory::Scratch),
             StorageKind::Status => unreachable!("the status is reported, not stored"),
         };
         let buffer = self.new_buffer(name, storage.ty, shape, memory);

@@ -100,7 +100,8 @@ impl Lowering<'_> {
     pub(super) fn open_outermost(&mut self, at: &mut Point, offers: Offers, shape: &[NodeId], axes: Axes) {
         let mut rows = offers.choose(shape, axes);
         if self.program.swept_by_rows.contains(&at.time.region) {
-            let real = if rows.is_empty() { axes } else { rows }.iter().filter(|&axis| shape[axis] != array_ir::Graph::UNIT);
+            let real =
+                if rows.is_empty() { axes } else { rows }.iter().filter(|&axis| shape[axis] != array_ir::Graph::UNIT);
             rows = real.take(1).collect();
         }
         for axes in [rows, axes.without(rows)].into_iter().filter(|axes| !axes.is_empty()) {
@@ -170,7 +171,10 @@ impl Lowering<'_> {
     fn shifted(&mut self, own: Coordinate, by: ExprId) -> Coordinate {
         let graph = &mut self.out.graph;
         if graph.on_host(by) {
-            return Coordinate { affine: Affine { offset: graph.calculate(Prim::Add, by, own.affine.offset), ..own.affine }, ..own };
+            return Coordinate {
+                affine: Affine { offset: graph.calculate(Prim::Add, by, own.affine.offset), ..own.affine },
+                ..own
+            };
         }
         own.plus(Some(graph.calculate(Prim::Add, own.computed.unwrap_or(Graph::ZERO), by)))
     }

@@ -43,7 +43,8 @@ impl Lowering<'_> {
         }
         let may_store = self.policy == Policy::Generous && self.costs.is_costly(id) && !is_gathered;
         (may_store && !repeating.is_empty()).then(|| {
-            let repeats = repeating.into_iter().fold(Graph::ONE, |all, it| self.out.graph.calculate(Prim::Mul, all, it));
+            let repeats =
+                repeating.into_iter().fold(Graph::ONE, |all, it| self.out.graph.calculate(Prim::Mul, all, it));
             Storing::WithinBudget(Oversize { repeats: Some(repeats) })
         })
     }

@@ -41,7 +41,10 @@ impl Rows {
         for id in graph.ids() {
             rows.offers.push(Offers(rows.offered(graph, costs, id)));
             let inherits = |&operand: &NodeId| rows.mixing.contains(&operand) && !costs.is_in_memory(operand);
-            if policy != Policy::Compact && graph.rank(id) > 0 && (mixes(graph, id) || graph.operands(id).iter().any(inherits)) {
+            if policy != Policy::Compact
+                && graph.rank(id) > 0
+                && (mixes(graph, id) || graph.operands(id).iter().any(inherits))
+            {
                 rows.mixing.insert(id);
                 rows.is_mixed_in_loop |= program.regions[graph[id].region].loop_depth > 0;
             }
@@ -77,10 +80,13 @@ impl Rows {
                 let followed = of(source).filter_map(|set| set.iter().map(follow).collect::<Option<Vec<_>>>());
                 let is_worth_a_row = !costs.is_cheap(source) && !costs.is_in_memory(source) && !graph.is_gather(id);
                 let indices = picks.iter().filter_map(|pick| looked_up(graph, pick));
-                let own = is_worth_a_row.then_some(id).into_iter().chain(indices).filter_map(|it| leading_axes(graph, it));
+                let own =
+                    is_worth_a_row.then_some(id).into_iter().chain(indices).filter_map(|it| leading_axes(graph, it));
                 followed.map(|axes| axes.into_iter().flatten().collect()).chain(own).collect()
             }
-            Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => BTreeSet::new(),
+            Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => {
+                BTreeSet::new()
+            }
             Op::Counter { .. } | Op::Update { .. } | Op::Collective(_) => BTreeSet::new(),
         }
     }

@@ -77,7 +77,8 @@ impl Timeline {
             };
             awaited.push(graph.operands(id).iter().map(after).max().unwrap_or(0));
         }
-        let (ends, events) = (index_vec![Vec::new(); program.regions.len()], program.regions.iter().map(|_| Vec::new()));
+        let (ends, events) =
+            (index_vec![Vec::new(); program.regions.len()], program.regions.iter().map(|_| Vec::new()));
         Timeline { awaited, ends, events: events.collect(), homes: HashMap::new(), pending: None }
     }
 
@@ -125,7 +126,8 @@ impl Lowering<'_> {
             // Where paths join, any of them may have written the storages that get a new state.
             let mut states = self.program.regions[region].states.iter();
             let is_renewed = |(&storage, &state): (_, &NodeId)| {
-                self.node(state).region == region && self.buffers.get(&self.program.owner(storage)) == Some(&home.buffer)
+                self.node(state).region == region
+                    && self.buffers.get(&self.program.owner(storage)) == Some(&home.buffer)
             };
             if region != home.since.region && states.any(is_renewed) {
                 return Some(until);

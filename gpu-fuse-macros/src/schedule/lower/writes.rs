@@ -44,7 +44,8 @@ impl Lowering<'_> {
         if let Some(home) = self.intact_home(storage, value, region) {
             return home;
         }
-        let is_elsewhere = !self.homes(value, self.timeline.now(region)).is_empty() || self.program.stored.contains(&value);
+        let is_elsewhere =
+            !self.homes(value, self.timeline.now(region)).is_empty() || self.program.stored.contains(&value);
         let update = self.program.as_update(value);
         let update = update.filter(|&(old, _)| !is_elsewhere || self.intact_home(storage, old, region).is_some());
         let (half, source, window) = match update {
@@ -76,7 +77,8 @@ impl Lowering<'_> {
     /// If `storage` is a double buffer, the half that was written last.
     fn latest_half(&mut self, storage: StorageId, region: RegionId) -> Option<ExprId> {
         let (of_state, buffer) = (self.state_half(storage, region)?, self.buffer_of(storage));
-        let since = self.program.regions[region].states.get(&storage).map_or(RegionId::ENTRY, |&it| self.node(it).region);
+        let since =
+            self.program.regions[region].states.get(&storage).map_or(RegionId::ENTRY, |&it| self.node(it).region);
         let regions = self.program.dominators(region).take_while(|&earlier| earlier >= since);
         let mut events = regions.flat_map(|earlier| self.timeline.events[earlier].iter().rev());
         Some(events.find(|event| event.buffer == buffer).map_or(of_state, |event| event.halves[0]))
@@ -98,7 +100,8 @@ impl Lowering<'_> {
         let homes: Vec<_> = [home].into_iter().chain(second.map(|half| Home { half: Some(half), ..home })).collect();
         let mut places = Vec::new();
         for at in &points {
-            let coordinates = window.map_or(at.coordinates.clone(), |it| self.pick(&mut User::new(source), &it.picks, at));
+            let coordinates =
+                window.map_or(at.coordinates.clone(), |it| self.pick(&mut User::new(source), &it.picks, at));
             places.extend(homes.iter().map(|&home| self.place(home, &coordinates, region, None)));
         }
         let halves = homes.iter().filter_map(|home| home.half).collect();

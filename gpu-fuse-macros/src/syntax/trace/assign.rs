@@ -161,6 +161,7 @@ impl<'a> Tracer<'a> {
             if place.is_borrowed || !place.selections.is_empty() || self.ir.rank(old) != self.ir.rank(*new) {
                 *new = self.replace(old, &place.selections, *new, &name, at)?;
             }
+            self.ir.name(*new, name.trim_matches('`'));
         }
         *self.variables[place.variable].value.field_mut(&place.fields) = new.with_arrays(news);
         Ok(())

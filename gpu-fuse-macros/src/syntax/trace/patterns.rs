@@ -32,6 +32,9 @@ impl<'a> Tracer<'a> {
             Pat::Wild(_) => Ok(()),
             Pat::Paren(inner) => self.bind(&inner.pat, value, at),
             Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => {
+                if let Value::Array(id) = value {
+                    self.ir.name(id, &name.ident.to_string());
+                }
                 self.declare(&name.ident, value, Binding::local(name.mutability.is_some()));
                 Ok(())
             }

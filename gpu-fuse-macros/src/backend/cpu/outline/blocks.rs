@@ -68,11 +68,17 @@ fn last_targets(at: &Nesting, groups: &[Group], last: Option<usize>) -> Targets 
         let loads = groups.iter().filter_map(|group| if let Group::Whole(stmt) = group { stmt.as_let() } else { None });
         let mut olds = loads.filter(|&id| graph[id].op.as_load().is_some() && graph.is_same_place(id, place));
         let is_updated = |old: &ExprId| {
-            is_output(value) && (0..groups.len()).filter(|&position| groups[position].uses(graph).contains(old)).eq(last)
+            is_output(value)
+                && (0..groups.len()).filter(|&position| groups[position].uses(graph).contains(old)).eq(last)
         };
         let target = olds.next().filter(is_updated).map_or(Target::Written(place), Target::Updated);
         // The place is worked out before the group, so its index and its guard must be known by then.
-        let is_later = |id: &ExprId| groups.iter().skip(last.unwrap_or(0)).any(|it| matches!(it, Group::Whole(stmt) if stmt.defined().contains(id)));
+        let is_later = |id: &ExprId| {
+            groups
+                .iter()
+                .skip(last.unwrap_or(0))
+                .any(|it| matches!(it, Group::Whole(stmt) if stmt.defined().contains(id)))
+        };
         (!graph.operands(place).iter().any(is_later)).then_some((value, target))
     };
     groups.iter().skip(last.unwrap_or(0)).filter_map(target).collect()

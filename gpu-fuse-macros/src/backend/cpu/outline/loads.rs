@@ -87,7 +87,8 @@ impl Outliner {
             let varying = stmt.as_let().filter(|&id| at.varies(id));
             if varying.is_some_and(|id| spare.contains(&id) && !needed.contains(&id)) {
                 // A roll's scalars are needed all the same.
-                let (own, scalars): (Vec<_>, Vec<_>) = stmt.operands(at.graph).into_iter().partition(|&it| at.varies(it));
+                let (own, scalars): (Vec<_>, Vec<_>) =
+                    stmt.operands(at.graph).into_iter().partition(|&it| at.varies(it));
                 spare.extend(own);
                 needed.extend(scalars);
                 continue;
@@ -111,7 +112,13 @@ fn rolls(at: &Nesting, id: ExprId) -> Option<Vec<Roll>> {
     let roll = |(slot, index): (usize, ExprId)| {
         let &[sum, extent] = graph[index].op.as_map(Elementwise::Apply(Prim::Wrap))? else { return None };
         let (positions, ahead) = match graph[sum].op.as_map(Elementwise::Apply(Prim::Add)) {
-            Some(&[a, b]) => if at.varies(a) { (a, b) } else { (b, a) },
+            Some(&[a, b]) => {
+                if at.varies(a) {
+                    (a, b)
+                } else {
+                    (b, a)
+                }
+            }
             _ => (sum, Graph::ZERO),
         };
         let is_position = graph[positions].op.as_load().is_some_and(|it| !graph.is_memory(it.subscript));
@@ -120,7 +127,8 @@ fn rolls(at: &Nesting, id: ExprId) -> Option<Vec<Roll>> {
         let is_own = graph.depth(positions) == at.path.len();
         (is_position && is_own && !scalars.any(|&it| at.varies(it))).then_some(Roll { slot, positions, ahead, extent })
     };
-    let rolls: Vec<_> = at.computed_indices(id).into_iter().filter(|&(_, index)| at.varies(index)).map(roll).collect::<Option<_>>()?;
+    let rolls: Vec<_> =
+        at.computed_indices(id).into_iter().filter(|&(_, index)| at.varies(index)).map(roll).collect::<Option<_>>()?;
     let is_guarded = load.guard.is_some_and(|guard| at.varies(guard));
     (!rolls.is_empty() && !is_guarded && graph.is_memory(load.subscript)).then_some(rolls)
 }

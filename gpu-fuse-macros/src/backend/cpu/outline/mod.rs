@@ -74,6 +74,19 @@ pub enum Item<'a> {
     },
 }
 
+impl Item<'_> {
+    /// The loads, stores, feeds and arithmetic that it does for each lane, without those of the bodies within it.
+    pub fn operations(&self) -> usize {
+        match self {
+            Item::Each { each, .. } => each.stmts.iter().filter_map(|stmt| stmt.as_let()).count(),
+            Item::Simple(stmt) => matches!(stmt, Stmt::Let(_) | Stmt::Store { .. } | Stmt::Feed { .. }).into(),
+            Item::Load { .. } | Item::Costly { .. } => 1,
+            Item::If { .. } | Item::Loop { .. } | Item::Scope(_) | Item::Nest { .. } | Item::Shared(_) => 0,
+            Item::PerLane { .. } | Item::Tiled(_) | Item::Folded(_) | Item::Values { .. } | Item::Prefetch { .. } => 0,
+        }
+    }
+}
+
 /// A sweep that threads may share.
 pub struct Shared<'a> {
     pub sweep: &'a Sweep,
@@ -219,7 +232,9 @@ impl Outliner {
             }
             Stmt::Solo(body) => Item::Scope(self.body(at, body)),
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } => Item::Simple(stmt),
-            Stmt::Store { .. } | Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier => Item::Simple(stmt),
+            Stmt::Store { .. } | Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier => {
+                Item::Simple(stmt)
+            }
             Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => Item::Simple(stmt),
         }
     }

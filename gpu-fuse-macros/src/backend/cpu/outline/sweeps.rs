@@ -65,7 +65,15 @@ impl Outliner {
                 (if self.tiles > tiles { Block::Tiled } else { block(at, sweep) }, body)
             }
         };
-        Shared { sweep, fed, prefix: values.map(|values| values.folds[0]), block, reused, has_tiles: self.tiles > 0, body }
+        Shared {
+            sweep,
+            fed,
+            prefix: values.map(|values| values.folds[0]),
+            block,
+            reused,
+            has_tiles: self.tiles > 0,
+            body,
+        }
     }
 
     fn within<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, takes_lanes: bool) -> Vec<Item<'a>> {
@@ -76,20 +84,24 @@ impl Outliner {
         body
     }
 
-fn nest<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
-    let deepest =
-        if at.plan.kind(sweep.domain) == DomainKind::Rows { height(&sweep.body).min(DEEPEST_LANES) } else { 0 };
-    let repeats = has_loop(&sweep.body);
-    let version = |lane_depth| {
-        let mut outliner =
-            Outliner { lane_depth, repeats, touches: at.graph.touches(&sweep.body).collect(), ..Outliner::default() };
-        outliner.shared(at, sweep, sweep.folds.clone())
-    };
-    // A loop within the sweep would run once for each element, and not once for all.
-    let is_vector = at.plan.kind(sweep.domain) == DomainKind::Flat && at.plan.rank(sweep.domain) == 1;
-    let tiny = (self.is_in_loop && is_vector && !repeats).then(|| self.within(at, sweep, false));
-    Item::Nest { sweep, versions: (0..=deepest).map(version).collect(), tiny }
-}
+    fn nest<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
+        let deepest =
+            if at.plan.kind(sweep.domain) == DomainKind::Rows { height(&sweep.body).min(DEEPEST_LANES) } else { 0 };
+        let repeats = has_loop(&sweep.body);
+        let version = |lane_depth| {
+            let mut outliner = Outliner {
+                lane_depth,
+                repeats,
+                touches: at.graph.touches(&sweep.body).collect(),
+                ..Outliner::default()
+            };
+            outliner.shared(at, sweep, sweep.folds.clone())
+        };
+        // A loop within the sweep would run once for each element, and not once for all.
+        let is_vector = at.plan.kind(sweep.domain) == DomainKind::Flat && at.plan.rank(sweep.domain) == 1;
+        let tiny = (self.is_in_loop && is_vector && !repeats).then(|| self.within(at, sweep, false));
+        Item::Nest { sweep, versions: (0..=deepest).map(version).collect(), tiny }
+    }
 }
 
 /// The block of a sweep that has the lanes.

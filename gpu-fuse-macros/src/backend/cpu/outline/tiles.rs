@@ -13,7 +13,8 @@ const MOST_FOLDS: usize = 10;
 impl Outliner {
     /// `sweep` as a tile, if it can be one. `inside` is the nesting of its body.
     pub(super) fn tile<'a>(&self, inside: &Nesting<'a>, sweep: &'a Sweep) -> Option<Tile<'a>> {
-        let (graph, mut tile) = (inside.graph, Tile { sweep, loads: Vec::new(), maps: Vec::new(), feeds: Vec::new(), unroll: 0 });
+        let (graph, mut tile) =
+            (inside.graph, Tile { sweep, loads: Vec::new(), maps: Vec::new(), feeds: Vec::new(), unroll: 0 });
         for stmt in &sweep.body {
             match *stmt {
                 Stmt::Let(id) if graph[id].op.as_load().is_some() => tile.loads.push((id, self.operand(inside, id)?)),
@@ -21,9 +22,17 @@ impl Outliner {
                 Stmt::Feed { fold, value, .. } if graph[fold].op.as_fold()?.reducer.is_associative() => {
                     tile.feeds.push((fold, value))
                 }
-                Stmt::Let(_) | Stmt::Feed { .. } | Stmt::Store { .. } | Stmt::Sweep(_) | Stmt::If { .. } => return None,
+                Stmt::Let(_) | Stmt::Feed { .. } | Stmt::Store { .. } | Stmt::Sweep(_) | Stmt::If { .. } => {
+                    return None;
+                }
                 Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Loop { .. } => return None,
-                Stmt::Combine(_) | Stmt::Check(_) | Stmt::Solo(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => return None,
+                Stmt::Combine(_)
+                | Stmt::Check(_)
+                | Stmt::Solo(_)
+                | Stmt::Barrier
+                | Stmt::TeamBarrier
+                | Stmt::Jump(_)
+                | Stmt::Report(_) => return None,
             }
         }
         tile.unroll = 1 << (MOST_UNROLLED / sweep.body.len()).min(MOST_TERMS).checked_ilog2()?;
@@ -33,7 +42,8 @@ impl Outliner {
     /// How a tile gets a load. It cannot if the index or the guard differs from lane to lane, or from term to term.
     fn operand(&self, inside: &Nesting, id: ExprId) -> Option<Operand> {
         let (graph, lanes) = (inside.graph, inside.lanes?);
-        if graph.operands(id).iter().any(|&operand| inside.varies(operand) || graph.depth(operand) == inside.path.len()) {
+        if graph.operands(id).iter().any(|&operand| inside.varies(operand) || graph.depth(operand) == inside.path.len())
+        {
             return None;
         }
         let (subscript, last_axis) = (graph.load(id).subscript, inside.plan.rank(inside.path[lanes]) - 1);
@@ -42,6 +52,8 @@ impl Outliner {
         }
         let mut indices = graph.subscripts[subscript].loop_indices();
         let may_be_broadcast = !indices.any(|index| (index.depth, index.axis) == (lanes, last_axis));
-        graph.is_memory(subscript).then(|| Operand::Lanes { may_be_broadcast, may_be_kept: self.is_unchanged(graph, id) })
+        graph
+            .is_memory(subscript)
+            .then(|| Operand::Lanes { may_be_broadcast, may_be_kept: self.is_unchanged(graph, id) })
     }
 }

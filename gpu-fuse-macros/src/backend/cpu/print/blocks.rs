@@ -66,19 +66,29 @@ impl Printer<'_> {
         for &id in &each.outputs {
             self.output(id, targets.get(&id).copied());
             params.insert(format!("__o{id}"), format!("&mut [MaybeUninit<{}>]", self.ty(id)));
-            let value = if matches!(targets.get(&id), Some(Target::Updated(_))) { self.stored_back(id) } else { self.value(id) };
+            let value = if matches!(targets.get(&id), Some(Target::Updated(_))) {
+                self.stored_back(id)
+            } else {
+                self.value(id)
+            };
             lines.push(format!("{} = {value};", lane_mut(&format!("__o{id}"), &self.ty(id))));
         }
         put!(self, "let __len = {}.len;", self.block());
         params.insert("__len".into(), "usize".into());
         let body = lines.join(" ");
         let updated = each.outputs.iter().copied().filter(|id| matches!(targets.get(id), Some(Target::Updated(_))));
-        let assigned = each.stmts.iter().filter_map(|stmt| if let Stmt::Assign { value, .. } = stmt { Some(*value) } else { None });
+        let assigned = each
+            .stmts
+            .iter()
+            .filter_map(|stmt| if let Stmt::Assign { value, .. } = stmt { Some(*value) } else { None });
         if updated.chain(assigned).any(|id| self.is_choice(id)) {
             put!(self, "let __zero = black_box(0);");
             params.insert("__zero".into(), "u64".into());
         }
-        self.versions(&params, &format!("let (mut __k, __len) = (0, bounded(__len)); while __k < __len {{ {body} __k += 1; }}"));
+        self.versions(
+            &params,
+            &format!("let (mut __k, __len) = (0, bounded(__len)); while __k < __len {{ {body} __k += 1; }}"),
+        );
         each.outputs.iter().for_each(|id| put!(self, "let __v{id} = filled(__o{id});"));
     }
 

@@ -41,7 +41,8 @@ impl Printer<'_> {
 
     pub(super) fn load_block(&mut self, id: ExprId, method: &Method) {
         let guard = self.at.graph.load(id).guard.filter(|_| !matches!(method, Method::Lookup { .. }));
-        let (mask, buffer) = (guard.filter(|&it| self.at.varies(it)).map(|it| self.value(it)), self.buffer(&self.ty(id)));
+        let (mask, buffer) =
+            (guard.filter(|&it| self.at.varies(it)).map(|it| self.value(it)), self.buffer(&self.ty(id)));
         let ((cursor, slot), block, indices) = (self.cursor(id), self.block(), self.at.computed_indices(id));
         let call = match (method, &mask) {
             (Method::Lookup { keys, extent }, _) => {
@@ -51,11 +52,15 @@ impl Printer<'_> {
                 let slot = self.at.follows_lanes(self.at.access(id).1).then_some(slot);
                 let varying = indices.into_iter().filter(|&(_, index)| self.at.varies(index));
                 let indices = list(varying.map(|(slot, index)| format!("({slot}, __v{index})")));
-                format!("gather({cursor}, {slot:?}, {block}, &[{indices}], {}, {buffer})", mask.as_deref().unwrap_or("&[]"))
+                format!(
+                    "gather({cursor}, {slot:?}, {block}, &[{indices}], {}, {buffer})",
+                    mask.as_deref().unwrap_or("&[]")
+                )
             }
             (Method::Rolled { rolls, may_be_borrowed }, _) => {
                 let rolls = list(rolls.iter().map(|&Roll { slot, positions, ahead, extent }| {
-                    let ((cursor, own), ahead, extent) = (self.cursor(positions), self.value(ahead), self.value(extent));
+                    let ((cursor, own), ahead, extent) =
+                        (self.cursor(positions), self.value(ahead), self.value(extent));
                     format!("Roll {{ slot: {slot}, positions: ({cursor}, {own}), ahead: {ahead}, extent: {extent} }}")
                 }));
                 format!("read_rolled({cursor}, {slot}, {block}, &[{rolls}], {may_be_borrowed}, {buffer})")
@@ -69,7 +74,9 @@ impl Printer<'_> {
             }
         };
         match guard.filter(|_| mask.is_none()).map(|guard| self.value(guard)) {
-            Some(guard) => put!(self, "let __v{id} = if {guard} {{ Cursor::{call} }} else {{ filled(zeros({buffer})) }};"),
+            Some(guard) => {
+                put!(self, "let __v{id} = if {guard} {{ Cursor::{call} }} else {{ filled(zeros({buffer})) }};")
+            }
             None => put!(self, "let __v{id} = Cursor::{call};"),
         }
     }

@@ -31,6 +31,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         generics: list(generics.indices().map(Ty::Generic)),
         bounds: list(bounds),
         out: Text::default(),
+        hooks: crate::hooks::module(),
         buffers: 0,
         lasting: Vec::new(),
         declared: BTreeMap::new(),
@@ -89,6 +90,7 @@ struct Printer<'a> {
     generics: String,
     bounds: String,
     out: Text,
+    hooks: Option<String>,
     /// How many buffers the current version of a nest has declared.
     buffers: usize,
     /// What is to be declared before the loop over the blocks of lanes, so that it lasts from block to block.
@@ -114,7 +116,8 @@ impl Printer<'_> {
         let Op::Map(operation, operands) = &expr.op else { unreachable!("a `Let` loads or maps") };
         let operands: Vec<_> = operands.iter().map(|&operand| self.value(operand)).collect();
         let by_path = || rust::elementwise(*operation, &operands, &expr.ty.to_string(), "__fuse");
-        rust::operator(*operation, &operands, self.at.graph[self.at.graph.operands(id)[0]].ty, expr.ty).unwrap_or_else(by_path)
+        rust::operator(*operation, &operands, self.at.graph[self.at.graph.operands(id)[0]].ty, expr.ty)
+            .unwrap_or_else(by_path)
     }
 
     /// The current block of the sweep that has the lanes.
@@ -149,9 +152,18 @@ impl Printer<'_> {
 
     fn body(&mut self, items: &[Item]) {
         let (top, outer) = (self.out.mark(), std::mem::take(&mut self.declared));
+        self.count(&items.iter().map(Item::operations).sum::<usize>().to_string());
         items.iter().for_each(|item| self.item(item));
         let declared = std::mem::replace(&mut self.declared, outer);
         self.out.insert(top, &declaration(&declared));
+    }
+
+    /// Tells the fuzzer, if it is watching, of so many `operations` on each lane.
+    fn count(&mut self, operations: &str) {
+        if let Some(hooks) = self.hooks.clone() {
+            let lanes = self.at.lanes.map_or("1".into(), |depth| format!("__at{depth}.len"));
+            put!(self, "{hooks}::count({operations} * {lanes});");
+        }
     }
 
     fn item(&mut self, item: &Item) {
@@ -202,7 +214,9 @@ impl Printer<'_> {
                     self.buffers += 1;
                     let (room, lanes) = (format!("__b{}", self.buffers), format!("__z{}", self.buffers));
                     self.lasting.push(format!("let mut {room} = LaneBuffer::<{}, B>::UNINIT;", computed(declared.ty)));
-                    self.lasting.push(format!("let {lanes} = splat(zero(), LaneBuffer::take(&mut {room}, Blocks::longest(&__blocks)));"));
+                    self.lasting.push(format!(
+                        "let {lanes} = splat(zero(), LaneBuffer::take(&mut {room}, Blocks::longest(&__blocks)));"
+                    ));
                     put!(self, "let __x{variable} = &mut *{lanes};");
                 } else {
                     put!(self, "let mut __x{variable} = zero::<{}>();", computed(declared.ty));

@@ -20,7 +20,11 @@ impl Printer<'_> {
         put!(self, open "let {names} = match {choice} {{");
         if let Some(body) = tiny {
             put!(self, open "_ if Span::is_tiny(&__d{domain}) => {{");
-            put!(self, "let mut __sums: {} = Accumulators::empty();", pairs(&sweep.folds, |it| accumulator(self.at.graph, it)));
+            put!(
+                self,
+                "let mut __sums: {} = Accumulators::empty();",
+                pairs(&sweep.folds, |it| accumulator(self.at.graph, it))
+            );
             put!(self, "let {names} = &mut __sums;");
             self.blocks(&format!("&__d{domain}"), sweep, Block::One, |printer| printer.body(body));
             put!(self, "__sums");
@@ -59,7 +63,11 @@ impl Printer<'_> {
                 put!(self, open "let __sums = Span::scan::<{ty}, {types}>(&__d{domain}, &|__span, __prefix, {names}| {{")
             }
             None => {
-                let span = if *block == Block::Tiled { format!("Span::in_strips(&__d{domain})") } else { format!("__d{domain}") };
+                let span = if *block == Block::Tiled {
+                    format!("Span::in_strips(&__d{domain})")
+                } else {
+                    format!("__d{domain}")
+                };
                 put!(self, open "let __sums = Span::sweep::<{types}>(&{span}, {has_lanes}, &|__span, {names}| {{")
             }
         }

@@ -18,21 +18,27 @@ impl Printer<'_> {
     /// A sweep with lanes round it. If one tile has all its terms, then that has the results.
     pub(super) fn tiled(&mut self, tile: &Tile) {
         let (domain, depth, folds) = (tile.sweep.domain, self.at.path.len(), tile.folds());
-        for &fold in &folds {
-            self.lane_reducer(fold);
-            self.output(fold, None);
-        }
-        put!(self, "let (mut __blocks, mut __is_whole) = (Blocks::<{}>::new(&__d{domain}, {} * STEPS), false);", self.at.plan.rank(domain), tile.unroll);
+        // It may also feed totals of all the rows.
+        let (own, totals): (Vec<_>, Vec<_>) = folds.iter().partition(|fold| tile.sweep.folds.contains(fold));
+        own.iter().for_each(|&fold| self.lane_reducer(fold));
+        folds.iter().for_each(|&fold| self.output(fold, None));
+        put!(
+            self,
+            "let (mut __blocks, mut __is_whole) = (Blocks::<{}>::new(&__d{domain}, {} * STEPS), false);",
+            self.at.plan.rank(domain),
+            tile.unroll
+        );
         put!(self, open "while let Some(__at{depth}) = Blocks::advance_in_row(&mut __blocks) {{");
         let inner = self.at.enter(domain, false);
         let outer = std::mem::replace(&mut self.at, inner);
         self.tile(tile, false);
         self.at = outer;
         put!(self, "__is_whole = __at{depth}.len == Span::count(&__d{domain});");
-        let pushes = folds.iter().map(|fold| format!("LaneReducer::push(&mut __r{fold}, filled(__o{fold}), 0);"));
+        self.extend(&totals);
+        let pushes = own.iter().map(|fold| format!("LaneReducer::push(&mut __r{fold}, filled(__o{fold}), 0);"));
         put!(self, "if !__is_whole {{ {} }}", pushes.collect::<String>());
         put!(self, close "}}");
-        for fold in folds {
+        for fold in own {
             put!(self, "if !__is_whole {{ LaneReducer::finish(&__r{fold}, __o{fold}); }}");
             put!(self, "let __v{fold} = filled(__o{fold});");
         }
@@ -42,20 +48,41 @@ impl Printer<'_> {
     pub(super) fn folded(&mut self, tile: &Tile) {
         tile.folds().into_iter().for_each(|fold| self.output(fold, None));
         self.tile(tile, true);
-        tile.folds().iter().for_each(|fold| put!(self, "Reducer::extend(__r{fold}, filled(__o{fold}), &[]);"));
+        self.extend(&tile.folds());
+    }
+
+    /// Gives each of `folds` the partial results of all the lanes.
+    fn extend(&mut self, folds: &[ExprId]) {
+        folds.iter().for_each(|fold| put!(self, "Reducer::extend(__r{fold}, filled(__o{fold}), &[]);"));
     }
 
     /// Fills each fold's `__o` with the reduction of the terms of the innermost open sweep's block.
     fn tile(&mut self, tile: &Tile, is_folded: bool) {
         let (graph, block, depth) = (self.at.graph, self.block(), self.at.path.len() - 1);
-        let (terms, gap) = if is_folded { (format!("{block}.terms"), format!("{block}.gap")) } else { (format!("__at{depth}.len"), "1".into()) };
-        let broadcasts = tile.loads.iter().filter(|(_, it)| !is_folded && matches!(it, Operand::Lanes { may_be_broadcast: true, .. }));
-        let tests: Vec<_> = broadcasts.map(|&(id, _)| self.cursor(id)).map(|(cursor, slot)| format!("Cursor::is_broadcast({cursor}, {slot}, {block})")).collect();
-        put!(self, "let __shape = ({block}.len, {terms}, {});", if tests.is_empty() { "false".into() } else { tests.join(" && ") });
+        let (terms, gap) = if is_folded {
+            (format!("{block}.terms"), format!("{block}.gap"))
+        } else {
+            (format!("__at{depth}.len"), "1".into())
+        };
+        self.count(&format!("{} * {terms}", tile.sweep.body.len()));
+        let broadcasts = tile
+            .loads
+            .iter()
+            .filter(|(_, it)| !is_folded && matches!(it, Operand::Lanes { may_be_broadcast: true, .. }));
+        let tests: Vec<_> = broadcasts
+            .map(|&(id, _)| self.cursor(id))
+            .map(|(cursor, slot)| format!("Cursor::is_broadcast({cursor}, {slot}, {block})"))
+            .collect();
+        put!(
+            self,
+            "let __shape = ({block}.len, {terms}, {});",
+            if tests.is_empty() { "false".into() } else { tests.join(" && ") }
+        );
 
         let (mut params, mut lines) = (BTreeMap::from([("__shape".into(), "(usize, usize, bool)".into())]), Vec::new());
         for &(id, operand) in &tile.loads {
-            let ((cursor, slot), guard, term_slot) = (self.cursor(id), self.guard(id), self.at.access(id).1.sweep_slot(depth));
+            let ((cursor, slot), guard, term_slot) =
+                (self.cursor(id), self.guard(id), self.at.access(id).1.sweep_slot(depth));
             let along = format!("Along {{ slot: {term_slot}, gap: {gap}, count: {terms} }}");
             let (terms, lane) = match operand {
                 Operand::Position => {
@@ -66,19 +93,31 @@ impl Printer<'_> {
                 }
                 Operand::Uniform => (format!("uniform({}, {cursor}, {along}, {guard})", self.panel()), "0"),
                 Operand::Lanes { may_be_broadcast, may_be_kept } => {
-                    let (flag, lane) = if may_be_broadcast { ("__shape.2", "if __is_broadcast { 0 } else { __k }") } else { ("false", "__k") };
+                    let (flag, lane) = if may_be_broadcast {
+                        ("__shape.2", "if __is_broadcast { 0 } else { __k }")
+                    } else {
+                        ("false", "__k")
+                    };
                     let (panel, may_be_kept) = (self.panel(), may_be_kept && !is_folded);
-                    (format!("lanes({panel}, ({cursor}, {slot}, {block}), {along}, {guard}, {flag}, {may_be_kept})"), lane)
+                    (
+                        format!("lanes({panel}, ({cursor}, {slot}, {block}), {along}, {guard}, {flag}, {may_be_kept})"),
+                        lane,
+                    )
                 }
             };
             put!(self, "let __v{id} = Panel::{terms};");
             params.insert(format!("__v{id}"), format!("Terms<{}>", self.ty(id)));
             lines.push(format!("let __v{id} = Terms::get(__v{id}, __j, {lane});"));
         }
-        let operands = tile.maps.iter().flat_map(|&id| graph.operands(id)).chain(tile.feeds.iter().map(|(_, value)| value));
+        let operands =
+            tile.maps.iter().flat_map(|&id| graph.operands(id)).chain(tile.feeds.iter().map(|(_, value)| value));
         for &id in operands.filter(|&&id| graph.depth(id) <= depth && graph.as_literal(id).is_none()) {
             let ty = self.ty(id);
-            if params.insert(format!("__v{id}"), if self.at.varies(id) { format!("&[{ty}]") } else { ty.clone() }).is_none() && self.at.varies(id) {
+            if params
+                .insert(format!("__v{id}"), if self.at.varies(id) { format!("&[{ty}]") } else { ty.clone() })
+                .is_none()
+                && self.at.varies(id)
+            {
                 lines.push(format!("let __v{id} = {};", lane(&format!("__v{id}"), &ty)));
             }
         }
@@ -86,10 +125,16 @@ impl Printer<'_> {
         lines.extend(tile.maps.iter().map(|&id| format!("__v{id} = {};", self.expression(id))));
 
         let folds = tile.folds();
-        params.extend(folds.iter().map(|&fold| (format!("__o{fold}"), format!("&mut [MaybeUninit<{}>]", self.ty(fold)))));
-        let (types, outputs) = (pairs(&folds, |fold| accumulator(graph, fold)), pairs(&folds, |fold| format!("&raw mut *__o{fold}")));
+        params
+            .extend(folds.iter().map(|&fold| (format!("__o{fold}"), format!("&mut [MaybeUninit<{}>]", self.ty(fold)))));
+        let (types, outputs) =
+            (pairs(&folds, |fold| accumulator(graph, fold)), pairs(&folds, |fold| format!("&raw mut *__o{fold}")));
         let values = pairs(&tile.feeds.iter().map(|&(_, value)| value).collect::<Vec<_>>(), |value| self.value(value));
-        let function = if is_folded { "fold_terms::<".into() } else { format!("reduce_terms::<{}, {}, ", tile.unroll, !tests.is_empty()) };
+        let function = if is_folded {
+            "fold_terms::<".into()
+        } else {
+            format!("reduce_terms::<{}, {}, ", tile.unroll, !tests.is_empty())
+        };
         let term = format!("#[inline(always)] |__is_broadcast, __j, __k| {{ {} {values} }}", lines.join(" "));
         self.versions(&params, &format!("{function}{types}>({})", list(["__shape", &outputs, &term])));
     }

@@ -45,5 +45,7 @@ impl Outliner {
 fn loop_writes_offsets(plan: &Plan, sum: ExprId) -> bool {
     let loops =
         walk(&plan.body).filter_map(|(stmt, _)| if let Stmt::Loop { body, .. } = stmt { Some(body) } else { None });
-    loops.flat_map(|body| plan.graph.touches(body)).any(|it| it.writes && plan.graph.may_overlap(it.id, sum, Turns::Different))
+    loops
+        .flat_map(|body| plan.graph.touches(body))
+        .any(|it| it.writes && plan.graph.may_overlap(it.id, sum, Turns::Different))
 }

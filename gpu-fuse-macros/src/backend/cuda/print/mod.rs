@@ -61,7 +61,8 @@ impl Printer<'_> {
         for (id, access) in plan.accesses.iter_enumerated() {
             let (buffer, words) = (graph.buffer_of(access.subscript), layout.accesses[id]);
             let base = if graph.is_memory(access.subscript) { element(buffer) + "*" } else { "usize".into() };
-            let name: String = buffer.name.chars().filter(char::is_ascii).collect();
+            let name = if buffer.memory.is_scratch() { "scratch" } else { &buffer.name };
+            let name: String = name.chars().filter(char::is_ascii).collect();
             put!(self, "Access<{base}, {}> a{id};  // {name}", words.slots);
             if words.has_room {
                 put!(self, "Room room{id};");
