@@ -14,6 +14,17 @@ pub fn bounded(len: usize) -> usize {
     if len < MAX_LANES { len } else { MAX_LANES }
 }
 
+/// `lanes`, in a form that shows the optimiser that there are `len`.
+///
+/// # Safety
+///
+/// There are at least so many.
+#[inline(always)]
+pub unsafe fn exactly<T>(lanes: &[T], len: usize) -> &[T] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(lanes.as_ptr(), len) }
+}
+
 /// Room for up to `B` lanes.
 #[repr(align(64))]
 pub struct LaneBuffer<T, const B: usize>(MaybeUninit<[T; B]>);
@@ -87,13 +98,23 @@ pub fn zero<T: Default>() -> T {
     T::default()
 }
 
+/// `for k in 0..end`, without the calls that an unoptimised build makes for each turn of that.
+macro_rules! count_up {
+    ($k:ident < $end:expr => $body:expr) => {{
+        let (mut $k, end) = (0, $end);
+        while $k < end {
+            $body;
+            $k += 1;
+        }
+    }};
+}
+pub(crate) use count_up;
+
 /// Fills `out` with `f` of each of `xs`. Callers go on to read all of `out`, so lengths that differ panic.
 #[inline(always)]
 pub(crate) fn map<X: Copy, Y>(xs: &[X], out: &mut [MaybeUninit<Y>], mut f: impl FnMut(X) -> Y) {
     assert!(xs.len() == out.len(), "blocks differ in length");
-    for (out, &x) in out.iter_mut().zip(xs) {
-        out.write(f(x));
-    }
+    count_up!(k < xs.len() => out[k] = MaybeUninit::new(f(xs[k])));
 }
 
 /// Calls a function that is compiled for each instruction set. What it uses is passed as parameters, since that is

@@ -119,7 +119,7 @@ pub mod __private {
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;
     pub use crate::kernel::plan::{Access, Dim, Domain, Memory, Oversize, Plan, ScratchArray, Size, Use};
-    pub use crate::lanes::{AllLanes, LaneBuffer, bounded, disguised, filled, splat, zero, zeros};
+    pub use crate::lanes::{AllLanes, LaneBuffer, bounded, disguised, exactly, filled, splat, zero, zeros};
     pub use crate::number::{Bits, Integer, Number, Real, Value};
     pub use crate::probe::Probe;
     pub use crate::reduce::table::*;

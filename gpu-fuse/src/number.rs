@@ -32,15 +32,21 @@ pub trait Value: Copy + Default + PartialOrd + Send + Sync + 'static {
         // The first choice is one instruction, and keeps a NaN `x`. The second gives a fresh NaN and not `y`, or else
         // the optimiser would merge the two choices into something slower.
         let lesser = if y < x { y } else { x };
-        select_unpredictable(is_nan(y), Self::from_f64(f64::NAN), lesser)
+        nan_if(is_nan(y), lesser)
     }
 
     /// The greater, or NaN if either is.
     #[inline(always)]
     fn maximum(x: Self, y: Self) -> Self {
         let greater = if y > x { y } else { x };
-        select_unpredictable(is_nan(y), Self::from_f64(f64::NAN), greater)
+        nan_if(is_nan(y), greater)
     }
+}
+
+/// The hint keeps a chain of these from becoming branches, which would not vectorise. It is slow unoptimised.
+#[inline(always)]
+fn nan_if<V: Value>(condition: bool, x: V) -> V {
+    if cfg!(unoptimised) && !condition { x } else { select_unpredictable(condition, V::from_f64(f64::NAN), x) }
 }
 
 /// False for every integer.

@@ -6,6 +6,47 @@ use crate::number::costly_functions;
 use crate::simd::{Isa, versioned};
 use std::mem::MaybeUninit;
 
+/// Our kernels are slow unoptimised. Such a build uses the platform's library in `f64` instead, wherever that is as
+/// accurate.
+const fn skips_kernel<F>(name: &str) -> bool {
+    let is_as_accurate = match name.as_bytes() {
+        b"exp" | b"exp2" | b"exp_m1" | b"ln" | b"log2" | b"ln_1p" | b"sin" | b"cos" => true,
+        _ => size_of::<F>() < size_of::<f64>(),
+    };
+    cfg!(unoptimised) && is_as_accurate
+}
+
+macro_rules! unoptimised {
+    ($name:ident, $x:ident) => {
+        library::$name($x as f64) as F
+    };
+}
+
+/// The versions of our kernels for one `f64`, from libraries.
+mod library {
+    use crate::number::costly_functions;
+    use libm::Libm;
+
+    type F = f64;
+
+    macro_rules! define {
+        ($($name:ident $block:ident $arguments:tt [$($how:path),*];)*) => { $(define!($name, $($how),*);)* };
+        ($name:ident, $scalar:path) => {};
+        ($name:ident, $vector:path, $scalar:path $(, $rest:path)*) => {
+            #[inline(always)]
+            pub(super) fn $name(x: F) -> F {
+                $scalar(x)
+            }
+        };
+    }
+    costly_functions!(define);
+
+    fn plain_sigmoid(x: F) -> F {
+        let small = (-x.abs()).exp();
+        (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+    }
+}
+
 macro_rules! define {
     ($($name:ident $block:ident $arguments:tt [$($how:path),*];)*) => {
         $(define!($name, $block, $arguments, $($how),*);)*
@@ -40,18 +81,22 @@ macro_rules! define {
     };
     ($name:ident, $block:ident, ($x:ident), $vector:path, $scalar:path, $holds:path) => {
         versioned!(pub(crate) fn $name(x: F) -> F = |isa| {
-            if isa.has_fma() && $holds(x) { $vector(x) } else { $scalar(x) }
+            if const { skips_kernel::<F>(stringify!($name)) } { unoptimised!($name, x) } else if isa.has_fma() && $holds(x) { $vector(x) } else { $scalar(x) }
         });
 
         versioned!(pub(crate) fn $block(xs: &[F], out: &mut [MaybeUninit<F>]) = |isa| {
-            if isa.has_fma() { map_and_mend(xs, out, $vector, $scalar, $holds) } else { map(xs, out, $scalar) }
+            if const { skips_kernel::<F>(stringify!($name)) } { map(xs, out, #[inline(always)] |x| unoptimised!($name, x)) } else if isa.has_fma() { map_and_mend(xs, out, $vector, $scalar, $holds) } else { map(xs, out, $scalar) }
         });
     };
     ($name:ident, $block:ident, ($x:ident), $vector:path, $scalar:path, $holds:path, $shortcut:path) => {
-        versioned!(pub(crate) fn $name(x: F) -> F = |isa| if isa.has_fma() { $vector(x) } else { $scalar(x) });
+        versioned!(pub(crate) fn $name(x: F) -> F = |isa| {
+            if const { skips_kernel::<F>(stringify!($name)) } { unoptimised!($name, x) } else if isa.has_fma() { $vector(x) } else { $scalar(x) }
+        });
 
         versioned!(pub(crate) fn $block(xs: &[F], out: &mut [MaybeUninit<F>]) = |isa| {
-            if !isa.has_fma() {
+            if const { skips_kernel::<F>(stringify!($name)) } {
+                map(xs, out, #[inline(always)] |x| unoptimised!($name, x))
+            } else if !isa.has_fma() {
                 map(xs, out, $scalar)
             } else if xs.iter().fold(true, |held, &x| held & $holds(x)) {
                 map(xs, out, $shortcut)
@@ -95,6 +140,7 @@ fn map_and_mend<F: Copy>(
 
 macro_rules! precision {
     ($module:ident, $type:ty) => {
+        #[allow(clippy::unnecessary_cast)] // `F` may be `f64`.
         pub(crate) mod $module {
             use super::*;
             use libm::Libm;
@@ -105,12 +151,11 @@ macro_rules! precision {
 
             #[inline(always)]
             pub(crate) fn exp_of_term(isa: Isa, x: F) -> F {
-                if isa.has_fma() { kernels::exp_of_term(x) } else { x.exp() }
+                if isa.has_fma() && !cfg!(unoptimised) { kernels::exp_of_term(x) } else { x.exp() }
             }
 
             fn plain_sigmoid(x: F) -> F {
-                let small = (-x.abs()).exp();
-                (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+                library::sigmoid(x as f64) as F
             }
 
             /// `libm` gives a number for some negative arguments.

@@ -3,6 +3,7 @@
 //! Every `if` here chooses between values that are already computed. NaN passes through the clamps.
 
 use super::coefficients::Coefficients;
+use crate::lanes::count_up;
 use crate::number::{Bits, Integer, Number, Real, Value};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 use std::ops::{Add, Div, Mul, Neg, Sub};
@@ -78,9 +79,7 @@ fn polynomial<F: Format>(x: F, coefficients: &[F]) -> F {
     fn horner<F: Format>(x: F, coefficients: &[F], first: usize, step: usize) -> F {
         let terms = (coefficients.len() - first).div_ceil(step);
         let mut sum = coefficients[first + (terms - 1) * step];
-        for k in (0..terms - 1).rev() {
-            sum = fma(sum, x, coefficients[first + k * step]);
-        }
+        count_up!(k < terms - 1 => sum = fma(sum, x, coefficients[first + (terms - 2 - k) * step]));
         sum
     }
     if coefficients.len() < 9 {

@@ -1,5 +1,7 @@
 //! The vectorised loop under every reduction of a block.
 
+use super::reducer::Monoid;
+use crate::lanes::count_up;
 use crate::number::{Number, Value, is_float};
 use std::hint::{black_box, select_unpredictable};
 
@@ -61,12 +63,15 @@ fn take<X: Copy, V: Copy, const W: usize, const N: usize>(
     let rows;
     (rows, *rest) = rest.as_chunks::<W>();
     for row in rows {
-        for k in 0..W {
+        count_up!(k < W => {
             let terms = terms(row[k]);
-            for n in 0..N {
-                level[n][k] = combine(level[n][k], terms[n]);
+            // No loop over the terms, as an unoptimised build would spend most of its time on that.
+            const { assert!(N <= 2) };
+            level[0][k] = combine(level[0][k], terms[0]);
+            if const { N == 2 } {
+                level[N - 1][k] = combine(level[N - 1][k], terms[N - 1]);
             }
-        }
+        });
     }
     level
 }
@@ -77,11 +82,7 @@ fn halve<V: Value, const W: usize, const HALF: usize, const N: usize>(
     combine: impl Fn(V, V) -> V,
 ) -> Level<V, HALF, N> {
     let mut half = [[V::default(); HALF]; N];
-    for n in 0..N {
-        for k in 0..HALF {
-            half[n][k] = combine(level[n][k], level[n][k + HALF]);
-        }
-    }
+    count_up!(n < N => count_up!(k < HALF => half[n][k] = combine(level[n][k], level[n][k + HALF])));
     half
 }
 
@@ -96,16 +97,33 @@ fn opaque<T>(level: T) -> T {
 
 /// Combines the elements of a block. A block stays in the first-level cache, so a reducer may fold it more than once.
 #[inline(always)]
-pub(super) fn fold<V: Value>(xs: &[V], identity: V, combine: impl Fn(V, V) -> V + Copy) -> V {
-    folds(xs, identity, identity, |x| [x], combine)[0]
+#[allow(clippy::redundant_closure)] // An unoptimised build would call a function that is passed by name.
+pub(super) fn fold<M: Monoid>(xs: &[M::Value]) -> M::Value {
+    folds(
+        xs,
+        M::identity(),
+        M::identity(),
+        #[inline(always)]
+        |x| [x],
+        #[inline(always)]
+        |a, b| M::combine(a, b),
+    )[0]
 }
 
 /// The sum of each of `N` terms over a block, where those of `neutral` are too small to count.
 #[inline(always)]
+#[allow(clippy::redundant_closure)] // As above.
 pub(super) fn sums<X: Copy, V: Number, const N: usize>(
     xs: &[X],
     neutral: X,
     terms: impl Fn(X) -> [V; N] + Copy,
 ) -> [V; N] {
-    folds(xs, neutral, V::default(), terms, V::add)
+    folds(
+        xs,
+        neutral,
+        V::default(),
+        terms,
+        #[inline(always)]
+        |a, b| V::add(a, b),
+    )
 }

@@ -62,7 +62,7 @@ macro_rules! monoids {
 
             #[inline(always)]
             fn block(&mut self, _: Isa, xs: &[V], _: &[usize]) {
-                self.merge(Self(fold(xs, $identity, $combine)));
+                self.merge(Self(fold::<Self>(xs)));
             }
 
             #[inline(always)]

@@ -1,6 +1,6 @@
 //! What every reduction implements, and the two ways to run one on a block: along its lanes, or one in each lane.
 
-use crate::lanes::disguised;
+use crate::lanes::{count_up, disguised};
 use crate::number::Value;
 use crate::simd::Isa;
 use std::hint::black_box;
@@ -73,7 +73,7 @@ pub trait Monoid {
 #[inline(always)]
 pub(super) fn cells<C: Value, const N: usize>(fields: [C; N]) -> [C; MAX_CELLS] {
     let mut cells = [C::default(); MAX_CELLS];
-    cells[..N].copy_from_slice(&fields);
+    count_up!(c < N => cells[c] = fields[c]);
     cells
 }
 
@@ -133,16 +133,14 @@ impl<'a, R: Reducer> LaneReducer<'a, R> {
             }
         }
         let zero = black_box(0);
-        for (k, &x) in xs.iter().enumerate() {
+        count_up!(k < len => {
             // SAFETY: the first push initialised `R::CELLS * len` cells, and `k < len`.
             let mut lane = unsafe { load::<R>(first, len, k, pushes) };
-            lane.step(isa, x, position);
+            lane.step(isa, xs[k], position);
             let cells = lane.to_cells();
-            for (c, &cell) in cells[..R::CELLS].iter().enumerate() {
-                // SAFETY: the lane was just loaded from here.
-                unsafe { first.add(c * len + k).write(disguised(cell, zero)) };
-            }
-        }
+            // SAFETY: the lane was just loaded from here.
+            count_up!(c < R::CELLS => unsafe { *first.add(c * len + k) = disguised(cells[c], zero) })
+        });
     }
 
     /// Defines [`LaneReducer::finish`].
@@ -168,9 +166,7 @@ impl<'a, R: Reducer> LaneReducer<'a, R> {
 #[inline(always)]
 unsafe fn load<R: Reducer>(first: *const R::Cell, len: usize, k: usize, pushes: usize) -> R {
     let mut cells = [R::Cell::default(); MAX_CELLS];
-    for (c, cell) in cells[..R::CELLS].iter_mut().enumerate() {
-        // SAFETY: by the caller's promise, this cell is in bounds and initialised.
-        *cell = unsafe { first.add(c * len + k).read() };
-    }
+    // SAFETY: by the caller's promise, these cells are in bounds and initialised.
+    count_up!(c < R::CELLS => cells[c] = unsafe { *first.add(c * len + k) });
     R::from_cells(cells, pushes)
 }

@@ -130,7 +130,7 @@ macro_rules! integers {
                 own.rounded = sum.wrapping_sub(start.last);
             }
 
-            versioned!(fn skip_block(own: &mut Sum<$type>, xs: &[$type]) = |_| own.add(fold(xs, 0, Number::add)));
+            versioned!(fn skip_block(own: &mut Sum<$type>, xs: &[$type]) = |_| own.add(fold::<Sum<$type>>(xs)));
         }
     )*};
 }

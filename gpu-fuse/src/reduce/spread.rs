@@ -92,7 +92,17 @@ impl<V: Real + Loops<Self> + Loops<Sum<V>> + Loops<Min<V>> + Loops<Max<V>>> Redu
 
     #[inline(always)]
     fn block(&mut self, _: Isa, xs: &[V], _: &[usize]) {
-        let (mut squares, mut scale) = (wide(sums(xs, V::default(), |x| [V::mul(x, x)])[0]), 1.0);
+        let (mut squares, mut scale) = (
+            wide(
+                sums(
+                    xs,
+                    V::default(),
+                    #[inline(always)]
+                    |x| [V::mul(x, x)],
+                )[0],
+            ),
+            1.0,
+        );
         if !(wide(V::literal(1e-25, 1e-270))..wide(V::literal(f32::MAX, 1e270))).contains(&squares) {
             let (least, greatest) = (block_result::<Min<V>>(xs), block_result::<Max<V>>(xs));
             scale = Self::scale_for(wide(V::maximum(V::maximum(V::neg(least), greatest), V::default())));
@@ -230,6 +240,21 @@ impl<V: Real> Deviation<V> {
     }
 }
 
+/// The sums of the offsets from `pivot`, and of their squares.
+#[inline(always)]
+fn moments<V: Real>(xs: &[V], pivot: V) -> [f64; 2] {
+    sums(
+        xs,
+        pivot,
+        #[inline(always)]
+        |x| {
+            let offset = V::sub(x, pivot);
+            [offset, V::mul(offset, offset)]
+        },
+    )
+    .map(wide)
+}
+
 /// A guess at the mean of a block that is not empty, which is exact if its elements are equal.
 #[inline(always)]
 fn central<V: Real>(xs: &[V]) -> V {
@@ -282,8 +307,7 @@ impl<V: Real + Loops<Self> + Loops<Sum<V>>> Reducer for Deviation<V> {
             return;
         }
         let (guess, count) = (central(xs), xs.len() as f64);
-        let terms = |pivot: V| move |x: V| [V::sub(x, pivot), V::powi(V::sub(x, pivot), 2)];
-        let (mut pivot, [mut offsets, mut squares]) = (guess, sums(xs, guess, terms(guess)).map(wide));
+        let (mut pivot, [mut offsets, mut squares]) = (guess, moments(xs, guess));
         let excess = |offsets: f64| offsets * count.recip() * offsets;
         // Taking the excess off loses less than a bit, unless the guess was poor. The value nearest the mean never is.
         if !(squares.is_finite() && 2.0 * excess(offsets) <= squares) {
@@ -293,7 +317,7 @@ impl<V: Real + Loops<Self> + Loops<Sum<V>>> Reducer for Deviation<V> {
                 let squares = if xs.iter().all(|&x| V::is_finite(x)) { f64::INFINITY } else { f64::NAN };
                 return self.merge(Self { count: xs.len(), squares: sum(squares, 0.0), ..Self::new() });
             }
-            [offsets, squares] = sums(xs, pivot, terms(pivot)).map(wide);
+            [offsets, squares] = moments(xs, pivot);
         }
         let squares = if squares.is_finite() { (squares - excess(offsets)).max(0.0) } else { squares };
         let (offsets, squares) = (sum(offsets, 0.0), sum(squares, 0.0));

@@ -87,7 +87,7 @@ impl<V: Number + Loops<Self>> Reducer for Sum<V> {
 
     #[inline(always)]
     fn block(&mut self, _: Isa, xs: &[V], _: &[usize]) {
-        self.add(V::cast(fold(xs, V::default(), V::add)));
+        self.add(V::cast(fold::<Self>(xs)));
     }
 
     #[inline(always)]

@@ -44,13 +44,15 @@ impl Printer<'_> {
 
     pub(super) fn each(&mut self, each: &LaneLoop, targets: &Targets) {
         let (graph, mut params, mut lines) = (self.at.graph, BTreeMap::new(), Vec::new());
+        let mut slices = String::new();
         let operands: BTreeSet<_> = each.stmts.iter().flat_map(|stmt| stmt.operands(graph)).collect();
         for &id in operands.difference(&each.defined).filter(|&&id| graph.as_literal(id).is_none()) {
             if let Some((new, _)) = targets.iter().find(|(_, target)| **target == Target::Updated(id)) {
                 lines.push(format!("let __v{id} = {};", lane(&format!("__o{new}"), &self.ty(id))));
             } else if self.at.varies(id) {
                 params.insert(format!("__v{id}"), format!("&[{}]", self.ty(id)));
-                lines.push(format!("let __v{id} = {};", lane(&format!("__v{id}"), &self.ty(id))));
+                slices += &format!("let __v{id} = exactly(__v{id}, __len); ");
+                lines.push(format!("let __v{id} = __v{id}[__k];"));
             } else {
                 params.insert(format!("__v{id}"), self.ty(id));
             }
@@ -87,7 +89,7 @@ impl Printer<'_> {
         }
         self.versions(
             &params,
-            &format!("let (mut __k, __len) = (0, bounded(__len)); while __k < __len {{ {body} __k += 1; }}"),
+            &format!("let (mut __k, __len) = (0, bounded(__len)); {slices}while __k < __len {{ {body} __k += 1; }}"),
         );
         each.outputs.iter().for_each(|id| put!(self, "let __v{id} = filled(__o{id});"));
     }
