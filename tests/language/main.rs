@@ -9,6 +9,7 @@ mod common;
 mod support;
 
 mod assignment;
+mod axes;
 mod cases;
 mod division;
 mod errors;
@@ -17,8 +18,10 @@ mod host;
 mod integers;
 mod items;
 mod names;
+mod planning;
 mod rearranging;
 mod reductions;
 mod rows;
 mod running;
+mod tiles;
 mod types;

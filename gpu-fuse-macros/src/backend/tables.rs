@@ -45,7 +45,7 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         "pub(super) static __FUNCTION: FusedFunction = FusedFunction::new(Plan {{ name: {:?}, params: &{:?}, \
          description: {:?}, entry: {:?}, source: {source:?}, domains: &[{domains}], accesses: &[{accesses}], \
          scratch: &[{scratch}], results: &[{}], scalars: {}, combines: {}, barriers: {}, folds: {}, finishes: {}, \
-         can_fault: {} }});",
+         can_fault: {}, is_long: {} }});",
         interface.name,
         interface.params.iter().map(|(name, _)| name).collect::<Vec<_>>(),
         describe(plan),
@@ -57,6 +57,7 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         counts.most_folds,
         plan.finishing_combine().is_some(),
         interface.can_fault,
+        plan.is_long(),
     );
     Tables { text, values: [&layout.scalars[..], &printer.values.raw].concat() }
 }

@@ -34,6 +34,12 @@ impl Plan {
         counts
     }
 
+    /// Whether it has so many sweeps that NVRTC's time would grow faster than their number, were each at its fastest.
+    pub fn is_long(&self) -> bool {
+        const MOST_SWEEPS: usize = 24;
+        walk(&self.body).filter(|(stmt, _)| stmt.as_sweep().is_some()).count() > MOST_SWEEPS
+    }
+
     /// The scratch buffers that some access uses, in order.
     pub fn scratch_buffers(&self) -> Vec<BufferId> {
         let used = self.accesses.iter().map(|access| self.graph.subscripts[access.subscript].buffer);

@@ -19,8 +19,11 @@ pub fn keep_on_chip(plan: &mut Plan) {
     let mut order: Vec<_> = plan.accesses.indices().collect();
     order.sort_by_key(|&id| Reverse((plan.accesses[id].writes, plan.accesses[id].sweeps)));
     let mut kept: IndexVec<_, usize> = index_vec![0; plan.domains.len()];
+    let is_long = plan.is_long();
     for id in order {
-        let Some(domain) = plan.accesses[id].domain else { continue };
+        let Some(domain) = plan.accesses[id].domain.filter(|&it| !is_long || plan.kind(it) != DomainKind::Flat) else {
+            continue;
+        };
         let on_chip =
             choose(plan, id, plan.kind(domain)).filter(|&how| how == OnChip::Table || kept[domain] < MOST_KEPT);
         kept[domain] += usize::from(on_chip.is_some_and(|how| how != OnChip::Table));

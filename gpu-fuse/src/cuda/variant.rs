@@ -16,6 +16,9 @@ const RESIDENT_THREADS: u64 = 1024;
 /// No thread has more registers.
 const THREAD_REGISTERS: u64 = 256;
 
+/// A large GPU sweeps this many elements in a few trips, even one at a time.
+const BRIEF: u64 = 1 << 19;
+
 /// How the result of a reduction reaches the threads that use it. The later tiers cost more.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Tier {
@@ -163,6 +166,11 @@ fn domain_config(arguments: &Arguments, key: &mut [u8], index: usize, tuning: &T
         DomainConfig { rank: arguments.extents(domain).len() as u8, vector: 1, unroll: 1, ..DomainConfig::default() };
     let outer = domain.parent.map_or(domain, |parent| &arguments.plan.domains[parent]);
     match domain.kind {
+        // The barriers of a long kernel take more time than such a sweep does, so its code may as well be short.
+        DomainKind::Flat if arguments.plan.is_long && arguments.count(domain) <= BRIEF => {
+            batch::set_modes(arguments, key, index, 1);
+            plain
+        }
         DomainKind::Flat => batch::flat(arguments, key, index, plain, tuning),
         DomainKind::Prefix | DomainKind::Values if outer.kind == DomainKind::Prefix => {
             batch::scan(arguments, key, index, outer, plain)

@@ -37,6 +37,8 @@ pub struct Plan {
     pub finishes: bool,
     /// It checks something that depends on the data, such as the indices of a gather.
     pub can_fault: bool,
+    /// It has so many sweeps that the size of their code matters to NVRTC.
+    pub is_long: bool,
 }
 
 /// Sweeps that share an index space, and a way of dealing it out to threads.

@@ -62,7 +62,8 @@ struct Grid {
     else return Team<BLOCK - 1, true>{blockIdx.x, gridDim.x};
   }
 
-  DEVICE void barrier() const {
+  // A long kernel calls what is marked `MEETING`, where any other has a copy of it at each use.
+  MEETING void barrier() const {
     __syncthreads();
     if constexpr (!ONE_BLOCK) {
       if (threadIdx.x == 0) wait_for_blocks();
@@ -89,7 +90,7 @@ struct Grid {
   //
   // Between two block barriers, the first warp does all that is not within a warp: it merges the warps' states,
   // publishes the block's, waits for the other blocks, and merges theirs.
-  template <class Team, class All> DEVICE void combine(const Team& team, All& all) {
+  template <class Team, class All> MEETING void combine(const Team& team, All& all) {
     static_assert(sizeof(All) <= FOLDS<All> * STATE_BYTES, "the host has made room for the states");
     if constexpr (Team::MASK < 32) {
       static_assert(!Team::SPANS_BLOCKS, "only a team of several warps spans blocks");
