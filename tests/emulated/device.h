@@ -7,6 +7,7 @@
 #define __device__
 #define __forceinline__ inline
 #define __noinline__
+#define __noinline__
 #define __launch_bounds__(...)
 #define __shared__ static __thread
 #define threadIdx (::emulated::place.thread)

@@ -244,3 +244,31 @@ fn explain_names_what_is_stored_and_what_is_recomputed() {
     assert!(report.contains("`scores` (a strip of rows at a time)"), "{report}");
     assert!(report.contains("recomputed: `weights`, in 2 places"), "{report}");
 }
+
+#[test]
+fn a_long_body_has_short_code() {
+    macro_rules! long {
+        ($y:ident: $($step:tt)*) => {
+            #[fuse]
+            fn long(x: &Matrix<f64>) -> Matrix<f64> {
+                let mut $y = x;
+                $($step)* $($step)* $($step)* $($step)* $($step)* $($step)* $($step)* $($step)*
+                $y
+            }
+        };
+    }
+    long!(y: y[1..] -= 0.5 * y[..-1]; y = y / max(abs(y)); y = tanh(y - y.mean_keepdim(1)););
+    for device in devices() {
+        let mut want = noise([3, 3001], 12);
+        let x = upload(&device, &want);
+        for _ in 0..8 {
+            let above = 0.5 * &want.slice(s![..-1, ..]);
+            want.slice_mut(s![1.., ..]).zip_mut_with(&above, |own, above| *own -= above);
+            want /= want.fold(0.0, |most, x| x.abs().max(most));
+            want = (&want - want.mean_axis(Axis(1)).unwrap().insert_axis(Axis(1))).mapv(f64::tanh);
+        }
+        let (got, report) = explain(|| long(&x).unwrap());
+        expect!(got => want; 1e-12);
+        assert!(report.kernels()[0].cuda_source().contains("LONG_KERNEL = true"));
+    }
+}

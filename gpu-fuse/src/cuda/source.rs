@@ -31,7 +31,7 @@ pub(super) fn source(arguments: &Arguments, key: &[u8], kernel_config: KernelCon
     put!("namespace gf {{\nconstexpr unsigned BLOCK = {threads}, LEAST_BLOCKS = {least_blocks};");
     let (one_block, finish) = (tier == Tier::Block, tier == Tier::Finish);
     put!("constexpr bool ONE_BLOCK = {one_block}, FINISH = {finish}, REPLICATED = {is_replicated}, WIDE = {is_wide};");
-    put!("#define MEETING {}", if plan.is_long { "__device__ __noinline__" } else { "DEVICE" });
+    put!("constexpr bool LONG_KERNEL = {};", plan.is_long);
     put!("{}\n{HEADER}\n{}", definitions(), layout_checks());
     put!("// The function `{}`, in the {tier:?} tier.", plan.entry);
     for (index, ty) in arguments.types.iter().enumerate() {

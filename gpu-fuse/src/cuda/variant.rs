@@ -80,13 +80,18 @@ impl KernelConfig {
         let small =
             Tuning { row_elements: tuning.row_elements.min(16), batch_bytes: tuning.batch_bytes.min(32), ..*tuning };
         let (plan, tuning) = (arguments.plan, if fallback == SpillFallback::SmallBatches { &small } else { tuning });
+        // The barriers of a long kernel take more time than brief sweeps do, so their code may as well be short.
+        let elements = |(index, domain)| arguments.count(domain).saturating_mul(arguments.weight(index));
+        let is_brief = plan.is_long && plan.domains.iter().enumerate().all(|it| elements(it) <= BRIEF);
+        let brief = Tuning { row_elements: tuning.row_elements.min(4), ..*tuning };
+        let tuning = if is_brief { &brief } else { tuning };
         key.fill(0);
 
         // Each domain's batches. `most` is the work of the largest nest, and `replicable` the elements of the largest
         // sweep that every block could do for itself.
         let (mut most, mut is_wide, mut replicable) = (0, false, None);
         for (index, domain) in plan.domains.iter().enumerate() {
-            domain_config(arguments, key, index, tuning).write(key, domain);
+            domain_config(arguments, key, index, tuning, is_brief).write(key, domain);
             batch::specialise_strides(arguments, key, domain);
             is_wide |= needs_wide_indices(arguments, domain);
             if domain.is_replicable {
@@ -160,14 +165,13 @@ impl KernelConfig {
 }
 
 /// The config of domain `index`. That of rows and their passes is only begun, since they are chosen together.
-fn domain_config(arguments: &Arguments, key: &mut [u8], index: usize, tuning: &Tuning) -> DomainConfig {
+fn domain_config(arguments: &Arguments, key: &mut [u8], index: usize, tuning: &Tuning, is_brief: bool) -> DomainConfig {
     let domain = &arguments.plan.domains[index];
     let plain =
         DomainConfig { rank: arguments.extents(domain).len() as u8, vector: 1, unroll: 1, ..DomainConfig::default() };
     let outer = domain.parent.map_or(domain, |parent| &arguments.plan.domains[parent]);
     match domain.kind {
-        // The barriers of a long kernel take more time than such a sweep does, so its code may as well be short.
-        DomainKind::Flat if arguments.plan.is_long && arguments.count(domain) <= BRIEF => {
+        DomainKind::Flat if is_brief => {
             batch::set_modes(arguments, key, index, 1);
             plain
         }

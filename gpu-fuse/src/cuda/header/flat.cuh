@@ -41,6 +41,8 @@ template <class D, int AXES> struct Flat : Batch<D::RANK, D::V, D::U> {
       : domain(domain), end(domain.count), trips(domain.trips), left(domain.trips), backwards(backwards) {
     first = D::ORDER == TILES ? team.part : (Index(team.part) * BLOCK + threadIdx.x) * V;
     width = D::ORDER == TILES ? team.parts : Index(team.parts) * BLOCK * V;
+    // NVRTC would otherwise share what follows from these among all the sweeps, which takes it quadratic time.
+    if constexpr (LONG_KERNEL) first = opaque_index(first), this->trips = left = opaque_index(left);
     if constexpr (HAS_TAIL) {
       end -= end % V;
       // The last threads have the least else to do.

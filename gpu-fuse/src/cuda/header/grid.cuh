@@ -62,13 +62,9 @@ struct Grid {
     else return Team<BLOCK - 1, true>{blockIdx.x, gridDim.x};
   }
 
-  // A long kernel calls what is marked `MEETING`, where any other has a copy of it at each use.
-  MEETING void barrier() const {
-    __syncthreads();
-    if constexpr (!ONE_BLOCK) {
-      if (threadIdx.x == 0) wait_for_blocks();
-      __syncthreads();
-    }
+  DEVICE void barrier() const {
+    if constexpr (LONG_KERNEL) called_barrier(common.barrier);
+    else wait(common.barrier);
   }
 
   template <class Team> DEVICE void barrier(const Team& team) const {
@@ -87,10 +83,18 @@ struct Grid {
 
   // Merges partial states over a team, in a fixed order. All threads of the block must call this. It leaves every
   // thread of the team the same bits, which is what lets a loop's exit depend on them.
-  //
+  template <class Team, class All> DEVICE void combine(const Team& team, All& all) {
+    if constexpr (LONG_KERNEL && Team::MASK >= 32) {
+      const Merged<All> merged = called_merge(common.barrier, common.partials, common.half, phase, team.part, team.parts, (Team*)nullptr, all);
+      all = merged.all, phase = merged.phase;
+    } else {
+      merge(team, all);
+    }
+  }
+
   // Between two block barriers, the first warp does all that is not within a warp: it merges the warps' states,
   // publishes the block's, waits for the other blocks, and merges theirs.
-  template <class Team, class All> MEETING void combine(const Team& team, All& all) {
+  template <class Team, class All> DEVICE void merge(const Team& team, All& all) {
     static_assert(sizeof(All) <= FOLDS<All> * STATE_BYTES, "the host has made room for the states");
     if constexpr (Team::MASK < 32) {
       static_assert(!Team::SPANS_BLOCKS, "only a team of several warps spans blocks");
@@ -98,7 +102,7 @@ struct Grid {
       // Lanes may differ in the sign of a zero.
       if constexpr (Team::MASK != 0) all = shuffle(all, lane_in_warp() & ~Team::MASK);
     } else if constexpr (!FITS<Team, All>) {
-      combine(team, all.first), combine(team, all.second);
+      merge(team, all.first), merge(team, all.second);
     } else {
       All* results = reinterpret_cast<All*>(shared_memory<Purpose::Results, Team::TEAMS * sizeof(All)>());
       All* partials = Team::SPANS_BLOCKS && team.parts > 1 ? reinterpret_cast<All*>(take_partials()) : nullptr;
@@ -106,7 +110,7 @@ struct Grid {
         if constexpr (Team::SPANS_BLOCKS) {
           if (team.parts > 1) {
             publish<Team>(partials, all);
-            if (threadIdx.x == 0) wait_for_blocks();
+            if (threadIdx.x == 0) wait_for_blocks(common.barrier);
             all = collect(team, partials);
           }
         }
@@ -178,12 +182,32 @@ struct Grid {
   // What this block adds to the barrier's word when it arrives. Each adds 1 but the first, which makes the total up to
   // 2^31. So the word's top bit flips exactly when the last block arrives, and its other bits are then zero again.
   // Waiting is watching for that flip, and the word never needs resetting.
-  DEVICE u32 share() const { return blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1; }
+  static DEVICE u32 share() { return blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1; }
 
   // One thread calls this for its block.
-  DEVICE void wait_for_blocks() const {
-    const u32 old = add_and_order(common.barrier, share());
-    while (((load_acquire(common.barrier) ^ old) >> 31) == 0) {}
+  static DEVICE void wait_for_blocks(u32* word) {
+    const u32 old = add_and_order(word, share());
+    while (((load_acquire(word) ^ old) >> 31) == 0) {}
+  }
+
+  static DEVICE void wait(u32* word) {
+    __syncthreads();
+    if constexpr (!ONE_BLOCK) {
+      if (threadIdx.x == 0) wait_for_blocks(word);
+      __syncthreads();
+    }
+  }
+
+  // A long kernel calls these, where any other has a copy at each use. They take values, so that nothing need be in
+  // local memory.
+  template <class All> struct Merged { All all; bool phase; };
+  static CALLED void called_barrier(u32* word) { wait(word); }
+  template <class Team, class All>
+  static CALLED Merged<All> called_merge(u32* word, u8* partials, u64 half, bool phase, u32 part, u32 parts, Team*, All all) {
+    Grid grid({word, partials, half});
+    grid.phase = phase;
+    grid.merge(Team{part, parts}, all);
+    return {all, grid.phase};
   }
 
   // Gives thread `t` the block's state for team `t`. Says whether the thread is in a warp that has such a state.

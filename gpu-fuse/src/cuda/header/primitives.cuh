@@ -15,6 +15,7 @@ struct f16 { u16 bits; };
 struct bf16 { u16 bits; };
 
 #define DEVICE __device__ __forceinline__
+#define CALLED __device__ __noinline__
 #define BOUNDS __launch_bounds__(BLOCK, LEAST_BLOCKS)
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < (count); ++k)
 
@@ -64,6 +65,15 @@ template <class T> DEVICE T opaque(T value) {
   else asm("" : "+d"(value));
 #endif
   return value;
+}
+
+// `index`, hidden from the optimiser anew at each call.
+template <class T> DEVICE T opaque_index(T index) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == 4) asm volatile("" : "+r"(index));
+  else asm volatile("" : "+l"(index));
+#endif
+  return index;
 }
 
 // `address`, hidden from the optimiser, which then works it out once and does not mix it with what is added later.

@@ -22,7 +22,7 @@ use crate::text::{Text, list, put};
 use std::collections::BTreeSet;
 
 pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
-    let mut printer = Printer { at: Nesting::outermost(plan), out: Text::default(), locals: None, states: 0 };
+    let mut printer = Printer { at: Nesting::outermost(plan), out: Text::default(), locals: None, states: 0, is_long: plan.is_long() };
     printer.arguments(layout);
     put!(printer, open "extern \"C\" __global__ void BOUNDS {}(const Arguments arguments) {{", entry(plan));
     put!(printer, "const Arguments p = specialise(arguments);");
@@ -50,6 +50,7 @@ struct Printer<'a> {
     locals: Option<BTreeSet<ExprId>>,
     /// How many joined states have been named.
     states: usize,
+    is_long: bool,
 }
 
 impl Printer<'_> {

@@ -38,7 +38,8 @@ impl Printer<'_> {
     pub(super) fn iterate(&mut self, sweep: &Sweep, name: &str, arguments: &str, body: &[Item]) {
         let (domain, depth) = (sweep.domain, self.at.path.len());
         let iterator = format!("{name}{} at{depth}(p.d{domain}{arguments})", self.iterator_arguments(domain));
-        self.between(domain, &format!("for ({iterator}; at{depth}.next();) {{"), body, "}");
+        let rolled = if self.is_long { "ROLLED " } else { "" };
+        self.between(domain, &format!("{rolled}for ({iterator}; at{depth}.next();) {{"), body, "}");
     }
 
     /// Declares the accumulators of an outermost sweep.
