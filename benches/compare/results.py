@@ -76,7 +76,7 @@ class Results:
 
     @property
     def peers(self) -> list[str]:
-        return [name for name in self.contenders if name not in (OURS, "unfused", *LIMITS)]
+        return [name for name in self.contenders if name not in (OURS, "unfused", "cheap", *LIMITS)]
 
     @property
     def hardware(self) -> str:

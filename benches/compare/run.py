@@ -31,7 +31,7 @@ REHEARSAL_SHARE = 0.5
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes and short timings")
-    parser.add_argument("--work", metavar="A,B", help="such as dot,row-softmax, or the groups core, extended and rust")
+    parser.add_argument("--work", metavar="A,B", help="such as dot,row-softmax, or groups such as core and kernels")
     parser.add_argument("--size", metavar="N,M", help="such as 1000,2^24")
     parser.add_argument("--peers", metavar="A,B", help="the Python peers to run, such as jax,numba; '' for none")
     parser.add_argument("--seconds", type=float, help="the time to spend on each figure")

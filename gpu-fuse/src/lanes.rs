@@ -8,10 +8,16 @@ use std::mem::MaybeUninit;
 /// What generated loops take a slice of lanes for, so as to index it with no call.
 pub type AllLanes<T> = [T; MAX_LANES];
 
-/// `len`, which is at most `MAX_LANES`, in a form that shows the optimiser as much.
+/// `len`, in a form that shows the optimiser that it is at most `MAX_LANES`.
+///
+/// # Safety
+///
+/// It is.
 #[inline(always)]
-pub fn bounded(len: usize) -> usize {
-    if len < MAX_LANES { len } else { MAX_LANES }
+pub unsafe fn bounded(len: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { std::hint::assert_unchecked(len <= MAX_LANES) };
+    len
 }
 
 /// `lanes`, in a form that shows the optimiser that there are `len`.

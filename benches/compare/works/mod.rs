@@ -90,7 +90,7 @@ pub const WORKS: &[Work] = &[
     work("rust", "n-body", only(&[1024 * 1024]), pairs::n_body),
     work("rust", "centroids", only(&[16384 * 16 * 32]), pairs::centroids),
     work("rust", "pagerank", only(&[1000, 500_000]), pagerank::run),
-    // Ordinary code that nothing was tuned for, beside plain loops.
+    // Ordinary code, beside plain loops.
     work("kernels", "jacobi-1d", only(&[100_000]), stencils::jacobi_1d),
     work("kernels", "jacobi-2d", only(&[150 * 150, 700 * 700]), stencils::jacobi_2d),
     work("kernels", "insulated-2d", only(&[500 * 500]), stencils::insulated),

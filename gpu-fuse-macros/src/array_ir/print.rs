@@ -95,7 +95,7 @@ impl Printer<'_> {
 
     fn region(&mut self, region: RegionId) {
         let graph = &self.program.graph;
-        put!(self, "{region:?}:");
+        put!(self, "{region:?}{}:", if self.program.swept_by_rows.contains(&region) { ", by rows" } else { "" });
         self.nodes(|id| !graph.on_host(id) && graph[id].region == region);
         for &Write { storage, value, swaps } in &self.program.regions[region].writes {
             put!(self, "write {storage:?} = {value:?}{}", if swaps { ", swap" } else { "" });

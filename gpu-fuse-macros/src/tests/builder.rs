@@ -53,6 +53,7 @@ fn a_loop_carries_its_variables_through_storages() {
     let last = ir.resume(exit, &[variable])[0];
     ir.return_array(last);
     expect![[r#"
+        stored: a variable
         sweep: read x; write scratch
         loop
           sweep: read scratch; reduce sum

@@ -63,14 +63,23 @@ passes! {
     trace: Output,
     simplify: InputAndOutput,
     remove_dead_commits: InputAndOutput,
-    store: InputAndOutput,
+    write_in_place: InputAndOutput,
     double_buffer: InputAndOutput,
+    store: InputAndOutput,
     lower: Output,
     fuse: InputAndOutput,
-    store_repeated: Output,
     nest: Output,
-    place_barriers: InputAndOutput,
+    prune: InputAndOutput,
+    store_repeated: Output,
+    split_into_rows: Output,
+    skip_idle_stores: InputAndOutput,
     interchange: InputAndOutput,
+    store_in_strips: InputAndOutput,
+    relax_checks: InputAndOutput,
+    branch: InputAndOutput,
+    solo: InputAndOutput,
+    reuse_scratch: InputAndOutput,
+    place_barriers: InputAndOutput,
     find_accesses: InputAndOutput,
     keep_on_chip: InputAndOutput,
     reuse_within_rows: InputAndOutput,
@@ -81,8 +90,9 @@ passes! {
 
 #[test]
 fn every_pass_has_snapshots() {
-    // `store_repeated` is the only pass that some functions skip.
-    let run: BTreeSet<_> = stages(&cases("store_repeated")[0]).into_iter().map(|(pass, _)| pass).collect();
+    // These are the only passes that some functions skip.
+    let stages = ["store_repeated", "split_into_rows"].into_iter().flat_map(|pass| stages(&cases(pass)[0]));
+    let run: BTreeSet<_> = stages.map(|(pass, _)| pass).collect();
     assert_eq!(run, PASSES.iter().copied().collect());
 }
 

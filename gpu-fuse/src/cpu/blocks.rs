@@ -6,13 +6,17 @@ use std::ops::{Deref, Range};
 
 /// Where rows are at least this long, a block stops at the end of its row, so that it can use the row where it lies.
 /// Shorter rows would make blocks too small, so there a block spans several rows and is copied.
-pub(super) const LONG_ROW: u64 = 16;
+const LONG_ROW: u64 = 48;
+/// Rows that are at least this long are worth going through in strips or patches.
+pub(super) const WIDE_ROW: u64 = 16;
 /// The rows of a patch. A column of it is then at least a cache line of a transposed array.
 pub(super) const PATCH_ROWS: usize = 16;
 /// How many stretches of a row a folded block takes at once. Memory delivers a few streams faster than one.
 pub(super) const STRETCHES: usize = 4;
-/// A stretch is a multiple of this many elements, so that its loop has no remainder, and at least twice that.
+/// A stretch is a multiple of this many elements, so that its loop has no remainder.
 const STRETCH_UNIT: usize = 32;
+/// What is left of a row takes a block of its own, which a row with shorter stretches would not gain back.
+const SHORTEST_STRETCH: usize = 256;
 
 /// A block of lanes: `len` elements from `index`.
 #[derive(Clone, Copy)]
@@ -80,6 +84,12 @@ impl<const RANK: usize> RankedBlock<'_, RANK> {
     #[inline(always)]
     pub(super) fn is_in_row(&self) -> bool {
         RANK == 1 || self.is_in_row
+    }
+
+    /// Calls `out_of_line` with the block. It gets a copy if that lets the caller keep its own in registers.
+    #[inline(always)]
+    pub(super) fn lend<T>(&self, out_of_line: impl FnOnce(&Block) -> T) -> T {
+        if RANK == 1 { out_of_line(&{ self.at }) } else { out_of_line(&self.at) }
     }
 }
 
@@ -155,8 +165,11 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
     }
 
     /// As [`Blocks::advance`], but most of a long row comes in folded blocks.
-    #[inline]
+    #[inline(always)]
     pub fn advance_folded(&mut self) -> Option<&RankedBlock<'a, RANK>> {
+        if self.block.extents[0] < (STRETCHES * SHORTEST_STRETCH) as u64 {
+            return self.advance();
+        }
         if self.left == 0 {
             return None;
         }
@@ -164,7 +177,7 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
         block.at.advance(block.len + if self.unfolded == 0 { (block.terms - 1) * block.gap } else { 0 });
         if self.unfolded == 0 {
             block.gap = self.left.min(block.row()) / (STRETCHES * STRETCH_UNIT) * STRETCH_UNIT;
-            (block.terms, self.unfolded) = if block.gap > STRETCH_UNIT { (STRETCHES, block.gap) } else { (1, 0) };
+            (block.terms, self.unfolded) = if block.gap >= SHORTEST_STRETCH { (STRETCHES, block.gap) } else { (1, 0) };
         }
         if self.unfolded > 0 {
             (block.at.len, block.is_in_row) = (self.unfolded.min(self.most), true);
@@ -232,7 +245,7 @@ mod tests {
 
     #[test]
     fn every_order_visits_each_element_once() {
-        for extents in [[300, 37, 2], [17, 70, 3], [3, 5, 40], [1000, 2, 1]] {
+        for extents in [[300, 37, 2], [17, 70, 3], [3, 5, 40], [2500, 2, 1]] {
             let count = extents.iter().product::<u64>() as usize;
             for (start, end, most) in [(0, count, 64), (5, count - 7, 16), (count / 3, count / 2, 1024)] {
                 for (order, way) in

@@ -161,7 +161,7 @@ impl<T: Stored> Cursor<'_, T> {
         unsafe {
             match self.plain_run(slot, at) {
                 Some(first) if may_borrow => std::slice::from_raw_parts(first, buffer.len()),
-                _ => self.read_any(slot, at, may_borrow, buffer),
+                _ => at.lend(|at| self.read_any(slot, at, may_borrow, buffer)),
             }
         }
     }
@@ -323,7 +323,7 @@ impl<T: Stored> Cursor<'_, T> {
         unsafe {
             match self.plain_run(slot, at) {
                 Some(first) if !Self::is_nontemporal(at) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
-                _ => self.target_any(slot, at, buffer),
+                _ => at.lend(|at| self.target_any(slot, at, buffer)),
             }
         }
     }
@@ -357,7 +357,7 @@ impl<T: Stored> Cursor<'_, T> {
         unsafe {
             match self.plain_run(slot, at) {
                 Some(first) => std::slice::from_raw_parts_mut(first.cast(), buffer.len()),
-                None => self.update_any(slot, at, buffer),
+                None => at.lend(|at| self.update_any(slot, at, buffer)),
             }
         }
     }
@@ -387,7 +387,7 @@ impl<T: Stored> Cursor<'_, T> {
         // SAFETY: the caller's promises, passed on.
         unsafe {
             if self.plain_run(slot, at) != Some(values.as_ptr().cast_mut()) {
-                self.write_any(slot, at, values);
+                at.lend(|at| self.write_any(slot, at, values));
             }
         }
     }

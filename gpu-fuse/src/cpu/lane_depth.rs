@@ -4,7 +4,7 @@
 //! suits long rows, and the second short rows and columns. The compiler has printed the nest for each depth. This
 //! estimates what an element of the innermost sweep would cost at each, following the costliest child at every level.
 
-use super::blocks::LONG_ROW;
+use super::blocks::WIDE_ROW;
 use super::tiles::STEPS;
 use crate::contract::MAX_LANES;
 use crate::kernel::Arguments;
@@ -30,7 +30,7 @@ pub fn lane_depth(arguments: &Arguments, index: usize, has_tiles: &[bool]) -> us
         let domain = &plan.domains[index];
         // A block's fixed cost is paid again for each row, so it is shared by one row's lanes at most.
         let run = arguments.extents(domain)[0].clamp(1, MAX_LANES as u64);
-        let block = BLOCK / run as f32 / if has_tiles && run >= LONG_ROW { TERMS_OF_A_TILE } else { 1.0 };
+        let block = BLOCK / run as f32 / if has_tiles && run >= WIDE_ROW { TERMS_OF_A_TILE } else { 1.0 };
         let is_copied = |it: &&Use| {
             arguments.stride(it.strides, 0).unsigned_abs() > 1
                 && !matches!(plan.accesses[it.access].memory, Memory::Positions(_))

@@ -6,7 +6,7 @@
 
 use super::blocks::{Block, RankedBlock};
 use super::cursor::Cursor;
-use super::hints::LINE;
+use super::hints::{LINE, PREFETCHED, prefetch};
 use super::strided::transpose;
 use crate::contract::{MAX_LANES, MAX_RANK};
 use crate::element::Stored;
@@ -101,9 +101,14 @@ impl Panel {
             if is_broadcast || !guard {
                 self.uniform(cursor.at(slot, at), along, guard)
             } else if let Some(first) = cursor.plain_run(slot, at) {
+                // The processor takes a while to notice each stretch of a folded row, so the next row's are begun now.
+                if along.gap > 1 && at.total >= PREFETCHED && at.index[0] == 0 {
+                    let next = first.wrapping_add(at.extents[0] as usize);
+                    (1..along.count).for_each(|term| prefetch(next.wrapping_add(term * along.gap).cast(), 8 * LINE));
+                }
                 Terms { first, step: cursor.stride(along.slot).wrapping_mul(along.gap) }
             } else {
-                self.pack(cursor, slot, at, along, may_be_kept)
+                at.lend(|at| self.pack(cursor, slot, at, along, may_be_kept))
             }
         }
     }

@@ -3,7 +3,7 @@
 //! The cuts depend on extents and strides alone, and chunks are merged in order, so a reduction has the same bits
 //! however many threads there are.
 
-use super::blocks::{LONG_ROW, PATCH_ROWS};
+use super::blocks::{PATCH_ROWS, WIDE_ROW};
 use super::hints::{NONTEMPORAL_BYTES, PREFETCHED, PREFETCHED_LANES, fence};
 use super::threads::{MAX_RESULTS, is_single, parallel_map};
 use crate::contract::{DomainKind, MAX_LANES};
@@ -103,7 +103,7 @@ pub struct Span<'a> {
 
 impl<'a> Span<'a> {
     /// All of a sweep of the domain `index`.
-    #[inline]
+    #[inline(always)]
     pub fn of(arguments: &'a Arguments, index: usize) -> Self {
         let domain = &arguments.plan.domains[index];
         let (end, total) = (arguments.count(domain) as usize, arguments.words[domain.words.total()] as usize);
@@ -123,7 +123,7 @@ impl<'a> Span<'a> {
     #[inline]
     pub fn in_strips(&self) -> Self {
         Span {
-            order: if self.extents.len() > 1 && self.extents[0] >= LONG_ROW { Order::Strips } else { Order::Rows },
+            order: if self.extents.len() > 1 && self.extents[0] >= WIDE_ROW { Order::Strips } else { Order::Rows },
             ..*self
         }
     }
@@ -230,10 +230,11 @@ impl Arguments<'_> {
     }
 
     /// Whether a flat sweep goes down the columns of some array, and its second axis along the rows.
+    #[inline(never)]
     fn transposes(&self, domain: &Domain) -> bool {
         let is_transposed =
-            |it: &Use| self.stride(it.strides, 1) == 1 && self.stride(it.strides, 0).unsigned_abs() >= LONG_ROW;
-        let is_wide = self.extents(domain)[..2].iter().all(|&extent| extent >= LONG_ROW);
+            |it: &Use| self.stride(it.strides, 1) == 1 && self.stride(it.strides, 0).unsigned_abs() >= WIDE_ROW;
+        let is_wide = self.extents(domain)[..2].iter().all(|&extent| extent >= WIDE_ROW);
         domain.kind == DomainKind::Flat && is_wide && domain.uses.iter().any(is_transposed)
     }
 

@@ -110,16 +110,16 @@ fn pairwise<const N: usize, M: Monoids>(term: impl Term<M>, flag: bool, j: usize
 ///
 /// # Safety
 ///
-/// There are `len` lanes.
+/// There are `len` lanes, which is at most `MAX_LANES`.
 #[inline(always)]
 pub unsafe fn reduce_terms<const UNROLL: usize, const MAY_BROADCAST: bool, M: Monoids>(
     (len, terms, is_broadcast): (usize, usize, bool),
     lanes: M::Lanes,
     term: impl Fn(bool, usize, usize) -> M::Values + Copy,
 ) {
-    let (mut k, len, whole) = (0, bounded(len), terms / UNROLL * UNROLL);
     // SAFETY: the caller's promise. The first loop writes every lane.
     unsafe {
+        let (mut k, len, whole) = (0, bounded(len), terms / UNROLL * UNROLL);
         while k < len {
             M::write(lanes, k, M::identity());
             k += 1;
@@ -160,16 +160,16 @@ unsafe fn steps<const N: usize, M: Monoids>(
 ///
 /// # Safety
 ///
-/// There are `len` lanes.
+/// There are `len` lanes, which is at most `MAX_LANES`.
 #[inline(always)]
 pub unsafe fn fold_terms<M: Monoids>(
     (len, terms, _): (usize, usize, bool),
     lanes: M::Lanes,
     term: impl Fn(bool, usize, usize) -> M::Values + Copy,
 ) {
-    let (mut k, len) = (0, bounded(len));
     // SAFETY: the caller's promise.
     unsafe {
+        let (mut k, len) = (0, bounded(len));
         while terms == 1 && k < len {
             M::write(lanes, k, term(false, 0, k));
             k += 1;

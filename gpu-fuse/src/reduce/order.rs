@@ -108,6 +108,7 @@ impl<V: Value + Loops<Self> + Loops<Min<V>> + Loops<Max<V>>, const GREATEST: boo
     type Out = usize;
     type Cell = u64;
     const CELLS: usize = 2;
+    const FINDS_POSITION: bool = true;
 
     #[inline(always)]
     fn new() -> Self {
@@ -136,6 +137,14 @@ impl<V: Value + Loops<Self> + Loops<Min<V>> + Loops<Max<V>>, const GREATEST: boo
     #[inline(always)]
     fn step(&mut self, _: Isa, value: V, position: usize) {
         self.merge(Self { value, position });
+    }
+
+    /// A later element loses a tie, so the positions need no comparing.
+    #[inline(always)]
+    fn step_on(&mut self, _: Isa, value: V, position: usize) {
+        let loses = if GREATEST { value <= self.value } else { value >= self.value } | is_nan(self.value);
+        self.value = if loses { self.value } else { value };
+        self.position = if loses { self.position } else { position };
     }
 
     #[inline(always)]

@@ -21,10 +21,18 @@ pub trait Reducer: Copy + Send + Sync + 'static {
     /// The type of its result.
     type Out: Value;
 
+    /// Whether the positions of its elements matter to it.
+    const FINDS_POSITION: bool = false;
+
     /// The reduction of nothing.
     fn new() -> Self;
     /// Takes one element. It has no branches, so that it vectorises when each lane has a reducer of its own.
     fn step(&mut self, isa: Isa, x: Self::In, position: usize);
+    /// [`Reducer::step`], where it has taken some elements, all at lower positions.
+    #[inline(always)]
+    fn step_on(&mut self, isa: Isa, x: Self::In, position: usize) {
+        self.step(isa, x, position);
+    }
     /// Takes a block of at most `MAX_LANES` elements, which may be empty. `fold.rs` has vectorised loops for this.
     /// Only `ArgMin` and `ArgMax` need `positions`: one for each element, in any order.
     fn block(&mut self, isa: Isa, xs: &[Self::In], positions: &[usize]);
@@ -94,6 +102,8 @@ pub trait Loops<R: Reducer> {
 pub struct LaneReducer<'a, R: Reducer> {
     room: &'a mut [MaybeUninit<R>],
     pushes: usize,
+    /// The greatest position so far.
+    furthest: usize,
 }
 
 impl<'a, R: Reducer> LaneReducer<'a, R> {
@@ -104,7 +114,7 @@ impl<'a, R: Reducer> LaneReducer<'a, R> {
             let fits = R::CELLS * size_of::<R::Cell>() <= size_of::<R>() && align_of::<R::Cell>() <= align_of::<R>();
             assert!(fits, "a reducer's cells take no more room than the reducer");
         }
-        Self { room, pushes: 0 }
+        Self { room, pushes: 0, furthest: 0 }
     }
 
     /// Gives one element to each lane.
@@ -122,6 +132,24 @@ impl<'a, R: Reducer> LaneReducer<'a, R> {
     /// Defines [`LaneReducer::push`].
     #[inline(always)]
     pub(super) fn step(&mut self, isa: Isa, xs: &[R::In], position: usize) {
+        if R::FINDS_POSITION && position > self.furthest && self.pushes > 0 {
+            self.step_each(
+                xs,
+                #[inline(always)]
+                |lane, x| lane.step_on(isa, x, position),
+            );
+        } else {
+            self.step_each(
+                xs,
+                #[inline(always)]
+                |lane, x| lane.step(isa, x, position),
+            );
+        }
+        self.furthest = self.furthest.max(position);
+    }
+
+    #[inline(always)]
+    fn step_each(&mut self, xs: &[R::In], step: impl Fn(&mut R, R::In)) {
         let (len, pushes, first) = (xs.len(), self.pushes, self.room.as_mut_ptr().cast::<R::Cell>());
         assert!(len == self.room.len(), "blocks differ in length");
         self.pushes += 1;
@@ -136,7 +164,7 @@ impl<'a, R: Reducer> LaneReducer<'a, R> {
         count_up!(k < len => {
             // SAFETY: the first push initialised `R::CELLS * len` cells, and `k < len`.
             let mut lane = unsafe { load::<R>(first, len, k, pushes) };
-            lane.step(isa, xs[k], position);
+            step(&mut lane, xs[k]);
             let cells = lane.to_cells();
             // SAFETY: the lane was just loaded from here.
             count_up!(c < R::CELLS => unsafe { *first.add(c * len + k) = disguised(cells[c], zero) })

@@ -22,7 +22,13 @@ use crate::text::{Text, list, put};
 use std::collections::BTreeSet;
 
 pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
-    let mut printer = Printer { at: Nesting::outermost(plan), out: Text::default(), locals: None, states: 0, is_long: plan.is_long() };
+    let mut printer = Printer {
+        at: Nesting::outermost(plan),
+        out: Text::default(),
+        locals: None,
+        states: 0,
+        is_long: plan.is_long(),
+    };
     printer.arguments(layout);
     put!(printer, open "extern \"C\" __global__ void BOUNDS {}(const Arguments arguments) {{", entry(plan));
     put!(printer, "const Arguments p = specialise(arguments);");
