@@ -98,7 +98,7 @@ pub fn tridiagonal(problem: &mut Problem) -> Outcome {
     });
     state.fused(|[lower, middle, upper, right, x]| {
         let [lower, middle, upper, right] = [lower, middle, upper, right].map(|it| it.reshape([n, n]));
-        fused::tridiagonal(&*lower?, &*middle?, &*upper?, &*right?, &mut x.reshape_mut([n, n])?)
+        fused::tridiagonal(&lower?, &middle?, &upper?, &right?, &mut x.reshape_mut([n, n])?)
     });
     Ok(())
 }

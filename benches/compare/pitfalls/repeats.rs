@@ -64,7 +64,7 @@ pub fn product_with_gelu(problem: &mut Problem) -> Outcome {
         y.iter_mut().zip(w.chunks_exact(n)).for_each(|(y, w)| *y = dot(w, &x));
     });
     state.fused(|[w, x, y]| fused::product_with_gelu(&w.reshape([rows, n])?, x, y));
-    state.on_device(UNFUSED, |[w, x, y]| fused::matrix_vector(&w.reshape([rows, n])?, &*learning::fused::gelu(x)?, y));
+    state.on_device(UNFUSED, |[w, x, y]| fused::matrix_vector(&w.reshape([rows, n])?, &learning::fused::gelu(x)?, y));
     Ok(())
 }
 

@@ -73,7 +73,7 @@ pub fn chained_sums(problem: &mut Problem) -> Outcome {
     });
     state.fused(|[x, sums]| fused::channel_sums(&x.reshape(shape)?, sums));
     state.on_device(UNFUSED, |[x, sums]| {
-        fused::column_sums(&*fused::plane_sums(&x.reshape([batch, channels, plane])?)?, sums)
+        fused::column_sums(&fused::plane_sums(&x.reshape([batch, channels, plane])?)?, sums)
     });
     Ok(())
 }

@@ -220,12 +220,13 @@ impl Program {
             (_, Op::Reduce { reducer, .. }) => format!("a reduction ({})", reducer.row().noun),
             (_, Op::Collective(_)) => "running or segment sums".into(),
             (_, Op::View { source, .. }) => format!("a part of {}", self.noun(*source)),
-            (_, Op::State(storage)) => match self.storages[self.owner(*storage)].kind {
-                StorageKind::ReadOnly(it) | StorageKind::Writable(it) if it < self.params.len() => {
-                    format!("`{}`", self.params[it])
-                }
-                _ => self.noun_of_variable(*storage),
-            },
+            (_, Op::State(storage)) => {
+                let param = self.params.indices().find(|&it| {
+                    [StorageKind::ReadOnly(it), StorageKind::Writable(it)]
+                        .contains(&self.storages[self.owner(*storage)].kind)
+                });
+                param.map_or_else(|| self.noun_of_variable(*storage), |it| format!("`{}`", self.params[it]))
+            }
             _ => "a temporary".into(),
         }
     }

@@ -119,9 +119,9 @@ impl Placer<'_> {
     /// Whether more than a slice of `old` seems to be needed after `update`. Ids follow the order of the source.
     fn is_needed_after(&self, old: NodeId, update: NodeId) -> bool {
         let graph = &self.program.graph;
-        let is_late = |&user: &NodeId| match graph[user].op {
-            Op::View { .. } => graph.operands(user).iter().any(|&operand| operand > update),
-            ref _other => user > update,
+        let is_late = |&user: &NodeId| match matches!(graph[user].op, Op::View { .. }) {
+            true => graph.operands(user).iter().any(|&operand| operand > update),
+            false => user > update,
         };
         self.users[old].iter().any(is_late) || self.later_commits(update).any(|(_, _, value)| value == old)
     }

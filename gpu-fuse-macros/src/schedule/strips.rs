@@ -217,7 +217,18 @@ impl Shifter<'_> {
                 let folds = folds.iter().map(|&fold| self.expr(fold)).collect();
                 Stmt::Sweep(Sweep { domain, folds, body: body.iter().map(|stmt| self.stmt(stmt)).collect() })
             }
-            ref other => other.clone(),
+            Stmt::TeamBarrier => Stmt::TeamBarrier,
+            Stmt::Read { .. }
+            | Stmt::Declare { .. }
+            | Stmt::Assign { .. }
+            | Stmt::If { .. }
+            | Stmt::Loop { .. }
+            | Stmt::Jump(_)
+            | Stmt::Combine(_)
+            | Stmt::Check(_)
+            | Stmt::Barrier
+            | Stmt::Solo(_)
+            | Stmt::Report(_) => unreachable!("no sweep without a loop has it yet"),
         }
     }
 

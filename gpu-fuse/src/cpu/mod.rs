@@ -2,7 +2,8 @@
 //!
 //! A sweep is cut twice. [`sweep`] cuts it into *chunks*, which threads take, and [`blocks`] cuts a chunk into *blocks*
 //! of up to `MAX_LANES` elements, called its *lanes*. For each block, the kernel loads slices through a [`cursor`],
-//! runs plain loops over them, and stores the results or gives them to reducers.
+//! runs plain loops over them, and stores the results or gives them to reducers. Where it only loads, computes and
+//! reduces, it does all three in one loop, as [`tiles`].
 
 // Safe code, which decides what each thread and each block does.
 pub(crate) mod blocks;
@@ -12,6 +13,8 @@ pub(crate) mod sweep;
 // The layer that touches memory through pointers, or before it is initialised.
 #[allow(unsafe_code)]
 pub(crate) mod cursor;
+#[allow(unsafe_code)]
+mod gather;
 #[allow(unsafe_code)]
 mod hints;
 #[allow(unsafe_code)]

@@ -1,5 +1,5 @@
-//! The operands of a tile. One whose lanes follow each other in memory is used where it lies. Any other is packed into a
-//! *panel*, which later tiles use again if they have the same operand.
+//! The operands of a tile. One whose lanes follow each other in memory is used where it lies. Any other is packed into
+//! a *panel*, which later tiles use again if they have the same operand.
 //!
 //! Every `unsafe` method asks the promises that [`cursor`](super::cursor) lists.
 #![allow(clippy::missing_safety_doc)]

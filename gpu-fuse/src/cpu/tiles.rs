@@ -86,7 +86,7 @@ impl<A: Monoids, B: Monoids> Monoids for (A, B) {
     }
 }
 
-/// Gives term `j` of lane `k`, after a flag that says whether the tile's broadcast operands have one value for all lanes.
+/// Gives term `j` of lane `k`. Its flag says whether the tile's broadcast operands have one value for all lanes.
 pub trait Term<M: Monoids>: Fn(bool, usize, usize) -> M::Values + Copy {}
 impl<M: Monoids, F: Fn(bool, usize, usize) -> M::Values + Copy> Term<M> for F {}
 

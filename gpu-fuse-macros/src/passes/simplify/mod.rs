@@ -122,11 +122,12 @@ impl Rebuilt<'_> {
     }
 
     fn copy_from_device(&mut self, id: NodeId, old: &Node, findings: &Findings) {
-        match old.op {
-            Op::State(storage) if findings.constants.contains_key(&storage) => {
-                self.new[id] = Some(self.renewed(findings.constants[&storage]))
-            }
-            ref _other => self.copy(id, old, findings.chained.contains(&id)),
+        if let Op::State(storage) = old.op
+            && let Some(&constant) = findings.constants.get(&storage)
+        {
+            self.new[id] = Some(self.renewed(constant));
+        } else {
+            self.copy(id, old, findings.chained.contains(&id));
         }
     }
 

@@ -115,13 +115,9 @@ impl Lowering<'_> {
             Array::Reduce { reducer, source, axes } => self.reduce(user, reducer, source, axes, at),
             Array::Collective(collective) => self.collective(user, collective, at),
         };
-        let is_notable = match node.op {
-            Array::Map(operation, _) => {
-                self.program.names.contains_key(&id)
-                    || matches!(operation, Elementwise::Apply(prim) if prim.is_costly())
-            }
-            ref other => matches!(other, Array::Reduce { .. }),
-        };
+        let is_costly = matches!(node.op, Array::Map(Elementwise::Apply(prim), _) if prim.is_costly());
+        let is_named = matches!(node.op, Array::Map(..)) && self.program.names.contains_key(&id);
+        let is_notable = is_costly || is_named || matches!(node.op, Array::Reduce { .. });
         if is_notable && !at.coordinates.is_empty() {
             let fixed = at.coordinates.iter().map(Coordinate::as_fixed).collect();
             self.out.graph.labels.entry(element).or_insert_with(|| Label {

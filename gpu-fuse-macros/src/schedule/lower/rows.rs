@@ -1,8 +1,8 @@
 //! Chooses which axes of an array to sweep outermost, as its rows, and which small ones to unroll.
 //!
 //! In `m / m.sum_keepdim(1)` the sum varies along axis 0 alone. A flat sweep would compute it for every element. With
-//! axis 0 outside and axis 1 inside, it is computed between the two. Likewise `table[ids]` then looks up and checks each
-//! id once, and copies its row whole.
+//! axis 0 outside and axis 1 inside, it is computed between the two. Likewise `table[ids]` then looks up and checks
+//! each id once, and copies its row whole.
 
 use crate::array_ir::{Axes, Graph, MAX_UNROLLED, NodeId, Op, Pick, Program, RegionId};
 use crate::ops::Prim;

@@ -1,0 +1,150 @@
+//! Loads whose lanes have guards or indices of their own, and the positions that such indices are made from.
+//!
+//! Every `unsafe` method asks the promises that [`cursor`](super::cursor) lists.
+#![allow(clippy::missing_safety_doc)]
+
+use super::blocks::Block;
+use super::cursor::{Cursor, Lanes};
+use super::strided::rows;
+use crate::contract::MAX_LANES;
+use crate::element::Stored;
+use crate::lanes::{LaneBuffer, filled, map, splat};
+use crate::number::Value;
+use crate::simd::versioned;
+use std::mem::MaybeUninit;
+
+versioned!(fn all(guards: &[bool]) -> bool = |_| guards.iter().fold(0, |missing, &guard| missing | u8::from(!guard)) == 0);
+
+impl<T: Stored> Cursor<'_, T> {
+    /// As [`Cursor::read`], but zero where `guards` are false.
+    #[inline(never)]
+    pub unsafe fn read_where<'b>(
+        self,
+        slot: usize,
+        at: &Block,
+        guards: &[bool],
+        may_borrow: bool,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        // SAFETY: an element is read only where its guard is true. The rows cover all lanes.
+        unsafe {
+            if all(guards) {
+                return self.read_any(slot, at, may_borrow, buffer);
+            }
+            rows(&self.strides[slot..], at, |start, first, len| {
+                for (k, lane) in (first..first + len).enumerate() {
+                    buffer[lane].write(self.moved(start).by(slot, k).get(guards[lane]));
+                }
+            });
+            filled(buffer)
+        }
+    }
+
+    /// The lanes at computed `indices`, each with the slot of its stride, and along `slot` if there is one. They are
+    /// zero where `guards` are false; none means all true.
+    #[inline(never)]
+    pub unsafe fn gather<'b>(
+        self,
+        slot: Option<usize>,
+        at: &Block,
+        indices: &[(usize, &[usize])],
+        guards: &[bool],
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        let mut room = LaneBuffer::<usize, MAX_LANES>::UNINIT;
+        // SAFETY: an element is read only where its guard is true. There is an offset for each lane, and each path
+        // writes all lanes.
+        unsafe {
+            let offsets = match (slot, indices) {
+                (None, &[(slot, lanes)]) if self.strides[slot] == 1 => lanes,
+                _ => {
+                    let room = room.take(at.len);
+                    let offsets = match slot {
+                        Some(slot) => self.offsets(slot, at, 0, room),
+                        None => splat(0, room),
+                    };
+                    for &(slot, lanes) in indices {
+                        let stride = self.strides[slot] as usize;
+                        offsets
+                            .iter_mut()
+                            .zip(lanes)
+                            .for_each(|(sum, index)| *sum = sum.wrapping_add(index.wrapping_mul(stride)));
+                    }
+                    offsets
+                }
+            };
+            if all(guards) {
+                map(offsets, buffer, |offset| self.moved(offset).get(true));
+            } else {
+                for (lane, (&offset, &guard)) in buffer.iter_mut().zip(offsets.iter().zip(guards)) {
+                    lane.write(self.moved(offset).get(guard));
+                }
+            }
+            filled(buffer)
+        }
+    }
+
+    /// As [`Cursor::gather`], at `keys` along the stride at `slot`. A key that is not below `extent` gives zero.
+    #[inline(never)]
+    pub unsafe fn look_up<'b, K: Value>(
+        self,
+        slot: usize,
+        keys: &[K],
+        extent: usize,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        let index = |key: K| K::cast::<usize>(key);
+        // SAFETY: an element is read only if its key is below `extent`. The two loops write all lanes.
+        unsafe {
+            let mut done = 0;
+            // The fast loop leaves at the first bad key instead of masking it, so eight lanes are straight-line code.
+            // `map` then does whatever is left, with a guard on each.
+            'dense: for (lanes, keys) in buffer.as_chunks_mut::<8>().0.iter_mut().zip(keys.as_chunks::<8>().0) {
+                for (lane, &key) in lanes.iter_mut().zip(keys) {
+                    if index(key) >= extent || self.stride(slot) != 1 {
+                        break 'dense;
+                    }
+                    lane.write(self.moved(index(key)).get(true));
+                }
+                done += 8;
+            }
+            map(&keys[done..], &mut buffer[done..], |key| self.by(slot, index(key)).get(index(key) < extent));
+            filled(buffer)
+        }
+    }
+
+    /// Each lane's offset, plus `base`.
+    #[inline(never)]
+    fn offsets<'b>(
+        self,
+        slot: usize,
+        at: &Block,
+        base: usize,
+        buffer: &'b mut [MaybeUninit<usize>],
+    ) -> &'b mut [usize] {
+        let buffer = &mut buffer[..at.len];
+        rows(&self.strides[slot..], at, |start, first, len| {
+            let (mut offset, stride) = (start.wrapping_add(base), self.strides[slot] as usize);
+            for lane in &mut buffer[first..first + len] {
+                lane.write(offset);
+                offset = offset.wrapping_add(stride);
+            }
+        });
+        // SAFETY: the rows cover all lanes.
+        unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), buffer.len()) }
+    }
+}
+
+/// `argmin` and `argmax` need each element's position in its array. That is worked out like an address, in an array of
+/// bytes that begins at zero, and nothing is ever loaded from it.
+impl Cursor<'_, u8> {
+    #[inline(always)]
+    pub fn position(self) -> usize {
+        self.element.addr()
+    }
+
+    #[inline(always)]
+    pub fn positions<'b>(self, slot: usize, at: &Block, buffer: &'b mut [MaybeUninit<usize>]) -> &'b [usize] {
+        self.offsets(slot, at, self.position(), buffer)
+    }
+}
