@@ -24,7 +24,7 @@ const FEW_CHUNKS: u64 = 16;
 /// A smaller transpose stays in the first cache.
 const TRANSPOSED_IN_PATCHES: usize = 1 << 13;
 const PACKED_LANES: usize = 256;
-const TINY: usize = 24;
+const TINY_WORK: u64 = 100;
 
 /// The reducers of a sweep: none, one, or a balanced tree of pairs.
 ///
@@ -134,10 +134,10 @@ impl<'a> Span<'a> {
         self.end - self.start
     }
 
-    /// Whether it has so few elements that a plain loop has done them before a block would be set up.
+    /// Whether it has so little work that a plain loop has done it before a block would be set up.
     #[inline(always)]
     pub fn is_tiny(&self) -> bool {
-        self.end <= TINY
+        self.work <= TINY_WORK
     }
 
     /// Runs `body` on every element of a whole sweep, and returns what it has accumulated. `has_lanes` says that it

@@ -34,6 +34,11 @@ pub enum Item<'a> {
     },
     /// An inner sweep that no lanes are round.
     Shared(Shared<'a>),
+    /// An inner sweep of a tiny nest: a plain loop.
+    Plain {
+        sweep: &'a Sweep,
+        body: Vec<Item<'a>>,
+    },
     /// An inner sweep with lanes round it. It takes one element at a time, and each lane has accumulators of its own.
     PerLane {
         sweep: &'a Sweep,
@@ -79,9 +84,14 @@ impl Item<'_> {
     pub fn operations(&self) -> usize {
         match self {
             Item::Each { each, .. } => each.stmts.iter().filter_map(|stmt| stmt.as_let()).count(),
-            Item::Simple(stmt) => matches!(stmt, Stmt::Let(_) | Stmt::Store { .. } | Stmt::Feed { .. }).into(),
+            Item::Simple(stmt) => matches!(stmt, Stmt::Store { .. } | Stmt::Feed { .. }).into(),
             Item::Load { .. } | Item::Costly { .. } => 1,
-            Item::If { .. } | Item::Loop { .. } | Item::Scope(_) | Item::Nest { .. } | Item::Shared(_) => 0,
+            Item::If { .. }
+            | Item::Loop { .. }
+            | Item::Scope(_)
+            | Item::Nest { .. }
+            | Item::Shared(_)
+            | Item::Plain { .. } => 0,
             Item::PerLane { .. } | Item::Tiled(_) | Item::Folded(_) | Item::Values { .. } | Item::Prefetch { .. } => 0,
         }
     }
@@ -196,6 +206,7 @@ struct Outliner {
     /// How many sweeps have been `Tiled`.
     tiles: usize,
     is_in_loop: bool,
+    is_tiny: bool,
     touches: Vec<Touch>,
     /// It has a loop within it.
     repeats: bool,

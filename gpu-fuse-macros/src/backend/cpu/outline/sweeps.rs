@@ -32,6 +32,9 @@ impl Outliner {
         if at.path.is_empty() {
             return self.nest(at, sweep);
         }
+        if self.is_tiny {
+            return Item::Plain { sweep, body: self.within(at, sweep, false) };
+        }
         if at.lanes.is_some() {
             if let Some(tile) = self.tile(&at.enter(sweep.domain, false), sweep) {
                 self.tiles += 1;
@@ -98,8 +101,10 @@ impl Outliner {
             outliner.shared(at, sweep, sweep.folds.clone())
         };
         // A loop within the sweep would run once for each element, and not once for all.
-        let is_vector = at.plan.kind(sweep.domain) == DomainKind::Flat && at.plan.rank(sweep.domain) == 1;
-        let tiny = (self.is_in_loop && is_vector && !repeats).then(|| self.within(at, sweep, false));
+        let mut domains = walk(&sweep.body).filter_map(|(stmt, _)| stmt.as_sweep()).chain([sweep]).map(|it| it.domain);
+        let is_plain = domains.all(|domain| at.plan.rank(domain) == 1 && at.plan.kind(domain) != DomainKind::Values);
+        let tiny = (self.is_in_loop && is_plain && !repeats)
+            .then(|| Outliner { is_tiny: true, ..Outliner::default() }.within(at, sweep, false));
         Item::Nest { sweep, versions: (0..=deepest).map(version).collect(), tiny }
     }
 }

@@ -6,7 +6,8 @@
 //! | `__o7`, `__b3` | Where the lanes of expression 7 are to be written, and a buffer of `B` lanes |
 //! | `__r7`, `__m7` | The accumulator of fold 7, and what a row remembers of expression 7 |
 //! | `__p0`, `__z3` | A tile's panel, and the lanes of a variable |
-//! | `__d1`, `__at0` | The span of domain 1, and the current block of the sweep at depth 0 |
+//! | `__d1`, `__c1` | The span of domain 1, and the version of its nest that this call takes |
+//! | `__at0` | The current block of the sweep at depth 0 |
 
 mod blocks;
 mod memory;
@@ -34,6 +35,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         hooks: crate::hooks::module(),
         buffers: 0,
         lasting: Vec::new(),
+        choices: Vec::new(),
         declared: BTreeMap::new(),
     };
     let witnesses = list(generics.indices().map(|id| format!("_: PhantomData<{id:?}>")));
@@ -45,7 +47,9 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         put!(printer, "let __v{id}: {} = Arguments::scalar(__arguments, {word});", printer.ty(id));
     }
     plan.domains.indices().for_each(|domain| put!(printer, "let __d{domain} = Span::of(__arguments, {domain});"));
+    let before = printer.out.mark();
     printer.body(outline);
+    printer.out.insert(before, &printer.choices.join(" "));
     put!(printer, close "}}");
     put!(printer, "{}", Problem::NO_FAULT);
     put!(printer, close "}}");
@@ -95,6 +99,8 @@ struct Printer<'a> {
     buffers: usize,
     /// What is to be declared before the loop over the blocks of lanes, so that it lasts from block to block.
     lasting: Vec<String>,
+    /// The choices among the versions of each nest, which are made once, before any loop.
+    choices: Vec<String>,
     /// The variables that are to be declared at the top of the open body, and their types.
     declared: BTreeMap<String, String>,
 }
@@ -152,13 +158,14 @@ impl Printer<'_> {
 
     fn body(&mut self, items: &[Item]) {
         let (top, outer) = (self.out.mark(), std::mem::take(&mut self.declared));
-        self.count(&items.iter().map(Item::operations).sum::<usize>().to_string());
+        let scalars = items.iter().filter(|item| matches!(item, Item::Simple(Stmt::Let(_)))).count();
+        self.count(&format!("{scalars} + {}", items.iter().map(Item::operations).sum::<usize>()));
         items.iter().for_each(|item| self.item(item));
         let declared = std::mem::replace(&mut self.declared, outer);
         self.out.insert(top, &declaration(&declared));
     }
 
-    /// Tells the fuzzer, if it is watching, of so many `operations` on each lane.
+    /// Tells the fuzzer, if it is watching, of so many `operations`. Their last term is for each lane.
     fn count(&mut self, operations: &str) {
         if let Some(hooks) = self.hooks.clone() {
             let lanes = self.at.lanes.map_or("1".into(), |depth| format!("__at{depth}.len"));
@@ -189,6 +196,7 @@ impl Printer<'_> {
             Item::Nest { sweep, versions, tiny } => self.nest(sweep, versions, tiny.as_deref()),
             Item::Shared(shared) => self.inner(shared),
             Item::PerLane { sweep, body } => self.per_lane(sweep, body),
+            Item::Plain { sweep, body } => self.plain(sweep, body),
             Item::Tiled(tile) => self.tiled(tile),
             Item::Folded(tile) => self.folded(tile),
             Item::Values { sweep, block, target, body } => self.values(sweep, *block, *target, body),

@@ -16,7 +16,9 @@ impl Printer<'_> {
     pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared], tiny: Option<&[Item]>) {
         let (domain, last, names) = (sweep.domain, versions.len() - 1, pairs(&sweep.folds, |it| format!("__r{it}")));
         let has_tiles: Vec<_> = versions.iter().map(|version| version.has_tiles).collect();
-        let choice = if last > 0 { format!("lane_depth(__arguments, {domain}, &{has_tiles:?})") } else { "0".into() };
+        let choice = if last > 0 { format!("__c{domain}") } else { "0".into() };
+        self.choices
+            .extend((last > 0).then(|| format!("let {choice} = lane_depth(__arguments, {domain}, &{has_tiles:?});")));
         put!(self, open "let {names} = match {choice} {{");
         if let Some(body) = tiny {
             put!(self, open "_ if Span::is_tiny(&__d{domain}) => {{");
@@ -98,6 +100,14 @@ impl Printer<'_> {
         if block != Block::One {
             self.out.insert(before, &self.lasting.split_off(known).join(" "));
         }
+    }
+
+    pub(super) fn plain(&mut self, sweep: &Sweep, body: &[Item]) {
+        for &fold in &sweep.folds {
+            put!(self, "let __r{fold}: &mut {} = &mut Reducer::new();", accumulator(self.at.graph, fold));
+        }
+        self.blocks(&format!("&__d{}", sweep.domain), sweep, Block::One, |printer| printer.body(body));
+        sweep.folds.iter().for_each(|&fold| self.define(fold, &format!("Reducer::finish(*__r{fold})")));
     }
 
     /// Declares `__r{fold}`, with an accumulator for each lane.
