@@ -1,16 +1,12 @@
 //! Cuts a span of a sweep into blocks of lanes, and says where each block is.
 
-use super::sweep::{Order, Span};
+use super::sweep::{Order, PATCH_ROWS, Span};
 use crate::contract::MAX_RANK;
 use std::ops::{Deref, Range};
 
 /// Where rows are at least this long, a block stops at the end of its row, so that it can use the row where it lies.
 /// Shorter rows would make blocks too small, so there a block spans several rows and is copied.
 const LONG_ROW: u64 = 48;
-/// Rows that are at least this long are worth going through in strips or patches.
-pub(super) const WIDE_ROW: u64 = 16;
-/// The rows of a patch. A column of it is then at least a cache line of a transposed array.
-pub(super) const PATCH_ROWS: usize = 16;
 /// How many stretches of a row a folded block takes at once. Memory delivers a few streams faster than one.
 pub(super) const STRETCHES: usize = 4;
 /// A stretch is a multiple of this many elements, so that its loop has no remainder.

@@ -4,7 +4,7 @@
 //! suits long rows, and the second short rows and columns. The compiler has printed the nest for each depth. This
 //! estimates what an element of the innermost sweep would cost at each, following the costliest child at every level.
 
-use super::blocks::WIDE_ROW;
+use super::sweep::WIDE_ROW;
 use super::tiles::STEPS;
 use crate::contract::MAX_LANES;
 use crate::kernel::Arguments;

@@ -3,7 +3,6 @@
 //! The cuts depend on extents and strides alone, and chunks are merged in order, so a reduction has the same bits
 //! however many threads there are.
 
-use super::blocks::{PATCH_ROWS, WIDE_ROW};
 use super::hints::{NONTEMPORAL_BYTES, PREFETCHED, PREFETCHED_LANES, fence};
 use super::threads::{MAX_RESULTS, is_single, parallel_map};
 use crate::contract::{DomainKind, MAX_LANES};
@@ -21,6 +20,10 @@ const MAX_CHUNKS: usize = MAX_RESULTS;
 const FEW_ROWS: u64 = 8;
 /// Bands of rows are made lower if there would be fewer than this.
 const FEW_CHUNKS: u64 = 16;
+/// Rows that are at least this long are worth going through in strips or patches.
+pub(super) const WIDE_ROW: u64 = 16;
+/// The rows of a patch. A column of it is then at least a cache line of a transposed array.
+pub(super) const PATCH_ROWS: usize = 16;
 /// A smaller transpose stays in the first cache.
 const TRANSPOSED_IN_PATCHES: usize = 1 << 13;
 const PACKED_LANES: usize = 256;
