@@ -107,14 +107,16 @@ pub mod __private {
     pub use crate::call::{Call, FusedFunction, Operand};
     pub use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip, Problem};
     pub use crate::cpu::blocks::Blocks;
+    pub use crate::cpu::columns::Turn;
     pub use crate::cpu::cursor::Cursor;
-    pub use crate::cpu::lane_depth::lane_depth;
     pub use crate::cpu::panel::{Along, Panel, Terms};
+    pub use crate::cpu::pieces::Pieces;
     pub use crate::cpu::reused::Reused;
     pub use crate::cpu::rolled::Roll;
     pub use crate::cpu::running::{PrefixBlock, Segments};
     pub use crate::cpu::sweep::{Accumulators, Span};
     pub use crate::cpu::tiles::{STEPS, fold_terms, reduce_terms};
+    pub use crate::cpu::versions::{PLAIN, choose_version};
     pub use crate::cuda::{TUNABLES, Tunable, diagnose};
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;

@@ -23,5 +23,6 @@ mod rearranging;
 mod reductions;
 mod rows;
 mod running;
+mod short;
 mod tiles;
 mod types;

@@ -95,12 +95,13 @@ impl Printer<'_> {
         }));
         format!(
             "Domain {{ kind: DomainKind::{:?}, parent: {:?}, extents: {}, words: {:?}, uses: &[{uses}], cost: {}, \
-             reused: &[{}], is_replicable: {} }}",
+             plain_cost: {}, reused: &[{}], is_replicable: {} }}",
             domain.kind,
             domain.parent.map(DomainId::index),
             self.values(&plan.graph.spaces[domain.space]),
             self.layout.domains[id],
             plan.cost(id),
+            plan.plain_cost(id),
             list(plan.kept_per_element(id).into_iter().map(|id| computed_size(plan.graph[id].ty))),
             domain.is_replicable,
         )

@@ -2,6 +2,7 @@
 
 use super::{BufferId, DomainId, ExprId, Graph, Plan, Stmt, walk};
 use crate::contract::DomainKind;
+use crate::ops::{Prim, Reducer};
 use std::collections::BTreeSet;
 
 /// How often a plan's threads meet.
@@ -59,6 +60,15 @@ impl Plan {
 
     /// Roughly what an element of one sweep of `domain` costs a CPU, in loads, without the sweeps within it.
     pub fn cost(&self, domain: DomainId) -> usize {
+        self.mean_cost(domain, cost)
+    }
+
+    /// How much more it costs if the sweep is not vectorised.
+    pub fn plain_cost(&self, domain: DomainId) -> usize {
+        self.mean_cost(domain, plain_cost)
+    }
+
+    fn mean_cost(&self, domain: DomainId, cost: fn(&Graph, &Stmt) -> usize) -> usize {
         let sweeps = walk(&self.body).filter(|(stmt, _)| stmt.as_sweep().is_some_and(|it| it.domain == domain)).count();
         let within = walk(&self.body).filter(|&(_, innermost)| innermost == Some(domain));
         within.map(|(stmt, _)| cost(&self.graph, stmt)).sum::<usize>().div_ceil(LOAD * sweeps.max(1)).max(1)
@@ -78,5 +88,19 @@ fn cost(graph: &Graph, stmt: &Stmt) -> usize {
         Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Jump(_) | Stmt::Report(_) => {
             LOAD
         }
+    }
+}
+
+fn plain_cost(graph: &Graph, stmt: &Stmt) -> usize {
+    let prim = stmt.as_let().and_then(|id| graph[id].op.as_prim());
+    let reducer =
+        if let Stmt::Feed { fold, .. } = stmt { graph[*fold].op.as_fold().map(|it| it.reducer) } else { None };
+    match (prim, reducer) {
+        (Some(Prim::Div | Prim::Sqrt), _) => 12 * LOAD,
+        // Each of these waits for a long chain of instructions.
+        (Some(prim), _) if prim.is_costly() => 10 * cost(graph, stmt),
+        (_, Some(reducer)) if !matches!(reducer, Reducer::Sum | Reducer::Norm) => 8 * cost(graph, stmt),
+        (Some(_), _) => LOAD * 3 / 4,
+        (None, _) => cost(graph, stmt) * 5 / 4,
     }
 }

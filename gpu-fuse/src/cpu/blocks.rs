@@ -4,9 +4,6 @@ use super::sweep::{Order, PATCH_ROWS, Span};
 use crate::contract::MAX_RANK;
 use std::ops::{Deref, Range};
 
-/// Where rows are at least this long, a block stops at the end of its row, so that it can use the row where it lies.
-/// Shorter rows would make blocks too small, so there a block spans several rows and is copied.
-const LONG_ROW: u64 = 48;
 /// How many stretches of a row a folded block takes at once. Memory delivers a few streams faster than one.
 pub(super) const STRETCHES: usize = 4;
 /// A stretch is a multiple of this many elements, so that its loop has no remainder.
@@ -138,9 +135,9 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
         if RANK == 1 {
             self.block.at.index[0] += self.block.at.len;
             self.block.at.len = self.longest();
-        } else if matches!(self.order, Order::Rows) {
+        } else if matches!(self.order, Order::Rows | Order::Packed) {
             self.block.at.advance(self.block.at.len);
-            self.cut(LONG_ROW);
+            self.cut(matches!(self.order, Order::Rows));
         } else {
             self.next_in_band();
         }
@@ -155,7 +152,7 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
             return None;
         }
         self.block.at.advance(self.block.len);
-        self.cut(0);
+        self.cut(true);
         self.left -= self.block.len;
         Some(&self.block)
     }
@@ -179,18 +176,18 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
             (block.at.len, block.is_in_row) = (self.unfolded.min(self.most), true);
             self.unfolded -= block.len;
         } else {
-            self.cut(LONG_ROW);
+            self.cut(!matches!(self.order, Order::Packed));
         }
         self.left -= self.block.terms * self.block.len;
         Some(&self.block)
     }
 
-    /// Gives the block its length. It ends with its row if rows are `long`.
+    /// Gives the block its length. It ends with its row if it is to stay `in_row`.
     #[inline]
-    fn cut(&mut self, long: u64) {
+    fn cut(&mut self, in_row: bool) {
         let (longest, at) = (self.longest(), &mut self.block.at);
         let row = at.extents[0] as usize - at.index[0];
-        at.len = if at.extents[0] >= long { longest.min(row) } else { longest };
+        at.len = if in_row { longest.min(row) } else { longest };
         self.block.is_in_row = at.len <= row;
     }
 
@@ -214,7 +211,7 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
             let rows = (self.left / extent).min(at.extents[1] as usize - at.index[1]).min(self.order.band());
             if at.index[0] > 0 || rows == 0 {
                 at.width = 0;
-                return self.cut(0);
+                return self.cut(true);
             }
             *band = at.index[1]..at.index[1] + rows;
         }
@@ -244,9 +241,14 @@ mod tests {
         for extents in [[300, 37, 2], [17, 70, 3], [3, 5, 40], [2500, 2, 1]] {
             let count = extents.iter().product::<u64>() as usize;
             for (start, end, most) in [(0, count, 64), (5, count - 7, 16), (count / 3, count / 2, 1024)] {
-                for (order, way) in
-                    [(Order::Strips, 0), (Order::Patches, 0), (Order::Rows, 0), (Order::Rows, 1), (Order::Rows, 2)]
-                {
+                for (order, way) in [
+                    (Order::Strips, 0),
+                    (Order::Patches, 0),
+                    (Order::Rows, 0),
+                    (Order::Packed, 0),
+                    (Order::Packed, 1),
+                    (Order::Rows, 2),
+                ] {
                     let mut blocks =
                         Blocks::<3>::new(&Span { extents: &extents, start, end, total: 0, work: 0, order }, most);
                     let (mut seen, advance) =

@@ -20,7 +20,7 @@ use super::hints::{AHEAD, LINE, NONTEMPORAL_BYTES, PREFETCHED, copy_nontemporal,
 use super::strided::{load_strided, offset, store_strided};
 use crate::contract::MAX_LANES;
 use crate::element::Stored;
-use crate::lanes::{LaneBuffer, filled, splat};
+use crate::lanes::{LaneBuffer, count_up, filled, splat};
 use crate::number::Value;
 use crate::reduce::Offsets;
 use std::mem::MaybeUninit;
@@ -77,6 +77,14 @@ impl<T: Stored> Cursor<'_, T> {
             // SAFETY: a sweep has a slot for each axis. Along one that was merged away, the index is zero.
             self = unsafe { self.by(slot + axis, at.index[axis]) };
         }
+        self
+    }
+
+    /// Moves to the element at `index` of a sweep whose strides begin at `slot`.
+    #[inline(always)]
+    pub unsafe fn index<const RANK: usize>(mut self, slot: usize, index: [usize; RANK]) -> Self {
+        // SAFETY: a sweep has a slot for each axis.
+        count_up!(axis < RANK => self = unsafe { self.by(slot + axis, index[axis]) });
         self
     }
 

@@ -3,14 +3,17 @@
 //! A sweep is cut twice. [`sweep`] cuts it into *chunks*, which threads take, and [`blocks`] cuts a chunk into *blocks*
 //! of up to `MAX_LANES` elements, called its *lanes*. For each block, the kernel loads slices through a [`cursor`],
 //! runs plain loops over them, and stores the results or gives them to reducers. Where it only loads, computes and
-//! reduces, it does all three in one loop, as [`tiles`].
+//! reduces, it does all three in one loop, as [`tiles`]. Short rows and small arrays go in [`pieces`] instead.
 
 // Safe code, which decides what each thread and each block does.
 pub(crate) mod blocks;
-pub(crate) mod lane_depth;
+pub(crate) mod pieces;
 pub(crate) mod sweep;
+pub(crate) mod versions;
 
 // The layer that touches memory through pointers, or before it is initialised.
+#[allow(unsafe_code)]
+pub(crate) mod columns;
 #[allow(unsafe_code)]
 pub(crate) mod cursor;
 #[allow(unsafe_code)]
@@ -33,3 +36,5 @@ mod strided;
 pub(crate) mod threads;
 #[allow(unsafe_code)]
 pub(crate) mod tiles;
+#[allow(unsafe_code)]
+mod transpose;

@@ -7,7 +7,7 @@
 use super::blocks::{Block, RankedBlock};
 use super::cursor::Cursor;
 use super::hints::{LINE, PREFETCHED, prefetch};
-use super::strided::transpose;
+use super::transpose::transpose;
 use crate::contract::{MAX_LANES, MAX_RANK};
 use crate::element::Stored;
 use std::cell::RefCell;
@@ -114,7 +114,7 @@ impl Panel {
     }
 
     #[inline(never)]
-    unsafe fn pack<T: Stored>(
+    pub(super) unsafe fn pack<T: Stored>(
         &mut self,
         cursor: Cursor<T>,
         slot: usize,
@@ -122,8 +122,6 @@ impl Panel {
         along: Along,
         may_be_kept: bool,
     ) -> Terms<T::Compute> {
-        // An odd number of cache lines from term to term spreads a lane's terms over the cache's sets.
-        let step = ((at.len * size_of::<T::Compute>()).div_ceil(LINE) | 1) * LINE / size_of::<T::Compute>();
         let index = if at.len <= at.row() { [0; MAX_RANK] } else { at.index };
         let key = Some((cursor.moved_to(slot, at).address().addr(), along.count, at.len, index));
         // SAFETY: the caller's promises. The room has `step` elements for each term, which is at least `at.len`.
@@ -131,7 +129,7 @@ impl Panel {
             if let Some(first) = cursor.run(slot, at).filter(|_| !T::WIDENS) {
                 return Terms { first: first.cast(), step: cursor.stride(along.slot).wrapping_mul(along.gap) };
             }
-            let room = self.take::<T::Compute>(along.count * step);
+            let (room, step) = self.room::<T::Compute>(along.count, at.len);
             if may_be_kept && std::mem::replace(&mut self.key, key) == key {
                 // It holds these terms already.
             } else if !T::WIDENS && at.len <= at.row() && cursor.stride(along.slot).wrapping_mul(along.gap) == 1 {
@@ -147,12 +145,24 @@ impl Panel {
         }
     }
 
+    /// Room for so many terms of so many lanes, and the step from one term to the next.
+    #[inline]
+    pub(super) fn room<V>(&mut self, terms: usize, lanes: usize) -> (*mut MaybeUninit<V>, usize) {
+        // An odd number of cache lines from term to term spreads a lane's terms over the cache's sets.
+        let step = ((lanes * size_of::<V>()).div_ceil(LINE) | 1) * LINE / size_of::<V>();
+        (self.take(terms * step), step)
+    }
+
     /// Room for `len` elements. It is the last one, with its contents, if that was as large.
     fn take<V>(&mut self, len: usize) -> *mut MaybeUninit<V> {
-        self.reserve((len * size_of::<V>()).div_ceil(LINE));
+        let lines = (len * size_of::<V>()).div_ceil(LINE);
+        if lines > self.room.capacity() {
+            self.reserve(lines);
+        }
         self.room.as_mut_ptr().cast()
     }
 
+    #[inline(never)]
     fn reserve(&mut self, lines: usize) {
         if self.room.capacity() == 0 {
             self.room = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();

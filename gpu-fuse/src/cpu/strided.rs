@@ -3,6 +3,7 @@
 
 use super::blocks::Block;
 use super::hints::prefetch;
+use super::transpose::transpose;
 use crate::simd::versioned;
 use std::mem::MaybeUninit;
 
@@ -17,13 +18,14 @@ pub(super) fn offset(strides: &[u64], at: &Block) -> usize {
 /// stretch of the innermost axis; the block may begin and end in the middle of one.
 #[inline(always)]
 pub(super) fn rows(strides: &[u64], at: &Block, mut visit: impl FnMut(usize, usize, usize)) {
-    let (mut row, mut done) = (*at, 0);
+    // The block is copied only if it must move, as copying fields that were just stored stalls the processor.
+    let (mut row, mut moved, mut done) = (at, None, 0);
     let (width, skips) = if at.width > 0 { (at.width, 0) } else { (at.extents[0] as usize, 1) };
     while done < at.len {
         // Until the second axis ends, the next row is one stride on.
         let (down, most) =
             at.extents.get(1).map_or((0, 1), |&extent| (strides[1] as usize, extent as usize - row.index[1]));
-        let (mut start, mut skipped, before) = (offset(strides, &row), skips * row.index[0], done);
+        let (mut start, mut skipped, before) = (offset(strides, row), skips * row.index[0], done);
         for _ in 0..most {
             let len = (width - skipped).min(at.len - done);
             visit(start, done, len);
@@ -34,7 +36,9 @@ pub(super) fn rows(strides: &[u64], at: &Block, mut visit: impl FnMut(usize, usi
             start =
                 start.wrapping_sub(std::mem::take(&mut skipped).wrapping_mul(strides[0] as usize)).wrapping_add(down);
         }
-        row.advance(done - before);
+        let next = moved.get_or_insert_with(|| *at);
+        next.advance(done - before);
+        row = next;
     }
 }
 
@@ -63,35 +67,6 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
         for k in 0..len {
             to.wrapping_add(k.wrapping_mul(to_step)).write(from.wrapping_add(k.wrapping_mul(from_step)).read());
         }
-    }
-}
-
-/// Copies so many `rows` and `columns` of one matrix to the columns and rows of another. Each comes with the stride
-/// from one of its rows to the next.
-///
-/// # Safety
-///
-/// Those elements are valid, and the two sets do not overlap.
-#[inline(always)]
-pub(super) unsafe fn transpose<U: Copy>(from: (*mut U, usize), to: (*mut U, usize), rows: usize, columns: usize) {
-    /// The optimiser turns a square of this side into shuffles.
-    const SIDE: usize = 4;
-    let at = |(first, stride): (*mut U, usize), i: usize, j: usize| {
-        first.wrapping_add(i.wrapping_mul(stride)).wrapping_add(j)
-    };
-    let (whole_rows, whole_columns) = (rows / SIDE * SIDE, columns / SIDE * SIDE);
-    // SAFETY: the caller's promise. The squares and the two edges are those elements.
-    unsafe {
-        for i in (0..whole_rows).step_by(SIDE) {
-            for j in (0..whole_columns).step_by(SIDE) {
-                let square: [[U; SIDE]; SIDE] = std::array::from_fn(|k| at(from, i + k, j).cast::<[U; SIDE]>().read());
-                (0..SIDE).for_each(|k| {
-                    at(to, j + k, i).cast::<[U; SIDE]>().write(std::array::from_fn(|own| square[own][k]))
-                });
-            }
-        }
-        (whole_columns..columns).for_each(|j| copy(at(from, 0, j), from.1, at(to, j, 0), 1, whole_rows));
-        (whole_rows..rows).for_each(|i| copy(at(from, i, 0), 1, at(to, 0, i), to.1, columns));
     }
 }
 

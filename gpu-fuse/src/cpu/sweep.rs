@@ -22,12 +22,17 @@ const FEW_ROWS: u64 = 8;
 const FEW_CHUNKS: u64 = 16;
 /// Rows that are at least this long are worth going through in strips or patches.
 pub(super) const WIDE_ROW: u64 = 16;
+/// Rows are never packed into blocks if they are this long, or if that would copy so many elements for each.
+const LONG_ROW: u64 = 48;
+const COPIED_BY_ROW: u64 = 100;
 /// The rows of a patch. A column of it is then at least a cache line of a transposed array.
 pub(super) const PATCH_ROWS: usize = 16;
 /// A smaller transpose stays in the first cache.
-const TRANSPOSED_IN_PATCHES: usize = 1 << 13;
-const PACKED_LANES: usize = 256;
-const TINY_WORK: u64 = 100;
+const TRANSPOSED_IN_PATCHES: u64 = 1 << 13;
+/// A block of strided lanes should span about so much memory, within these bounds.
+const CACHED_BYTES: usize = 32 << 10;
+const FEWEST_STRIDED_LANES: usize = 64;
+const MOST_STRIDED_LANES: usize = 256;
 
 /// The reducers of a sweep: none, one, or a balanced tree of pairs.
 ///
@@ -67,11 +72,13 @@ impl<A: Accumulators, B: Accumulators> Accumulators for (A, B) {
     }
 }
 
-/// The order in which blocks go through a sweep that has long rows.
+/// The order in which blocks go through a sweep.
 #[derive(Clone, Copy)]
 pub(super) enum Order {
-    /// One row after another.
+    /// One row after another. A block stops at the end of its row, so that it can use the row where it lies.
     Rows,
+    /// The same, but rows are so short that a block has several, which are copied.
+    Packed,
     /// The same part of several rows, and then the next part. Tiles then find what does not change from row to row in
     /// their panels, or in the cache.
     Strips,
@@ -83,7 +90,7 @@ impl Order {
     /// The most rows that are gone through together.
     pub(super) fn band(self) -> usize {
         match self {
-            Order::Rows => 1,
+            Order::Rows | Order::Packed => 1,
             Order::Strips => 64,
             Order::Patches => 8 * PATCH_ROWS,
         }
@@ -111,22 +118,33 @@ impl<'a> Span<'a> {
         let domain = &arguments.plan.domains[index];
         let (end, total) = (arguments.count(domain) as usize, arguments.words[domain.words.total()] as usize);
         let extents = arguments.extents(domain);
-        let is_large = extents.len() > 1 && end >= TRANSPOSED_IN_PATCHES;
-        let order = if is_large && arguments.transposes(domain) { Order::Patches } else { Order::Rows };
+        let order = if extents.len() > 1 { arguments.order(domain) } else { Order::Rows };
         Span { extents, start: 0, end, total, work: arguments.work(domain), order }
     }
 
-    /// The most lanes for a block of a sweep of the domain `index` that has tiles. Their panels should fit the cache.
+    /// The most lanes for a block of the domain `index`, which has sweeps within it. Those go through the same strided
+    /// memory again and again, so that should fit the first cache.
     #[inline]
-    pub fn tiled_lanes(arguments: &Arguments, index: usize, most: usize) -> usize {
-        if arguments.strided_accesses(&arguments.plan.domains[index], 0) > 0 { most.min(PACKED_LANES) } else { most }
+    pub fn nested_lanes(arguments: &Arguments, index: usize, most: usize) -> usize {
+        let bytes = |it: &Use| {
+            let size = arguments.plan.accesses[it.access].size.bytes(arguments.types);
+            match arguments.stride(it.strides, 0).unsigned_abs() {
+                0 | 1 => 0,
+                stride if stride < LONG_ROW => stride as usize * size,
+                _ => 1,
+            }
+        };
+        match arguments.plan.domains[index].uses.iter().map(bytes).sum() {
+            0 => most,
+            bytes => most.min(1 << (CACHED_BYTES / bytes).clamp(FEWEST_STRIDED_LANES, MOST_STRIDED_LANES).ilog2()),
+        }
     }
 
-    /// The same, for a sweep whose lanes go to tiles.
+    /// The same span, for a sweep whose lanes go to tiles.
     #[inline]
     pub fn in_strips(&self) -> Self {
         Span {
-            order: if self.extents.len() > 1 && self.extents[0] >= WIDE_ROW { Order::Strips } else { Order::Rows },
+            order: if self.extents.len() > 1 && self.extents[0] >= WIDE_ROW { Order::Strips } else { self.order },
             ..*self
         }
     }
@@ -135,12 +153,6 @@ impl<'a> Span<'a> {
     #[inline(always)]
     pub fn count(&self) -> usize {
         self.end - self.start
-    }
-
-    /// Whether it has so little work that a plain loop has done it before a block would be set up.
-    #[inline(always)]
-    pub fn is_tiny(&self) -> bool {
-        self.work <= TINY_WORK
     }
 
     /// Runs `body` on every element of a whole sweep, and returns what it has accumulated. `has_lanes` says that it
@@ -155,6 +167,22 @@ impl<'a> Span<'a> {
             self.share(has_lanes, &mut sums, body)
         }
         sums
+    }
+
+    /// As [`Span::sweep`], for plain loops. `body` gets the `words` as a parameter, which shows the optimiser that its
+    /// stores leave them alone. A small sweep calls it directly, so that what it captures can stay in registers.
+    #[inline(always)]
+    pub fn sweep_plainly<A: Accumulators, F>(self, words: &[u64], body: F) -> A
+    where
+        F: Fn(&Span, &[u64], &mut A) + Copy + Sync,
+    {
+        let (mut small, mut large) = (A::empty(), A::empty());
+        if self.work < PARALLEL_WORK {
+            body(&self, words, &mut small);
+            return small;
+        }
+        Span::share(&{ self }, true, &mut large, &move |span, sums| body(span, words, sums));
+        large
     }
 
     #[inline(never)]
@@ -190,7 +218,7 @@ impl<'a> Span<'a> {
         // chunks.
         let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, MAX_LANES as u64) } else { 1 };
         let band = (count / self.extents[0] / FEW_CHUNKS).clamp(1, self.order.band() as u64);
-        let is_banded = has_lanes && !matches!(self.order, Order::Rows) && band > 1;
+        let is_banded = has_lanes && band > 1;
         chunk.next_multiple_of(if is_banded { band * self.extents[0] } else { whole }) as usize
     }
 }
@@ -232,8 +260,32 @@ impl Arguments<'_> {
         }
     }
 
-    /// Whether a flat sweep goes down the columns of some array, and its second axis along the rows.
+    /// The order for a sweep that has several axes.
     #[inline(never)]
+    fn order(&self, domain: &Domain) -> Order {
+        if self.count(domain) >= TRANSPOSED_IN_PATCHES && self.transposes(domain) {
+            Order::Patches
+        } else if self.packs_rows(domain) {
+            Order::Packed
+        } else {
+            Order::Rows
+        }
+    }
+
+    /// Whether a block is to span several rows. The more accesses that would copy, the shorter the rows must be.
+    pub(super) fn packs_rows(&self, domain: &Domain) -> bool {
+        let &[row, _, ..] = self.extents(domain) else { return false };
+        row < WIDE_ROW || row < LONG_ROW && row * self.gapped_accesses(domain) < COPIED_BY_ROW
+    }
+
+    /// How many accesses of a sweep with several axes do not go straight on from one row to the next.
+    pub(super) fn gapped_accesses(&self, domain: &Domain) -> u64 {
+        let row = self.extents(domain)[0] as i64;
+        let has_gaps = |it: &&Use| self.stride(it.strides, 1) != self.stride(it.strides, 0).wrapping_mul(row);
+        domain.uses.iter().filter(has_gaps).count() as u64
+    }
+
+    /// Whether a flat sweep goes down the columns of some array, and its second axis along the rows.
     fn transposes(&self, domain: &Domain) -> bool {
         let is_transposed =
             |it: &Use| self.stride(it.strides, 1) == 1 && self.stride(it.strides, 0).unsigned_abs() >= WIDE_ROW;

@@ -53,6 +53,8 @@ pub struct Domain {
     pub uses: &'static [Use],
     /// Roughly what an element costs a CPU, in loads.
     pub cost: usize,
+    /// How much more it costs in a plain loop, which is not vectorised.
+    pub plain_cost: usize,
     /// What a GPU keeps in registers for each element, besides what it loads: a `cumsum`'s result, or the costly
     /// values that one pass over a row computes and a later one needs.
     pub reused: &'static [Size],

@@ -11,7 +11,7 @@ pub(super) const MAX_CELLS: usize = 5;
 
 /// The state of one reduction.
 ///
-/// Kernels call the last three methods, and a reducer implements the rest. `Arg` in `order.rs` is a short example.
+/// A reducer implements the methods that have no default. `Arg` in `order.rs` is a short example.
 ///
 /// `table.rs` compiles `step`, `block` and `result` once for each instruction set, as the element type's `Loops`.
 /// Every method is `#[inline(always)]`, since code that is not inlined there uses only the baseline instructions.
@@ -49,6 +49,15 @@ pub trait Reducer: Copy + Send + Sync + 'static {
     fn to_cells(self) -> [Self::Cell; MAX_CELLS];
     /// Undoes `to_cells`, given how many elements were taken.
     fn from_cells(cells: [Self::Cell; MAX_CELLS], count: usize) -> Self;
+
+    /// Takes one element of a plain loop's piece. It may leave that in `partial`, which begins as zero for each piece.
+    #[inline(always)]
+    fn gather(&mut self, _partial: &mut Self::In, x: Self::In, position: usize) {
+        self.push(x, position);
+    }
+    /// Takes what a piece has left in `partial`.
+    #[inline(always)]
+    fn settle(&mut self, _partial: Self::In) {}
 
     /// [`Reducer::step`], with the baseline instructions.
     #[inline(always)]

@@ -111,10 +111,38 @@ impl<V: Real + Loops<Self> + Loops<Sum<V>> + Loops<Min<V>> + Loops<Max<V>>> Redu
         self.merge(Self { squares: sum(squares, 0.0), scale });
     }
 
+    /// The partial result is the sum of the squares that need no scaling.
+    #[inline(always)]
+    fn gather(&mut self, partial: &mut V, x: V, _: usize) {
+        #[cold]
+        fn scaled<R: Reducer>(mut norm: R, x: R::In) -> R {
+            norm.push(x, 0);
+            norm
+        }
+        let square = V::mul(x, x);
+        if (V::literal(1e-25, 1e-270)..V::literal(1e36, 1e270)).contains(&square) {
+            *partial = V::add(*partial, square);
+        } else if x != V::default() {
+            *self = scaled(*self, x);
+        }
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, partial: V) {
+        let gathered = Self { squares: sum(wide(partial), 0.0), scale: 1.0 };
+        if partial == V::default() {
+            // Merging would rescale the tiny elements, though nothing outweighs them.
+        } else if self.squares.rounded == 0.0 {
+            *self = gathered;
+        } else {
+            self.merge(gathered);
+        }
+    }
+
     #[inline(always)]
     fn result(self, _: Isa) -> V {
         let root = self.squares.total().sqrt();
-        V::from_f64(if V::COMPENSATED { root / self.scale } else { root })
+        V::from_f64(if V::COMPENSATED && self.scale != 1.0 { root / self.scale } else { root })
     }
 }
 

@@ -91,6 +91,16 @@ impl<V: Number + Loops<Self>> Reducer for Sum<V> {
     }
 
     #[inline(always)]
+    fn gather(&mut self, partial: &mut V, x: V, _: usize) {
+        *partial = V::add(*partial, x);
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, partial: V) {
+        self.add(V::cast(partial));
+    }
+
+    #[inline(always)]
     fn result(self, _: Isa) -> V {
         Value::cast(self.total())
     }

@@ -26,15 +26,16 @@ pub enum Item<'a> {
     },
     Scope(Vec<Item<'a>>),
     /// An outermost sweep. Which sweep of the nest should have the lanes depends on extents and strides, so there is a
-    /// version for each depth, and a call chooses. In a loop, a `tiny` one has no lanes at all.
+    /// version for each depth, and a call chooses. The `plain` version has no lanes at all.
     Nest {
         sweep: &'a Sweep,
         versions: Vec<Shared<'a>>,
-        tiny: Option<Vec<Item<'a>>>,
+        plain: Option<Vec<Item<'a>>>,
+        is_in_loop: bool,
     },
     /// An inner sweep that no lanes are round.
     Shared(Shared<'a>),
-    /// An inner sweep of a tiny nest: a plain loop.
+    /// An inner sweep of the plain version.
     Plain {
         sweep: &'a Sweep,
         body: Vec<Item<'a>>,
@@ -42,6 +43,8 @@ pub enum Item<'a> {
     /// An inner sweep with lanes round it. It takes one element at a time, and each lane has accumulators of its own.
     PerLane {
         sweep: &'a Sweep,
+        /// The loads and the stores that may be transposed, some columns at a time.
+        columns: Vec<Touch>,
         body: Vec<Item<'a>>,
     },
     /// Such a sweep, some terms at a time.
@@ -143,7 +146,9 @@ pub enum Block {
     Full,
     /// As many as are worth prefetching at once.
     Prefetched,
-    /// As many as suit the tiles within it.
+    /// As many as suit the sweeps within it.
+    Nested,
+    /// The same, where some of those are tiles.
     Tiled,
     /// A full block from each of several stretches of a row.
     Folded,
@@ -206,7 +211,7 @@ struct Outliner {
     /// How many sweeps have been `Tiled`.
     tiles: usize,
     is_in_loop: bool,
-    is_tiny: bool,
+    is_plain: bool,
     touches: Vec<Touch>,
     /// It has a loop within it.
     repeats: bool,

@@ -32,7 +32,7 @@ impl Outliner {
         if at.path.is_empty() {
             return self.nest(at, sweep);
         }
-        if self.is_tiny {
+        if self.is_plain {
             return Item::Plain { sweep, body: self.within(at, sweep, false) };
         }
         if at.lanes.is_some() {
@@ -40,7 +40,11 @@ impl Outliner {
                 self.tiles += 1;
                 return Item::Tiled(tile);
             }
-            return Item::PerLane { sweep, body: self.within(at, sweep, false) };
+            return Item::PerLane {
+                sweep,
+                columns: self.columns(&at.enter(sweep.domain, false), sweep),
+                body: self.within(at, sweep, false),
+            };
         }
         let fed =
             sweep.body.iter().filter_map(|stmt| if let Stmt::Feed { fold, .. } = stmt { Some(*fold) } else { None });
@@ -100,20 +104,39 @@ impl Outliner {
             };
             outliner.shared(at, sweep, sweep.folds.clone())
         };
-        // A loop within the sweep would run once for each element, and not once for all.
-        let mut domains = walk(&sweep.body).filter_map(|(stmt, _)| stmt.as_sweep()).chain([sweep]).map(|it| it.domain);
-        let is_plain = domains.all(|domain| at.plan.rank(domain) == 1 && at.plan.kind(domain) != DomainKind::Values);
-        let tiny = (self.is_in_loop && is_plain && !repeats)
-            .then(|| Outliner { is_tiny: true, ..Outliner::default() }.within(at, sweep, false));
-        Item::Nest { sweep, versions: (0..=deepest).map(version).collect(), tiny }
+        let (versions, is_in_loop) = ((0..=deepest).map(version).collect(), self.is_in_loop);
+        Item::Nest { sweep, versions, plain: plain_version(at, sweep, is_in_loop), is_in_loop }
     }
+}
+
+/// The body of the plain version of the nest of `sweep`, if some call could gain by it. Each version takes time to compile.
+fn plain_version<'a>(at: &Nesting<'a>, sweep: &'a Sweep, is_in_loop: bool) -> Option<Vec<Item<'a>>> {
+    let within = || walk(&sweep.body).map(|(stmt, _)| stmt);
+    let inner: Vec<_> = within().filter_map(Stmt::as_sweep).collect();
+    // A loop within the sweep would run once for each element, and not once for all.
+    if has_loop(&sweep.body) || inner.iter().any(|it| at.plan.kind(it.domain) == DomainKind::Values) {
+        return None;
+    }
+    // A nest that runs only once has its set-up repeated only by rows. Costly functions need lanes to be fast.
+    let has_rows = !inner.is_empty() || at.plan.rank(sweep.domain) > 1;
+    let is_costly = |id: ExprId| at.graph[id].op.as_prim().is_some_and(|prim| prim.is_costly());
+    let may_gain = is_in_loop || has_rows && !within().filter_map(Stmt::as_let).any(is_costly);
+    may_gain.then(|| Outliner { is_plain: true, ..Outliner::default() }.within(at, sweep, false))
 }
 
 /// The block of a sweep that has the lanes.
 fn block(at: &Nesting, sweep: &Sweep) -> Block {
     // A row does best whole, as its reductions are finished at the end of each block.
     let is_row = at.plan.kind(sweep.domain) == DomainKind::Inner;
-    if is_row || streams(at.plan, sweep).is_empty() { Block::Full } else { Block::Prefetched }
+    let is_nested =
+        |(stmt, _): (&Stmt, _)| stmt.as_sweep().is_some_and(|it| at.plan.kind(it.domain) != DomainKind::Values);
+    if walk(&sweep.body).any(is_nested) {
+        Block::Nested
+    } else if is_row || streams(at.plan, sweep).is_empty() {
+        Block::Full
+    } else {
+        Block::Prefetched
+    }
 }
 
 /// The costly values that several passes over a row compute.

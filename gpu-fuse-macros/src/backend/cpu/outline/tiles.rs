@@ -2,7 +2,7 @@
 
 use super::{Operand, Outliner, Tile};
 use crate::backend::lanes::Nesting;
-use crate::loop_ir::{ExprId, Stmt, Sweep};
+use crate::loop_ir::{ExprId, Stmt, Sweep, Touch, Turns, has_loop};
 
 /// The most statements that a tile's loop may have once it is unrolled, and the most terms that it unrolls.
 const MOST_UNROLLED: usize = 128;
@@ -37,6 +37,24 @@ impl Outliner {
         }
         tile.unroll = 1 << (MOST_UNROLLED / sweep.body.len()).min(MOST_TERMS).checked_ilog2()?;
         (1..=MOST_FOLDS).contains(&tile.feeds.len()).then_some(tile)
+    }
+
+    /// The loads and stores of a sweep within lanes that can be done for several of its elements at once: the loads
+    /// early, and the stores late.
+    pub(super) fn columns(&self, inside: &Nesting, sweep: &Sweep) -> Vec<Touch> {
+        let graph = inside.graph;
+        let column = |(position, stmt): (usize, &Stmt)| {
+            let touch = stmt.touch(graph).filter(|it| graph[it.id].op.as_load().is_some())?;
+            let overlaps = |other: &Touch| graph.may_overlap(touch.id, other.id, Turns::Same);
+            let is_free = !graph.touches(&sweep.body[..position]).any(|it| it.writes && overlaps(&it))
+                && !(touch.writes && graph.touches(&sweep.body[position + 1..]).any(|it| overlaps(&it)));
+            let follows = graph.subscripts[touch.subscript].follows(inside.path.len() - 1);
+            let is_regular =
+                matches!(self.operand(inside, touch.id), Some(Operand::Lanes { may_be_broadcast: false, .. }));
+            let is_single = graph.touches(&sweep.body).filter(|&it| it == touch).count() == 1;
+            (is_free && follows && is_regular && is_single).then_some(touch)
+        };
+        if has_loop(&sweep.body) { Vec::new() } else { sweep.body.iter().enumerate().filter_map(column).collect() }
     }
 
     /// How a tile gets a load. It cannot if the index or the guard differs from lane to lane, or from term to term.

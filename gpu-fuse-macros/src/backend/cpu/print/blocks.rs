@@ -20,8 +20,7 @@ impl Printer<'_> {
             Some(Target::Updated(place)) => ("update", place),
             None => return self.bind(format!("__o{id}"), "_", &buffer),
         };
-        let (cursor, slot) = self.cursor(place);
-        let mut lanes = format!("Cursor::{method}({cursor}, {slot}, {}, {buffer})", self.block());
+        let mut lanes = format!("Cursor::{}, {buffer})", self.on_block(method, place, true));
         if self.at.graph.load(place).guard.is_some() {
             lanes = format!("if {} {{ {lanes} }} else {{ zeros({buffer}) }}", self.guard(place));
         }

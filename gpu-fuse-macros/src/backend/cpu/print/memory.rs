@@ -18,12 +18,24 @@ impl Printer<'_> {
         let words = self.layout.accesses[access_id];
         let mut cursor = format!("Cursor::<{ty}>::new(__words, {}, {})", words.address(), words.stride(0));
         for (depth, slot) in at.outer_slots(access) {
-            cursor = format!("Cursor::at({cursor}, {slot}, __at{depth})");
+            cursor = format!("Cursor::{}({cursor}, {slot}, __at{depth})", if self.is_plain { "index" } else { "at" });
         }
         for (slot, index) in at.computed_indices(id).into_iter().filter(|&(_, index)| !at.varies(index)) {
             cursor = format!("Cursor::by({cursor}, {slot}, {})", self.value(index));
         }
         (cursor, at.lane_slot(access))
+    }
+
+    /// The start of a call of a cursor's `method` on the current block, up to the arguments that differ between them.
+    pub(super) fn on_block(&mut self, method: &str, id: ExprId, writes: bool) -> String {
+        let ((cursor, slot), block, depth) = (self.cursor(id), self.block(), self.at.path.len() - 1);
+        // An update names its place by the load of the old value.
+        let is_same = |other: ExprId| other == id || method == "update" && self.at.graph.is_same_place(other, id);
+        let Some(&column) = self.columns.iter().find(|it| it.writes == writes && is_same(it.id)) else {
+            return format!("{method}({cursor}, {slot}, {block}");
+        };
+        let (panel, along) = (self.panel(column.id, writes), self.at.access(id).1.sweep_slot(depth));
+        format!("{method}_column({cursor}, ({panel}, Turn::new({along}, __at{depth})), {slot}, {block}")
     }
 
     pub(super) fn guard(&self, id: ExprId) -> String {
@@ -70,7 +82,7 @@ impl Printer<'_> {
                 format!("read_where({cursor}, {slot}, {block}, {mask}, {may_be_borrowed}, {buffer})")
             }
             (Method::Strided { may_be_borrowed }, None) => {
-                format!("read({cursor}, {slot}, {block}, {may_be_borrowed}, {buffer})")
+                format!("{}, {may_be_borrowed}, {buffer})", self.on_block("read", id, false))
             }
         };
         match guard.filter(|_| mask.is_none()).map(|guard| self.value(guard)) {
@@ -82,10 +94,9 @@ impl Printer<'_> {
     }
 
     pub(super) fn store(&mut self, place: ExprId, value: ExprId) {
-        let (cursor, slot) = self.cursor(place);
         let store = match self.at.lanes {
-            Some(_) => format!("Cursor::write({cursor}, {slot}, {}, {});", self.block(), self.spread(value)),
-            None => format!("Cursor::put({cursor}, {});", self.value(value)),
+            Some(_) => format!("Cursor::{}, {});", self.on_block("write", place, true), self.spread(value)),
+            None => format!("Cursor::put({}, {});", self.cursor(place).0, self.value(value)),
         };
         put!(self, "if {} {{ {store} }}", self.guard(place));
     }

@@ -5,12 +5,15 @@
 //! | `__v7`, `__x2` | Expression 7 and variable 2. One that differs from lane to lane is a slice |
 //! | `__o7`, `__b3` | Where the lanes of expression 7 are to be written, and a buffer of `B` lanes |
 //! | `__r7`, `__m7` | The accumulator of fold 7, and what a row remembers of expression 7 |
-//! | `__p0`, `__z3` | A tile's panel, and the lanes of a variable |
-//! | `__d1`, `__c1` | The span of domain 1, and the version of its nest that this call takes |
-//! | `__at0` | The current block of the sweep at depth 0 |
+//! | `__p7_2`, `__w7_2` | The panels through which access 2 loads and stores expression 7 |
+//! | `__z3` | The lanes of a variable |
+//! | `__d1`, `__c2` | The span of domain 1, and the version of a nest that this call takes |
+//! | `__at0` | The current block of the sweep at depth 0, or in a plain loop its index |
+//! | `__q7` | In a plain loop, what the current piece gives fold 7 |
 
 mod blocks;
 mod memory;
+mod plain;
 mod sweeps;
 mod tiles;
 
@@ -18,7 +21,7 @@ use super::outline::Item;
 use crate::backend::lanes::Nesting;
 use crate::backend::{computed, rust};
 use crate::contract::{Problem, first_scalar};
-use crate::loop_ir::{ExprId, Layout, Op, Plan, Stmt};
+use crate::loop_ir::{ExprId, Layout, Op, Plan, Stmt, Touch};
 use crate::text::{Text, list, put};
 use crate::types::{Kind, Ty};
 use std::collections::BTreeMap;
@@ -33,8 +36,10 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         bounds: list(bounds),
         out: Text::default(),
         hooks: crate::hooks::module(),
+        is_plain: false,
         buffers: 0,
         lasting: Vec::new(),
+        columns: Vec::new(),
         choices: Vec::new(),
         declared: BTreeMap::new(),
     };
@@ -95,10 +100,14 @@ struct Printer<'a> {
     bounds: String,
     out: Text,
     hooks: Option<String>,
+    /// It is printing the plain version of a nest.
+    is_plain: bool,
     /// How many buffers the current version of a nest has declared.
     buffers: usize,
     /// What is to be declared before the loop over the blocks of lanes, so that it lasts from block to block.
     lasting: Vec<String>,
+    /// The `columns` of the innermost open sweep.
+    columns: Vec<Touch>,
     /// The choices among the versions of each nest, which are made once, before any loop.
     choices: Vec<String>,
     /// The variables that are to be declared at the top of the open body, and their types.
@@ -193,9 +202,11 @@ impl Printer<'_> {
                 self.body(body);
                 put!(self, close "}}");
             }
-            Item::Nest { sweep, versions, tiny } => self.nest(sweep, versions, tiny.as_deref()),
+            Item::Nest { sweep, versions, plain, is_in_loop } => {
+                self.nest(sweep, versions, plain.as_deref(), *is_in_loop)
+            }
             Item::Shared(shared) => self.inner(shared),
-            Item::PerLane { sweep, body } => self.per_lane(sweep, body),
+            Item::PerLane { sweep, columns, body } => self.per_lane(sweep, columns, body),
             Item::Plain { sweep, body } => self.plain(sweep, body),
             Item::Tiled(tile) => self.tiled(tile),
             Item::Folded(tile) => self.folded(tile),

@@ -3,7 +3,7 @@
 use super::Printer;
 use crate::backend::cpu::outline::{Block, Item, Shared, Target, lanes_per_block};
 use crate::backend::{accumulator, balanced};
-use crate::loop_ir::{CollectiveKind, ExprId, Sweep};
+use crate::loop_ir::{CollectiveKind, ExprId, Sweep, Touch};
 use crate::text::put;
 
 /// A tree of pairs, which is how the runtime takes any number of accumulators.
@@ -13,23 +13,19 @@ pub(super) fn pairs(folds: &[ExprId], item: impl Fn(ExprId) -> String) -> String
 }
 
 impl Printer<'_> {
-    pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared], tiny: Option<&[Item]>) {
+    pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared], plain: Option<&[Item]>, is_in_loop: bool) {
         let (domain, last, names) = (sweep.domain, versions.len() - 1, pairs(&sweep.folds, |it| format!("__r{it}")));
         let has_tiles: Vec<_> = versions.iter().map(|version| version.has_tiles).collect();
-        let choice = if last > 0 { format!("__c{domain}") } else { "0".into() };
-        self.choices
-            .extend((last > 0).then(|| format!("let {choice} = lane_depth(__arguments, {domain}, &{has_tiles:?});")));
+        let mut choice = "0".to_string();
+        if last > 0 || plain.is_some() {
+            choice = format!("__c{}", self.choices.len());
+            let options = format!("{domain}, &{has_tiles:?}, {}", plain.is_some());
+            self.choices.push(format!("let {choice} = choose_version(__arguments, {options});"));
+        }
         put!(self, open "let {names} = match {choice} {{");
-        if let Some(body) = tiny {
-            put!(self, open "_ if Span::is_tiny(&__d{domain}) => {{");
-            put!(
-                self,
-                "let mut __sums: {} = Accumulators::empty();",
-                pairs(&sweep.folds, |it| accumulator(self.at.graph, it))
-            );
-            put!(self, "let {names} = &mut __sums;");
-            self.blocks(&format!("&__d{domain}"), sweep, Block::One, |printer| printer.body(body));
-            put!(self, "__sums");
+        if let Some(body) = plain {
+            put!(self, open "PLAIN => {{");
+            self.plain_nest(sweep, body, is_in_loop);
             put!(self, close "}}");
         }
         for (depth, version) in versions.iter().enumerate() {
@@ -86,7 +82,9 @@ impl Printer<'_> {
             Block::One => ("1".into(), "advance"),
             Block::Full => ("B".into(), "advance"),
             Block::Prefetched => (format!("Span::prefetched_lanes(&__d{}, B)", sweep.domain), "advance"),
-            Block::Tiled => (format!("Span::tiled_lanes(__arguments, {}, B)", sweep.domain), "advance"),
+            Block::Nested | Block::Tiled => {
+                (format!("Span::nested_lanes(__arguments, {}, B)", sweep.domain), "advance")
+            }
             Block::Folded => ("B".into(), "advance_folded"),
         };
         put!(self, "let mut __blocks = Blocks::<{}>::new({span}, {most});", self.at.plan.rank(sweep.domain));
@@ -102,14 +100,6 @@ impl Printer<'_> {
         }
     }
 
-    pub(super) fn plain(&mut self, sweep: &Sweep, body: &[Item]) {
-        for &fold in &sweep.folds {
-            put!(self, "let __r{fold}: &mut {} = &mut Reducer::new();", accumulator(self.at.graph, fold));
-        }
-        self.blocks(&format!("&__d{}", sweep.domain), sweep, Block::One, |printer| printer.body(body));
-        sweep.folds.iter().for_each(|&fold| self.define(fold, &format!("Reducer::finish(*__r{fold})")));
-    }
-
     /// Declares `__r{fold}`, with an accumulator for each lane.
     pub(super) fn lane_reducer(&mut self, fold: ExprId) {
         let room = format!("LaneBuffer::take(&mut __l{fold}, {}.len)", self.block());
@@ -117,9 +107,11 @@ impl Printer<'_> {
         self.bind(format!("__r{fold}"), "_", &format!("LaneReducer::new({room})"));
     }
 
-    pub(super) fn per_lane(&mut self, sweep: &Sweep, body: &[Item]) {
+    pub(super) fn per_lane(&mut self, sweep: &Sweep, columns: &[Touch], body: &[Item]) {
         sweep.folds.iter().for_each(|&fold| self.lane_reducer(fold));
+        let outer = std::mem::replace(&mut self.columns, columns.to_vec());
         self.blocks(&format!("&__d{}", sweep.domain), sweep, Block::One, |printer| printer.body(body));
+        self.columns = outer;
         for &fold in &sweep.folds {
             self.output(fold, None);
             put!(self, "LaneReducer::finish(&__r{fold}, __o{fold});");
@@ -150,7 +142,9 @@ impl Printer<'_> {
     pub(super) fn feed(&mut self, id: ExprId, value: ExprId, position: Option<ExprId>) {
         let one_position = position.map_or("0".into(), |position| self.value(position));
         let Some(lanes) = self.at.lanes else {
-            return put!(self, "Reducer::push(__r{id}, {}, {one_position});", self.value(value));
+            let (method, partial) =
+                if self.is_plain { ("gather", format!(" &mut __q{id},")) } else { ("push", String::new()) };
+            return put!(self, "Reducer::{method}(__r{id},{partial} {}, {one_position});", self.value(value));
         };
         let values = self.spread(value);
         match self.at.graph[id].op.as_fold() {

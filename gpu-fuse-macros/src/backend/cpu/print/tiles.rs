@@ -91,14 +91,14 @@ impl Printer<'_> {
                     lines.push(format!("let __v{id} = Number::add(__v{id}.0, Number::mul(__j, __v{id}.1));"));
                     continue;
                 }
-                Operand::Uniform => (format!("uniform({}, {cursor}, {along}, {guard})", self.panel()), "0"),
+                Operand::Uniform => (format!("uniform({}, {cursor}, {along}, {guard})", self.panel(id, false)), "0"),
                 Operand::Lanes { may_be_broadcast, may_be_kept } => {
                     let (flag, lane) = if may_be_broadcast {
                         ("__shape.2", "if __is_broadcast { 0 } else { __k }")
                     } else {
                         ("false", "__k")
                     };
-                    let (panel, may_be_kept) = (self.panel(), may_be_kept && !is_folded);
+                    let (panel, may_be_kept) = (self.panel(id, false), may_be_kept && !is_folded);
                     (
                         format!("lanes({panel}, ({cursor}, {slot}, {block}), {along}, {guard}, {flag}, {may_be_kept})"),
                         lane,
@@ -139,9 +139,14 @@ impl Printer<'_> {
         self.versions(&params, &format!("{function}{types}>({})", list(["__shape", &outputs, &term])));
     }
 
-    /// Declares a panel that lasts from block to block, and returns a reference to it.
-    fn panel(&mut self) -> String {
-        self.lasting.push(format!("let mut __p{} = Panel::EMPTY;", self.lasting.len()));
-        format!("&mut __p{}", self.lasting.len() - 1)
+    /// Declares the panel of a load, or of a place that is `written`, and returns a reference to it. It lasts from block
+    /// to block, and the sweeps of one domain share it.
+    pub(super) fn panel(&mut self, id: ExprId, written: bool) -> String {
+        let name = format!("__{}{id}_{}", if written { 'w' } else { 'p' }, self.at.access(id).0);
+        let declaration = format!("let mut {name} = Panel::EMPTY;");
+        if !self.lasting.contains(&declaration) {
+            self.lasting.push(declaration);
+        }
+        format!("&mut {name}")
     }
 }

@@ -1,0 +1,112 @@
+//! Chooses the version of a nest: which of its sweeps has the lanes, if any.
+//!
+//! For the sums of a matrix's rows, depth 1 vectorises along each row, and depth 0 across many rows at once. The first
+//! suits long rows, and the second short rows and columns. Plain loops, with no lanes, suit what is too small to repay
+//! the set-up of a block. This estimates what each version would cost beyond vectorised arithmetic, following the
+//! costliest child at every level. The unit is the cost of one load, about a quarter of a cycle.
+
+use super::sweep::WIDE_ROW;
+use super::tiles::STEPS;
+use crate::contract::{DomainKind, MAX_LANES};
+use crate::kernel::Arguments;
+use crate::kernel::plan::{Domain, Memory, Use};
+
+/// The version that has no lanes. The others are numbered by the depth of the sweep that has them.
+pub const PLAIN: usize = usize::MAX;
+
+/// What it costs to set up a block, and a plain loop's piece. What follows an inner sweep also waits for its result.
+const BLOCK: f32 = 160.0;
+const PIECE: f32 = 24.0;
+const INNER_PIECE: f32 = 40.0;
+/// What it costs to copy a lane that is strided in memory.
+const STRIDED: f32 = 3.0;
+/// What it costs to copy an operand of a block that spans rows: once, for each row, and for each lane.
+const COPY: [f32; 3] = [240.0, 20.0, 1.0];
+/// A tile is set up once for about so many terms.
+const TERMS_OF_A_TILE: f32 = 4.0;
+/// About so many rows of a strip use one panel.
+const ROWS_OF_A_STRIP: u64 = 16;
+/// Unoptimised, plain loops are so many times slower again than loops over slices.
+const PLAIN_HANDICAP: f32 = if cfg!(unoptimised) { 4.0 } else { 1.0 };
+
+/// The cheapest version of the nest whose outermost sweep is that of domain `index`. `has_tiles` has a flag for each
+/// depth.
+pub fn choose_version(arguments: &Arguments, index: usize, has_tiles: &[bool], has_plain: bool) -> usize {
+    let plan = arguments.plan;
+    let costliest = |&index: &usize| plan.children(index).max_by_key(|(_, it)| arguments.work(it)).map(|(it, _)| it);
+    let path = || std::iter::successors(Some(index), costliest);
+    let nest = Nest { arguments, innermost: path().last().unwrap_or(index) };
+    let with_lanes = path().zip(has_tiles).map(|(index, &has_tiles)| nest.with_lanes(index, has_tiles)).enumerate();
+    let plain = has_plain.then(|| (PLAIN, PLAIN_HANDICAP * path().map(|index| nest.plain(index)).sum::<f32>()));
+    with_lanes.chain(plain).min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(version, _)| version)
+}
+
+struct Nest<'a> {
+    arguments: &'a Arguments<'a>,
+    innermost: usize,
+}
+
+impl Nest<'_> {
+    /// How many elements the sweeps of a domain visit in all.
+    fn total(&self, index: usize) -> f32 {
+        self.arguments.words[self.arguments.plan.domains[index].words.total()].max(1) as f32
+    }
+
+    /// What the sweep of domain `index` costs as a plain loop, without those within it.
+    fn plain(&self, index: usize) -> f32 {
+        let domain = &self.arguments.plan.domains[index];
+        let piece = if domain.parent.is_some() { INNER_PIECE } else { PIECE };
+        self.total(index) * (domain.plain_cost as f32 + piece / self.arguments.extents(domain)[0].max(1) as f32)
+    }
+
+    /// What the nest costs if the sweep of domain `index` has the lanes.
+    fn with_lanes(&self, index: usize, has_tiles: bool) -> f32 {
+        let (arguments, plan) = (self.arguments, self.arguments.plan);
+        let (domain, total) = (&plan.domains[index], self.total(self.innermost));
+        let (extents, lanes) = (arguments.extents(domain), |count: u64| count.clamp(1, MAX_LANES as u64) as f32);
+        let blocks = if domain.kind == DomainKind::Flat && arguments.packs_rows(domain) {
+            let (copied, lanes, run) =
+                (arguments.gapped_accesses(domain) as f32, lanes(arguments.count(domain)), lanes(extents[0]));
+            BLOCK / lanes + copied * (COPY[0] / lanes + COPY[1] / run + COPY[2])
+        } else {
+            // A block's fixed cost is paid again for each row, so it is shared by one row's lanes at most.
+            let terms = match extents {
+                [_] if has_tiles => (total / self.total(index) / 2.0).clamp(1.0, 2.0 * TERMS_OF_A_TILE),
+                [row, ..] if has_tiles && *row >= WIDE_ROW => TERMS_OF_A_TILE,
+                _ => 1.0,
+            };
+            BLOCK / lanes(extents[0]) / terms
+        };
+        let is_strided = |it: &&Use| {
+            arguments.stride(it.strides, 0).unsigned_abs() > 1
+                && !matches!(plan.accesses[it.access].memory, Memory::Positions(_))
+        };
+        let copies = domain.uses.iter().filter(is_strided).map(|it| {
+            let own = plan.accesses[it.access].domain.unwrap_or(index);
+            let uses = if has_tiles && own != index { uses_of_panel(arguments, it, domain, own) } else { 1 };
+            self.total(own) / uses as f32
+        });
+        // Even the smallest nest sets up a block for each sweep.
+        let nested = if index == self.innermost { 0.0 } else { BLOCK };
+        nested + blocks * total + STRIDED * copies.sum::<f32>()
+    }
+}
+
+/// How many tiles use each panel of an access, which is in the domain `own`, if `lanes` has the lanes.
+fn uses_of_panel(arguments: &Arguments, access: &Use, lanes: &Domain, own: usize) -> u64 {
+    let (plan, terms) = (arguments.plan, &arguments.plan.domains[own]);
+    // A panel holds one tile's terms, which are at most these.
+    if arguments.count(terms) > 8 * STEPS as u64 {
+        return 1;
+    }
+    let between = terms.parent.map(|parent| &plan.domains[parent]).filter(|&it| !std::ptr::eq(it, lanes));
+    let stands_still = |domain: &&Domain| {
+        domain.uses.iter().any(|it| it.access == access.access && arguments.stride(it.strides, 0) == 0)
+    };
+    match (between, arguments.extents(lanes)) {
+        (Some(_), _) => between.filter(stands_still).map_or(1, |domain| arguments.count(domain)),
+        (None, &[_, rows, ..]) if arguments.stride(access.strides, 1) == 0 => rows.min(ROWS_OF_A_STRIP),
+        (None, _) => 1,
+    }
+    .max(1)
+}
