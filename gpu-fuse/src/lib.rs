@@ -115,8 +115,9 @@ pub mod __private {
     pub use crate::cpu::rolled::Roll;
     pub use crate::cpu::running::{PrefixBlock, Segments};
     pub use crate::cpu::sweep::{Accumulators, Span};
-    pub use crate::cpu::tiles::{STEPS, fold_terms, reduce_terms};
-    pub use crate::cpu::versions::{PLAIN, choose_version};
+    pub use crate::cpu::terms::{STEPS, Way};
+    pub use crate::cpu::tiles::{fold_terms, reduce_terms};
+    pub use crate::cpu::versions::{PLAIN, Tiles, choose_version, goes_along_rows};
     pub use crate::cuda::{TUNABLES, Tunable, diagnose};
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;

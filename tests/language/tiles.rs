@@ -1,7 +1,7 @@
 //! The CPU's tiles, rolls and transposes, at the sizes where it changes from one way to another.
 
-use crate::support::{Host, LAYOUTS, Laid, devices, each, noise, upload};
-use gpu_fuse::{Device, Float, Matrix, Vector, bf16, fuse};
+use crate::support::{Host, LAYOUTS, Laid, devices, each, noise, upload, vector};
+use gpu_fuse::{Array, Device, Float, Matrix, Vector, bf16, fuse};
 use ndarray::Axis;
 
 #[fuse]
@@ -49,6 +49,39 @@ fn distances_to_centroids_reuse_their_points() {
             };
             expect!(least(&upload(&device, &points), &upload(&device, &centroids)).unwrap() => points.map_axis(Axis(1), nearest));
         }
+    }
+}
+
+#[test]
+fn tiles_go_along_rows_of_any_length() {
+    #[fuse]
+    fn product<T: Float>(m: &Array<T, 3>, x: &Matrix<T>) -> (Matrix<f32>, Matrix<f32>) {
+        let terms = m as f32 * x.insert_axis(1) as f32;
+        (terms.sum_axis(2), terms.max_axis(2))
+    }
+    #[fuse]
+    fn others(m: &Array<i32, 3>, which: &Vector<usize>) -> (Vector<i32>, Vector<bool>) {
+        let m = m[[which[0], .., ..]];
+        ((m * arange(m.shape()[1]) as i32).sum_axis(1), (m > -4).all_axis(1))
+    }
+    let cpu = Device::cpu();
+    // Rows end with no terms left, with some, and with too few for a tile of their own.
+    for [rows, terms] in each([[4, 32], [7, 23], [18, 100], [301, 64], [70, 1024], [5, 1030], [66, 2100]]) {
+        let (m, x) = (noise([2, rows, terms], 1).round(), whole([2, terms], 2));
+        let all = &m * &x.view().insert_axis(Axis(1));
+        let (sums, most) = (all.sum_axis(Axis(2)), all.fold_axis(Axis(2), -99.0, |a, b| b.max(*a)));
+        for (first, second) in each([(0, 0), (1, 1), (0, 2), (3, 0)]) {
+            let (m, x) = (Laid::<f64, 3>::new(&cpu, &m, LAYOUTS[first]), Laid::new(&cpu, &x, LAYOUTS[second]));
+            expect!(product(&m.view(), &x.view()).unwrap() => sums, most);
+        }
+        expect!(product::<f32>(&upload(&cpu, &m), &upload(&cpu, &x)).unwrap() => sums, most);
+        expect!(product::<bf16>(&upload(&cpu, &m), &upload(&cpu, &x)).unwrap() => sums, most);
+
+        let (second, on_cpu) = (m.index_axis(Axis(0), 1), upload(&cpu, &m));
+        let weighted = second.dot(&Host::<1>::range(0.0, terms as f64, 1.0));
+        let are_above = second.map_axis(Axis(1), |row| row.iter().all(|&it| it > -4.0));
+        expect!(others(&on_cpu, &vector(&cpu, &[1])).unwrap() => weighted, are_above);
+        expect_error!(others(&on_cpu, &vector(&cpu, &[1 << 40])) => OutOfBounds);
     }
 }
 

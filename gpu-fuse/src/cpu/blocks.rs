@@ -135,9 +135,9 @@ impl<'a, const RANK: usize> Blocks<'a, RANK> {
         if RANK == 1 {
             self.block.at.index[0] += self.block.at.len;
             self.block.at.len = self.longest();
-        } else if matches!(self.order, Order::Rows | Order::Packed) {
+        } else if matches!(self.order, Order::Rows | Order::Packed | Order::Streams) {
             self.block.at.advance(self.block.at.len);
-            self.cut(matches!(self.order, Order::Rows));
+            self.cut(!matches!(self.order, Order::Packed));
         } else {
             self.next_in_band();
         }

@@ -29,9 +29,13 @@ pub(crate) mod reused;
 #[allow(unsafe_code)]
 pub(crate) mod rolled;
 #[allow(unsafe_code)]
+mod row_tiles;
+#[allow(unsafe_code)]
 pub(crate) mod running;
 #[allow(unsafe_code)]
 mod strided;
+#[allow(unsafe_code)]
+pub(crate) mod terms;
 #[allow(unsafe_code)]
 pub(crate) mod threads;
 #[allow(unsafe_code)]

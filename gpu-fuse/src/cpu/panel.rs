@@ -7,6 +7,8 @@
 use super::blocks::{Block, RankedBlock};
 use super::cursor::Cursor;
 use super::hints::{LINE, PREFETCHED, prefetch};
+use super::row_tiles::MOST_TERMS;
+use super::terms::Way;
 use super::transpose::transpose;
 use crate::contract::{MAX_LANES, MAX_RANK};
 use crate::element::Stored;
@@ -17,22 +19,35 @@ use std::mem::MaybeUninit;
 #[derive(Clone, Copy)]
 pub struct Terms<V> {
     first: *const V,
-    /// From one term to the next. It wraps.
+    /// From one term to the next, or along rows from one lane to the next. It wraps.
     step: usize,
 }
 
 impl<V: Copy> Terms<V> {
-    /// Term `j` of lane `k`, which the tile must have.
+    /// Term `j` of lane `k`, which the tile must have. The operand `MAY_BROADCAST` if it lacks the lanes' last axis.
     #[inline(always)]
-    pub unsafe fn get(self, j: usize, k: usize) -> V {
+    pub unsafe fn get<const MAY_BROADCAST: bool>(self, way: Way, j: usize, k: usize) -> V {
+        let (stepped, next) = match way {
+            Way::AlongRows => (k, j),
+            Way::Broadcast if MAY_BROADCAST => (j, 0),
+            Way::Broadcast | Way::Across => (j, k),
+        };
         // SAFETY: the caller's promise.
-        unsafe { *self.first.wrapping_add(j.wrapping_mul(self.step)).add(k) }
+        unsafe { *self.first.wrapping_add(stepped.wrapping_mul(self.step)).add(next) }
+    }
+
+    /// Term `j` of an operand that is the same for all lanes.
+    #[inline(always)]
+    pub unsafe fn get_uniform(self, way: Way, j: usize) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { *self.first.wrapping_add(if matches!(way, Way::AlongRows) { j } else { j.wrapping_mul(self.step) }) }
     }
 
     /// What a load gives where its guard is false. Every type's zero has no bit set.
     #[inline(always)]
     fn zeros() -> Self {
-        static ZEROS: [u64; MAX_LANES] = [0; MAX_LANES];
+        const { assert!(MOST_TERMS >= MAX_LANES) };
+        static ZEROS: [u64; MOST_TERMS] = [0; MOST_TERMS];
         Terms { first: ZEROS.as_ptr().cast(), step: 0 }
     }
 }
@@ -85,21 +100,23 @@ impl Panel {
         }
     }
 
-    /// An operand whose lanes have their strides from `slot` on. If it `is_broadcast`, it has only lane 0. A panel of
-    /// it `may_be_kept` if no store can change it.
+    /// An operand whose lanes have their strides from `slot` on. A panel of it `may_be_kept` if no store can change it.
     #[inline(always)]
-    pub unsafe fn lanes<T: Stored, const RANK: usize>(
+    pub unsafe fn lanes<const MAY_BROADCAST: bool, T: Stored, const RANK: usize>(
         &mut self,
         (cursor, slot, at): (Cursor<T>, usize, &RankedBlock<RANK>),
         along: Along,
         guard: bool,
-        is_broadcast: bool,
+        way: Way,
         may_be_kept: bool,
     ) -> Terms<T::Compute> {
         // SAFETY: the caller's promises. The guard is true, so all the lanes of all the terms may be read.
         unsafe {
-            if is_broadcast || !guard {
+            if !guard || MAY_BROADCAST && matches!(way, Way::Broadcast) {
                 self.uniform(cursor.at(slot, at), along, guard)
+            } else if matches!(way, Way::AlongRows) {
+                assert!(!T::WIDENS && at.is_in_row(), "these rows cannot be read where they lie");
+                Terms { first: cursor.at(slot, at).address().cast(), step: cursor.stride(slot) }
             } else if let Some(first) = cursor.plain_run(slot, at) {
                 // The processor takes a while to notice each stretch of a folded row, so the next row's are begun now.
                 if along.gap > 1 && at.total >= PREFETCHED && at.index[0] == 0 {

@@ -11,13 +11,15 @@ use crate::kernel::plan::{Domain, Use};
 use crate::reduce::Reducer;
 
 /// The least work that pays for waking a thread, and the least in a chunk. The unit of work is the cost of one load.
-const PARALLEL_WORK: u64 = 1 << 17;
+pub(super) const PARALLEL_WORK: u64 = 1 << 17;
 const CHUNK_WORK: u64 = 1 << 15;
 // `Span::sweep` has no fence after a small sweep, so that must be too small for non-temporal stores.
 const _: () = assert!(PARALLEL_WORK as usize * size_of::<u64>() < NONTEMPORAL_BYTES);
 const MAX_CHUNKS: usize = MAX_RESULTS;
 /// With fewer rows than this, threads share each row instead.
-const FEW_ROWS: u64 = 8;
+pub(super) const FEW_ROWS: u64 = 8;
+/// The fewest lanes for a chunk in which each has a long row.
+pub(super) const FEWEST_STREAMS: u64 = 8;
 /// Bands of rows are made lower if there would be fewer than this.
 const FEW_CHUNKS: u64 = 16;
 /// Rows that are at least this long are worth going through in strips or patches.
@@ -79,6 +81,8 @@ pub(super) enum Order {
     Rows,
     /// The same, but rows are so short that a block has several, which are copied.
     Packed,
+    /// As `Rows`, where each lane streams through memory of its own. So a chunk needs only a few.
+    Streams,
     /// The same part of several rows, and then the next part. Tiles then find what does not change from row to row in
     /// their panels, or in the cache.
     Strips,
@@ -90,7 +94,7 @@ impl Order {
     /// The most rows that are gone through together.
     pub(super) fn band(self) -> usize {
         match self {
-            Order::Rows | Order::Packed => 1,
+            Order::Rows | Order::Packed | Order::Streams => 1,
             Order::Strips => 64,
             Order::Patches => 8 * PATCH_ROWS,
         }
@@ -140,13 +144,15 @@ impl<'a> Span<'a> {
         }
     }
 
-    /// The same span, for a sweep whose lanes go to tiles.
+    /// The same span, for a sweep whose lanes go to tiles. Some of those may go `along_rows`.
     #[inline]
-    pub fn in_strips(&self) -> Self {
-        Span {
-            order: if self.extents.len() > 1 && self.extents[0] >= WIDE_ROW { Order::Strips } else { self.order },
-            ..*self
-        }
+    pub fn for_tiles(&self, along_rows: bool) -> Self {
+        let order = match self.extents {
+            _ if along_rows => Order::Streams,
+            [row, _, ..] if *row >= WIDE_ROW => Order::Strips,
+            _ => self.order,
+        };
+        Span { order, ..*self }
     }
 
     /// How many elements it has.
@@ -216,7 +222,11 @@ impl<'a> Span<'a> {
         let chunk = count.div_ceil((work / CHUNK_WORK).min(MAX_CHUNKS as u64));
         // A chunk is a whole number of the largest blocks. A short sweep rounds to less, so that it still has two
         // chunks.
-        let whole = if has_lanes { (count / 2).next_power_of_two().clamp(16, MAX_LANES as u64) } else { 1 };
+        let whole = match self.order {
+            _ if !has_lanes => 1,
+            Order::Streams => FEWEST_STREAMS,
+            _ => (count / 2).next_power_of_two().clamp(16, MAX_LANES as u64),
+        };
         let band = (count / self.extents[0] / FEW_CHUNKS).clamp(1, self.order.band() as u64);
         let is_banded = has_lanes && band > 1;
         chunk.next_multiple_of(if is_banded { band * self.extents[0] } else { whole }) as usize

@@ -5,8 +5,9 @@
 //! the set-up of a block. This estimates what each version would cost beyond vectorised arithmetic, following the
 //! costliest child at every level. The unit is the cost of one load, about a quarter of a cycle.
 
-use super::sweep::WIDE_ROW;
-use super::tiles::STEPS;
+use super::row_tiles::{MOST_TERMS, ROWS, WIDTH};
+use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK, WIDE_ROW};
+use super::terms::STEPS;
 use crate::contract::{DomainKind, MAX_LANES};
 use crate::kernel::Arguments;
 use crate::kernel::plan::{Domain, Memory, Use};
@@ -22,6 +23,9 @@ const INNER_PIECE: f32 = 40.0;
 const STRIDED: f32 = 3.0;
 /// What it costs to copy an operand of a block that spans rows: once, for each row, and for each lane.
 const COPY: [f32; 3] = [240.0, 20.0, 1.0];
+/// What it costs to combine the accumulators of a lane that goes along its row, and what each term then saves.
+const TREE: f32 = 64.0;
+const SHARED_LOADS: f32 = 0.25;
 /// A tile is set up once for about so many terms.
 const TERMS_OF_A_TILE: f32 = 4.0;
 /// About so many rows of a strip use one panel.
@@ -29,14 +33,23 @@ const ROWS_OF_A_STRIP: u64 = 16;
 /// Unoptimised, plain loops are so many times slower again than loops over slices.
 const PLAIN_HANDICAP: f32 = if cfg!(unoptimised) { 4.0 } else { 1.0 };
 
-/// The cheapest version of the nest whose outermost sweep is that of domain `index`. `has_tiles` has a flag for each
-/// depth.
-pub fn choose_version(arguments: &Arguments, index: usize, has_tiles: &[bool], has_plain: bool) -> usize {
+/// What a version does with the sweeps within its lanes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tiles {
+    None,
+    /// Some are tiles.
+    Across,
+    /// Those may also go along rows.
+    EitherWay,
+}
+
+/// The cheapest version of the nest whose outermost sweep is that of domain `index`. `tiles` has those of each depth.
+pub fn choose_version(arguments: &Arguments, index: usize, tiles: &[Tiles], has_plain: bool) -> usize {
     let plan = arguments.plan;
     let costliest = |&index: &usize| plan.children(index).max_by_key(|(_, it)| arguments.work(it)).map(|(it, _)| it);
     let path = || std::iter::successors(Some(index), costliest);
     let nest = Nest { arguments, innermost: path().last().unwrap_or(index) };
-    let with_lanes = path().zip(has_tiles).map(|(index, &has_tiles)| nest.with_lanes(index, has_tiles)).enumerate();
+    let with_lanes = path().zip(tiles).map(|(index, &tiles)| nest.with_lanes(index, tiles)).enumerate();
     let plain = has_plain.then(|| (PLAIN, PLAIN_HANDICAP * path().map(|index| nest.plain(index)).sum::<f32>()));
     with_lanes.chain(plain).min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(version, _)| version)
 }
@@ -60,10 +73,14 @@ impl Nest<'_> {
     }
 
     /// What the nest costs if the sweep of domain `index` has the lanes.
-    fn with_lanes(&self, index: usize, has_tiles: bool) -> f32 {
-        let (arguments, plan) = (self.arguments, self.arguments.plan);
+    fn with_lanes(&self, index: usize, tiles: Tiles) -> f32 {
+        let (arguments, plan, has_tiles) = (self.arguments, self.arguments.plan, tiles != Tiles::None);
         let (domain, total) = (&plan.domains[index], self.total(self.innermost));
         let (extents, lanes) = (arguments.extents(domain), |count: u64| count.clamp(1, MAX_LANES as u64) as f32);
+        if tiles == Tiles::EitherWay && goes_along_rows(arguments, index, self.innermost) {
+            let terms = arguments.extents(&plan.domains[self.innermost])[0].min(MOST_TERMS as u64) as f32;
+            return total / terms * (TREE + 2.0 * BLOCK / lanes(extents[0])) - total * SHARED_LOADS;
+        }
         let blocks = if domain.kind == DomainKind::Flat && arguments.packs_rows(domain) {
             let (copied, lanes, run) =
                 (arguments.gapped_accesses(domain) as f32, lanes(arguments.count(domain)), lanes(extents[0]));
@@ -90,6 +107,26 @@ impl Nest<'_> {
         let nested = if index == self.innermost { 0.0 } else { BLOCK };
         nested + blocks * total + STRIDED * copies.sum::<f32>()
     }
+}
+
+/// Whether the tiles of the domain `terms` can go along rows, where the domain `lanes` has the lanes, and would gain by it.
+pub fn goes_along_rows(arguments: &Arguments, lanes: usize, terms: usize) -> bool {
+    let (plan, own) = (arguments.plan, &arguments.plan.domains[terms]);
+    let (lanes, row) = (&plan.domains[lanes], arguments.extents(own)[0]);
+    // Threads share a few long rows better by cutting each.
+    let is_few = arguments.count(lanes) < FEW_ROWS * FEWEST_STREAMS && arguments.work(own) >= PARALLEL_WORK;
+    if row < WIDTH as u64 || arguments.extents(lanes)[0] < ROWS as u64 || is_few {
+        return false;
+    }
+    let is_loaded = |it: &&Use| {
+        let access = &plan.accesses[it.access];
+        access.domain == Some(terms) && !matches!(access.memory, Memory::Positions(_))
+    };
+    let is_in_place =
+        |it: &Use| arguments.stride(it.strides, 0) == 1 && !plan.accesses[it.access].size.widens(arguments.types);
+    let strided = lanes.uses.iter().filter(is_loaded).filter(|it| arguments.stride(it.strides, 0).unsigned_abs() > 1);
+    let packing: f32 = strided.map(|it| STRIDED / uses_of_panel(arguments, it, lanes, terms) as f32).sum();
+    TREE / (row as f32) < packing && own.uses.iter().filter(is_loaded).all(is_in_place)
 }
 
 /// How many tiles use each panel of an access, which is in the domain `own`, if `lanes` has the lanes.

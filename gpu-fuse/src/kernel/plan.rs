@@ -154,6 +154,12 @@ impl Size {
         Size::Bytes(size_of::<T>())
     }
 
+    /// Whether it is that of a half type, which is computed in a wider one.
+    #[inline]
+    pub(crate) fn widens(self, types: &[Type]) -> bool {
+        self.bytes(types) == size_of::<half::f16>()
+    }
+
     #[inline]
     pub(crate) fn bytes(self, types: &[Type]) -> usize {
         match self {

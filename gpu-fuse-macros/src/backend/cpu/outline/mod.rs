@@ -110,9 +110,19 @@ pub struct Shared<'a> {
     pub block: Block,
     /// The costly values that one pass over a row leaves to the next.
     pub reused: Vec<ExprId>,
-    /// It, or a sweep within it, has lanes that go to `Tiled` sweeps.
-    pub has_tiles: bool,
+    /// What the lanes, its own or those of a sweep within it, go to.
+    pub tiles: Tiles,
     pub body: Vec<Item<'a>>,
+}
+
+/// The runtime has the same type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tiles {
+    None,
+    /// Some sweeps are `Tiled`.
+    Across,
+    /// All the innermost ones are, and are small enough to be compiled for going along rows too.
+    EitherWay,
 }
 
 /// A sweep that loads, computes and reduces in one loop.
@@ -210,6 +220,8 @@ struct Outliner {
     lane_depth: usize,
     /// How many sweeps have been `Tiled`.
     tiles: usize,
+    /// Some innermost sweep within lanes can only go across rows.
+    must_go_across: bool,
     is_in_loop: bool,
     is_plain: bool,
     touches: Vec<Touch>,

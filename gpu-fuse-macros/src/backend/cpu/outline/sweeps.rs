@@ -1,7 +1,7 @@
 //! The choices for a sweep: whether it has the lanes, how many, and what its rows remember.
 
 use super::loads::streams;
-use super::{Block, Item, Outliner, Reuse, Shared, Target};
+use super::{Block, Item, Outliner, Reuse, Shared, Target, Tiles};
 use crate::backend::lanes::Nesting;
 use crate::contract::{DomainKind, MAX_LANES};
 use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, has_loop, walk};
@@ -15,6 +15,8 @@ const MOST_REUSED: usize = 4;
 const DEEPEST_LANES: usize = 2;
 /// The terms of a folded block.
 const FOLDED_TERMS: usize = 4;
+/// More would not have their accumulators in registers.
+const MOST_FOLDS_ALONG_ROWS: usize = 2;
 
 /// The length of a block, in a version of a nest that has so many buffers.
 pub fn lanes_per_block(buffers: usize) -> usize {
@@ -38,8 +40,10 @@ impl Outliner {
         if at.lanes.is_some() {
             if let Some(tile) = self.tile(&at.enter(sweep.domain, false), sweep) {
                 self.tiles += 1;
+                self.must_go_across |= tile.unroll < FOLDED_TERMS || tile.feeds.len() > MOST_FOLDS_ALONG_ROWS;
                 return Item::Tiled(tile);
             }
+            self.must_go_across |= height(&sweep.body) == 0;
             return Item::PerLane {
                 sweep,
                 columns: self.columns(&at.enter(sweep.domain, false), sweep),
@@ -78,7 +82,11 @@ impl Outliner {
             prefix: values.map(|values| values.folds[0]),
             block,
             reused,
-            has_tiles: self.tiles > 0,
+            tiles: match self.tiles {
+                0 => Tiles::None,
+                _ if self.must_go_across => Tiles::Across,
+                _ => Tiles::EitherWay,
+            },
             body,
         }
     }

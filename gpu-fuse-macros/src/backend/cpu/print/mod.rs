@@ -8,6 +8,7 @@
 //! | `__p7_2`, `__w7_2` | The panels through which access 2 loads and stores expression 7 |
 //! | `__z3` | The lanes of a variable |
 //! | `__d1`, `__c2` | The span of domain 1, and the version of a nest that this call takes |
+//! | `__a0_1` | Whether the tiles of domain 1 go along rows, where domain 0 has the lanes |
 //! | `__at0` | The current block of the sweep at depth 0, or in a plain loop its index |
 //! | `__q7` | In a plain loop, what the current piece gives fold 7 |
 
@@ -37,6 +38,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         out: Text::default(),
         hooks: crate::hooks::module(),
         is_plain: false,
+        may_go_along: false,
         buffers: 0,
         lasting: Vec::new(),
         columns: Vec::new(),
@@ -102,13 +104,15 @@ struct Printer<'a> {
     hooks: Option<String>,
     /// It is printing the plain version of a nest.
     is_plain: bool,
+    /// The current version's tiles may go along rows.
+    may_go_along: bool,
     /// How many buffers the current version of a nest has declared.
     buffers: usize,
     /// What is to be declared before the loop over the blocks of lanes, so that it lasts from block to block.
     lasting: Vec<String>,
     /// The `columns` of the innermost open sweep.
     columns: Vec<Touch>,
-    /// The choices among the versions of each nest, which are made once, before any loop.
+    /// The choices among the versions of each nest and the ways of its tiles, which are made once, before any loop.
     choices: Vec<String>,
     /// The variables that are to be declared at the top of the open body, and their types.
     declared: BTreeMap<String, String>,

@@ -1,10 +1,11 @@
 //! Prints the CPU's sweeps, and their accumulators.
 
 use super::Printer;
-use crate::backend::cpu::outline::{Block, Item, Shared, Target, lanes_per_block};
+use crate::backend::cpu::outline::{Block, Item, Shared, Target, Tiles, lanes_per_block};
 use crate::backend::{accumulator, balanced};
-use crate::loop_ir::{CollectiveKind, ExprId, Sweep, Touch};
-use crate::text::put;
+use crate::loop_ir::{CollectiveKind, ExprId, Sweep, Touch, walk};
+use crate::text::{list, put};
+use std::collections::BTreeSet;
 
 /// A tree of pairs, which is how the runtime takes any number of accumulators.
 pub(super) fn pairs(folds: &[ExprId], item: impl Fn(ExprId) -> String) -> String {
@@ -15,11 +16,11 @@ pub(super) fn pairs(folds: &[ExprId], item: impl Fn(ExprId) -> String) -> String
 impl Printer<'_> {
     pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared], plain: Option<&[Item]>, is_in_loop: bool) {
         let (domain, last, names) = (sweep.domain, versions.len() - 1, pairs(&sweep.folds, |it| format!("__r{it}")));
-        let has_tiles: Vec<_> = versions.iter().map(|version| version.has_tiles).collect();
+        let tiles = list(versions.iter().map(|version| format!("Tiles::{:?}", version.tiles)));
         let mut choice = "0".to_string();
         if last > 0 || plain.is_some() {
             choice = format!("__c{}", self.choices.len());
-            let options = format!("{domain}, &{has_tiles:?}, {}", plain.is_some());
+            let options = format!("{domain}, &[{tiles}], {}", plain.is_some());
             self.choices.push(format!("let {choice} = choose_version(__arguments, {options});"));
         }
         put!(self, open "let {names} = match {choice} {{");
@@ -30,7 +31,7 @@ impl Printer<'_> {
         }
         for (depth, version) in versions.iter().enumerate() {
             put!(self, open "{} => {{", if depth == last { "_".into() } else { depth.to_string() });
-            self.buffers = 0;
+            (self.buffers, self.may_go_along) = (0, version.tiles == Tiles::EitherWay);
             self.shared(version);
             put!(self, "const B: usize = {};", lanes_per_block(self.buffers));
             put!(self, "__sums");
@@ -62,7 +63,9 @@ impl Printer<'_> {
             }
             None => {
                 let span = if *block == Block::Tiled {
-                    format!("Span::in_strips(&__d{domain})")
+                    let tiled = walk(&sweep.body).filter_map(|(stmt, _)| stmt.as_sweep());
+                    let along: BTreeSet<_> = tiled.map(|terms| self.goes_along_rows(domain, terms.domain)).collect();
+                    format!("Span::for_tiles(&__d{domain}, {})", Vec::from_iter(along).join(" || "))
                 } else {
                     format!("__d{domain}")
                 };

@@ -4,7 +4,7 @@ use super::sweeps::pairs;
 use super::{Printer, declaration, lane};
 use crate::backend::accumulator;
 use crate::backend::cpu::outline::{Operand, Tile};
-use crate::loop_ir::ExprId;
+use crate::loop_ir::{DomainId, ExprId};
 use crate::text::{list, put};
 use std::collections::BTreeMap;
 
@@ -18,20 +18,21 @@ impl Printer<'_> {
     /// A sweep with lanes round it. If one tile has all its terms, then that has the results.
     pub(super) fn tiled(&mut self, tile: &Tile) {
         let (domain, depth, folds) = (tile.sweep.domain, self.at.path.len(), tile.folds());
+        let along = self.goes_along_rows(self.at.path[self.at.lanes.expect("there are lanes")], domain);
         // It may also feed totals of all the rows.
         let (own, totals): (Vec<_>, Vec<_>) = folds.iter().partition(|fold| tile.sweep.folds.contains(fold));
         own.iter().for_each(|&fold| self.lane_reducer(fold));
         folds.iter().for_each(|&fold| self.output(fold, None));
         put!(
             self,
-            "let (mut __blocks, mut __is_whole) = (Blocks::<{}>::new(&__d{domain}, {} * STEPS), false);",
+            "let (mut __blocks, mut __is_whole) = (Blocks::<{}>::new(&__d{domain}, Way::most_terms({along}, {})), false);",
             self.at.plan.rank(domain),
             tile.unroll
         );
         put!(self, open "while let Some(__at{depth}) = Blocks::advance_in_row(&mut __blocks) {{");
         let inner = self.at.enter(domain, false);
         let outer = std::mem::replace(&mut self.at, inner);
-        self.tile(tile, false);
+        self.tile(tile, false, &along);
         self.at = outer;
         put!(self, "__is_whole = __at{depth}.len == Span::count(&__d{domain});");
         self.extend(&totals);
@@ -44,10 +45,23 @@ impl Printer<'_> {
         }
     }
 
+    /// The name of the choice whether the tiles of the domain `terms` go along rows, where `lanes` has the lanes.
+    pub(super) fn goes_along_rows(&mut self, lanes: DomainId, terms: DomainId) -> String {
+        if !self.may_go_along || self.at.plan.domains.iter().any(|domain| domain.parent == Some(terms)) {
+            return "false".into();
+        }
+        let name = format!("__a{lanes}_{terms}");
+        let choice = format!("let {name} = goes_along_rows(__arguments, {lanes}, {terms});");
+        if !self.choices.contains(&choice) {
+            self.choices.push(choice);
+        }
+        name
+    }
+
     /// The body of a sweep whose blocks are folded.
     pub(super) fn folded(&mut self, tile: &Tile) {
         tile.folds().into_iter().for_each(|fold| self.output(fold, None));
-        self.tile(tile, true);
+        self.tile(tile, true, "false");
         self.extend(&tile.folds());
     }
 
@@ -57,7 +71,7 @@ impl Printer<'_> {
     }
 
     /// Fills each fold's `__o` with the reduction of the terms of the innermost open sweep's block.
-    fn tile(&mut self, tile: &Tile, is_folded: bool) {
+    fn tile(&mut self, tile: &Tile, is_folded: bool, along_rows: &str) {
         let (graph, block, depth) = (self.at.graph, self.block(), self.at.path.len() - 1);
         let (terms, gap) = if is_folded {
             (format!("{block}.terms"), format!("{block}.gap"))
@@ -75,39 +89,36 @@ impl Printer<'_> {
             .collect();
         put!(
             self,
-            "let __shape = ({block}.len, {terms}, {});",
+            "let __shape = ({block}.len, {terms}, Way::of({along_rows}, {terms}, {}));",
             if tests.is_empty() { "false".into() } else { tests.join(" && ") }
         );
 
-        let (mut params, mut lines) = (BTreeMap::from([("__shape".into(), "(usize, usize, bool)".into())]), Vec::new());
+        let (mut params, mut lines) = (BTreeMap::from([("__shape".into(), "(usize, usize, Way)".into())]), Vec::new());
         for &(id, operand) in &tile.loads {
             let ((cursor, slot), guard, term_slot) =
                 (self.cursor(id), self.guard(id), self.at.access(id).1.sweep_slot(depth));
             let along = format!("Along {{ slot: {term_slot}, gap: {gap}, count: {terms} }}");
-            let (terms, lane) = match operand {
+            let (terms, get) = match operand {
                 Operand::Position => {
                     put!(self, "let __v{id} = (Cursor::position({cursor}), Cursor::stride({cursor}, {term_slot}));");
                     params.insert(format!("__v{id}"), "(usize, usize)".into());
                     lines.push(format!("let __v{id} = Number::add(__v{id}.0, Number::mul(__j, __v{id}.1));"));
                     continue;
                 }
-                Operand::Uniform => (format!("uniform({}, {cursor}, {along}, {guard})", self.panel(id, false)), "0"),
+                Operand::Uniform => (
+                    format!("uniform({}, {cursor}, {along}, {guard})", self.panel(id, false)),
+                    format!("get_uniform(__v{id}, __way, __j)"),
+                ),
                 Operand::Lanes { may_be_broadcast, may_be_kept } => {
-                    let (flag, lane) = if may_be_broadcast {
-                        ("__shape.2", "if __is_broadcast { 0 } else { __k }")
-                    } else {
-                        ("false", "__k")
-                    };
                     let (panel, may_be_kept) = (self.panel(id, false), may_be_kept && !is_folded);
-                    (
-                        format!("lanes({panel}, ({cursor}, {slot}, {block}), {along}, {guard}, {flag}, {may_be_kept})"),
-                        lane,
-                    )
+                    let operand = format!("({cursor}, {slot}, {block}), {along}, {guard}, __shape.2, {may_be_kept}");
+                    let lanes = format!("lanes::<{may_be_broadcast}, _, _>({panel}, {operand})");
+                    (lanes, format!("get::<{may_be_broadcast}>(__v{id}, __way, __j, __k)"))
                 }
             };
             put!(self, "let __v{id} = Panel::{terms};");
             params.insert(format!("__v{id}"), format!("Terms<{}>", self.ty(id)));
-            lines.push(format!("let __v{id} = Terms::get(__v{id}, __j, {lane});"));
+            lines.push(format!("let __v{id} = Terms::{get};"));
         }
         let operands =
             tile.maps.iter().flat_map(|&id| graph.operands(id)).chain(tile.feeds.iter().map(|(_, value)| value));
@@ -133,9 +144,9 @@ impl Printer<'_> {
         let function = if is_folded {
             "fold_terms::<".into()
         } else {
-            format!("reduce_terms::<{}, {}, ", tile.unroll, !tests.is_empty())
+            format!("reduce_terms::<{}, {}, {}, ", tile.unroll, !tests.is_empty(), self.may_go_along)
         };
-        let term = format!("#[inline(always)] |__is_broadcast, __j, __k| {{ {} {values} }}", lines.join(" "));
+        let term = format!("#[inline(always)] |__way, __j, __k| {{ {} {values} }}", lines.join(" "));
         self.versions(&params, &format!("{function}{types}>({})", list(["__shape", &outputs, &term])));
     }
 
