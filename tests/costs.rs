@@ -275,8 +275,11 @@ fn rows_that_never_meet_wait_for_no_other() {
 
     let [a, b, c, mut x] = [(); 4].map(|()| sim.floats([1000, 64]));
     let launch = sim.launch(|| work::tridiagonal(&a, &b, &c, &mut x));
-    at_most("tridiagonal systems, barriers", launch.barriers(), 1.0);
-    at_most("tridiagonal systems, sectors over the fewest", launch.sectors() / (5.0 * 8000.0), 20.0);
+    at_most("tridiagonal systems, barriers", launch.barriers(), 2.0);
+    at_most("tridiagonal systems, sectors over the fewest", launch.sectors() / (5.0 * 8000.0), 5.0);
+    let [a, b, c, mut x] = [(); 4].map(|()| sim.floats([64, 1000]));
+    let in_columns = sim.launch(|| work::tridiagonal(&a.t(), &b.t(), &c.t(), &mut x.t_mut()));
+    at_most("tridiagonal systems in rows, sectors over those in columns", launch.sectors() / in_columns.sectors(), 2.0);
 }
 
 #[test]

@@ -78,8 +78,8 @@ fn run(program: Program, mut watcher: Watcher) -> Vec<Compiled> {
             kernels.clear();
             continue;
         }
-        let is_oversize = plan.scratch_buffers().iter().any(|&buffer| plan.graph.buffers[buffer].oversize.is_some());
-        let is_last = !is_oversize && plan.interface.suits.is_none();
+        let may_decline = plan.scratch_buffers().iter().any(|&buffer| plan.graph.buffers[buffer].is_optional());
+        let is_last = !may_decline && plan.interface.suits.is_none();
         let (cuda, cpu) = (backend::cuda(&plan, &layout), backend::cpu(&plan, &layout));
         (watcher.show)("cuda", &cuda);
         (watcher.show)("cpu", &cpu);
@@ -124,6 +124,7 @@ fn plan(mut program: Program, policy: Policy, watcher: &mut Watcher) -> Plan {
     pass!(schedule::interchange, plan);
     pass!(schedule::store_in_strips, plan);
     pass!(schedule::prune, plan);
+    pass!(schedule::store_by_columns, plan, policy);
     pass!(schedule::relax_checks, plan);
     pass!(schedule::branch, plan);
     pass!(schedule::solo, plan);

@@ -121,7 +121,9 @@ pub mod __private {
     pub use crate::cuda::{TUNABLES, Tunable, diagnose};
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;
-    pub use crate::kernel::plan::{Access, Dim, Domain, Memory, Oversize, Plan, ScratchArray, Size, Use};
+    pub use crate::kernel::plan::{
+        Access, CopyOf, Dim, Domain, Memory, Order, Oversize, Plan, ScratchArray, Size, Use,
+    };
     pub use crate::lanes::{AllLanes, LaneBuffer, bounded, disguised, exactly, filled, splat, zero, zeros};
     pub use crate::number::{Bits, Integer, Number, Real, Value};
     pub use crate::probe::Probe;

@@ -11,6 +11,7 @@ mod support;
 mod assignment;
 mod axes;
 mod cases;
+mod columns;
 mod division;
 mod errors;
 mod floats;

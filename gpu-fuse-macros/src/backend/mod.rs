@@ -28,7 +28,7 @@ fn computed(ty: Ty) -> String {
 
 /// The type of a buffer's elements in memory.
 fn element(buffer: &Buffer) -> String {
-    if buffer.memory.is_scratch() { computed(buffer.ty) } else { buffer.ty.to_string() }
+    if buffer.memory.is_unrounded() { computed(buffer.ty) } else { buffer.ty.to_string() }
 }
 
 /// The type that accumulates a fold, which Rust and the CUDA header spell alike.

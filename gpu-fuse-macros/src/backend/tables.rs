@@ -3,7 +3,7 @@
 
 use super::cuda::entry;
 use crate::dag::{find_or_push, ids};
-use crate::loop_ir::{AccessId, BufferId, DomainId, ExprId, Layout, Memory, Plan, describe};
+use crate::loop_ir::{AccessId, Buffer, BufferId, DomainId, ExprId, Layout, Memory, Plan, describe};
 use crate::text::list;
 use crate::types::Ty;
 use index_vec::IndexVec;
@@ -29,14 +29,24 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
     let accesses = list(plan.accesses.indices().map(|access| printer.access(access)));
     let scratch = list(plan.scratch_buffers().into_iter().map(|buffer| {
         let buffer = &graph.buffers[buffer];
-        let (size, shape) = (computed_size(buffer.ty), printer.values(&buffer.shape));
+        let (size, shape) = (size_in(buffer), printer.values(&buffer.shape));
         let slot = printer.scratch.iter().position(|&other| graph.buffers[other].slot == buffer.slot);
         let oversize = buffer.oversize.map_or("None".into(), |oversize| {
             format!("Some(Oversize {{ repeats: {:?} }})", oversize.repeats.map(|repeats| printer.value(repeats)))
         });
+        let copy = if let Memory::Copy { operand, turns } = buffer.memory {
+            format!("Some(CopyOf {{ operand: {operand}, turns: {} }})", printer.value(turns))
+        } else {
+            "None".into()
+        };
+        let order = match buffer.memory == Memory::DoubleBuffer {
+            true => "Doubled",
+            false if buffer.is_by_columns => "ByColumns",
+            false => "ByRows",
+        };
         format!(
-            "ScratchArray {{ size: {size}, shape: {shape}, doubled: {}, slot: {}, oversize: {oversize} }}",
-            buffer.memory == Memory::DoubleBuffer,
+            "ScratchArray {{ size: {size}, shape: {shape}, order: Order::{order}, slot: {}, oversize: {oversize}, \
+             copy: {copy} }}",
             slot.expect("it shares its own")
         )
     }));
@@ -60,6 +70,10 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         plan.is_long(),
     );
     Tables { text, values: [&layout.scalars[..], &printer.values.raw].concat() }
+}
+
+fn size_in(buffer: &Buffer) -> String {
+    if buffer.memory.is_unrounded() { computed_size(buffer.ty) } else { stored_size(buffer.ty) }
 }
 
 fn stored_size(ty: Ty) -> String {
@@ -95,13 +109,14 @@ impl Printer<'_> {
         }));
         format!(
             "Domain {{ kind: DomainKind::{:?}, parent: {:?}, extents: {}, words: {:?}, uses: &[{uses}], cost: {}, \
-             plain_cost: {}, reused: &[{}], is_replicable: {} }}",
+             plain_cost: {}, has_loop: {}, reused: &[{}], is_replicable: {} }}",
             domain.kind,
             domain.parent.map(DomainId::index),
             self.values(&plan.graph.spaces[domain.space]),
             self.layout.domains[id],
             plan.cost(id),
             plan.plain_cost(id),
+            plan.has_loop(id),
             list(plan.kept_per_element(id).into_iter().map(|id| computed_size(plan.graph[id].ty))),
             domain.is_replicable,
         )
@@ -113,9 +128,9 @@ impl Printer<'_> {
         let (memory, size) = match buffer.memory {
             Memory::Operand { operand, .. } => (format!("Operand({operand})"), stored_size(buffer.ty)),
             Memory::Result(result) => (format!("Result({result})"), stored_size(buffer.ty)),
-            Memory::Scratch | Memory::DoubleBuffer => {
+            Memory::Scratch | Memory::DoubleBuffer | Memory::Copy { .. } => {
                 let position = self.scratch.iter().position(|&scratch| scratch == subscript.buffer);
-                (format!("Scratch({})", position.expect("it has an access")), computed_size(buffer.ty))
+                (format!("Scratch({})", position.expect("it has an access")), size_in(buffer))
             }
             Memory::Positions => (format!("Positions({})", self.values(&buffer.shape)), stored_size(Ty::U8)),
         };

@@ -100,7 +100,7 @@ fn touched(plan: &Plan, body: &[Stmt], writes: bool) -> String {
         // Scratch arrays take turns in one buffer, so the list at the top names them.
         let name = match graph.buffer_of(touch.subscript) {
             buffer if buffer.memory == Memory::DoubleBuffer => "alternating scratch",
-            buffer if buffer.memory == Memory::Scratch => "scratch",
+            buffer if matches!(buffer.memory, Memory::Scratch | Memory::Copy { .. }) => "scratch",
             buffer => &buffer.name,
         };
         if touch.writes == writes && graph.is_memory(touch.subscript) && !names.contains(&name) {

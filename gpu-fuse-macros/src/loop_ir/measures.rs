@@ -48,6 +48,13 @@ impl Plan {
         scratch.into_iter().collect()
     }
 
+    /// Whether it has copies by columns and nothing else that is optional, so that a CPU always takes the next plan.
+    pub fn is_only_for_gpus(&self) -> bool {
+        let optional =
+            self.scratch_buffers().into_iter().map(|it| &self.graph.buffers[it]).filter(|it| it.is_optional());
+        optional.map(|buffer| buffer.oversize.is_none()).min().unwrap_or(false)
+    }
+
     /// The values that a GPU keeps on chip for each element of `domain`, apart from what it has loaded.
     pub fn kept_per_element(&self, domain: DomainId) -> BTreeSet<ExprId> {
         let mut kept = self.domains[domain].reused.clone();
@@ -66,6 +73,11 @@ impl Plan {
     /// How much more it costs if the sweep is not vectorised.
     pub fn plain_cost(&self, domain: DomainId) -> usize {
         self.mean_cost(domain, plain_cost)
+    }
+
+    /// Whether a loop stands directly in a sweep of `domain`.
+    pub fn has_loop(&self, domain: DomainId) -> bool {
+        walk(&self.body).any(|(stmt, within)| matches!(stmt, Stmt::Loop { .. }) && within == Some(domain))
     }
 
     fn mean_cost(&self, domain: DomainId, cost: fn(&Graph, &Stmt) -> usize) -> usize {
@@ -95,7 +107,11 @@ fn plain_cost(graph: &Graph, stmt: &Stmt) -> usize {
     let prim = stmt.as_let().and_then(|id| graph[id].op.as_prim());
     let reducer =
         if let Stmt::Feed { fold, .. } = stmt { graph[*fold].op.as_fold().map(|it| it.reducer) } else { None };
+    // A loop's counters and tests hide behind the wait for each turn, which the runtime adds.
+    let is_work =
+        stmt.as_let().map_or(matches!(stmt, Stmt::Store { .. } | Stmt::Feed { .. }), |id| graph.depth(id) > 0);
     match (prim, reducer) {
+        _ if !is_work => 0,
         (Some(Prim::Div | Prim::Sqrt), _) => 12 * LOAD,
         // Each of these waits for a long chain of instructions.
         (Some(prim), _) if prim.is_costly() => 10 * cost(graph, stmt),

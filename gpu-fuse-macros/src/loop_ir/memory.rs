@@ -19,12 +19,28 @@ pub struct Buffer {
     pub oversize: Option<Oversize>,
     /// One turn of a loop writes it, and later turns read that.
     pub outlasts_turns: bool,
+    /// It is scratch memory whose last axis has the greatest stride.
+    pub is_by_columns: bool,
 }
 
 impl Buffer {
     /// The buffer that is to be `id`.
     pub fn new(name: &str, ty: Ty, shape: Vec<ExprId>, memory: Memory, id: BufferId) -> Buffer {
-        Buffer { name: name.into(), ty, shape, memory, slot: id, oversize: None, outlasts_turns: false }
+        Buffer {
+            name: name.into(),
+            ty,
+            shape,
+            memory,
+            slot: id,
+            oversize: None,
+            outlasts_turns: false,
+            is_by_columns: false,
+        }
+    }
+
+    /// Whether a call may find it not worth its memory, and take a plan that does without.
+    pub fn is_optional(&self) -> bool {
+        self.oversize.is_some() || matches!(self.memory, Memory::Copy { .. })
     }
 }
 
@@ -44,6 +60,8 @@ pub enum Memory {
     Scratch,
     /// Scratch memory with one more axis, the first, which has two halves.
     DoubleBuffer,
+    /// Scratch memory that stands in for an operand, and has its type. A loop of so many `turns` takes its columns.
+    Copy { operand: OperandId, turns: ExprId },
     /// No memory at all. "Loading" an element gives its row-major position, which is the address that a real array of
     /// bytes at address 0 would have. So `arange` and `argmax` get their indices from the code that computes addresses.
     Positions,
@@ -51,6 +69,11 @@ pub enum Memory {
 
 impl Memory {
     pub fn is_scratch(self) -> bool {
+        matches!(self, Memory::Scratch | Memory::DoubleBuffer | Memory::Copy { .. })
+    }
+
+    /// Whether it holds values in the type that they are computed in.
+    pub fn is_unrounded(self) -> bool {
         matches!(self, Memory::Scratch | Memory::DoubleBuffer)
     }
 }

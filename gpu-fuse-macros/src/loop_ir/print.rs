@@ -64,7 +64,8 @@ impl<'a> Printer<'a> {
         for (id, buffer) in graph.buffers.iter_enumerated() {
             let name = match buffer.memory {
                 Memory::DoubleBuffer => "double buffer",
-                Memory::Scratch => "scratch",
+                Memory::Scratch | Memory::Copy { .. } if buffer.is_by_columns => "scratch, by columns",
+                Memory::Scratch | Memory::Copy { .. } => "scratch",
                 Memory::Operand { .. } | Memory::Result(_) | Memory::Positions => &buffer.name,
             };
             let slot = if buffer.slot == id { String::new() } else { format!(", after {:?}", buffer.slot) };

@@ -43,7 +43,8 @@ pub enum Stmt {
     Check(Vec<ExprId>),
     /// Every thread waits for all the others, and then sees what they have stored.
     Barrier,
-    /// The same for the threads that share one row.
+    /// The same for the threads that share one row. In a flat sweep that is one thread, so it only keeps later loads
+    /// after earlier stores.
     TeamBarrier,
     If {
         condition: ExprId,

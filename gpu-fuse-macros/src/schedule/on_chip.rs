@@ -7,7 +7,7 @@
 //! keeps a copy of `a`. If nothing else touched `z`, it would keep that only on chip, and never store it.
 
 use crate::contract::{DomainKind, OnChip};
-use crate::loop_ir::{AccessId, DomainId, Plan, Stmt, walk};
+use crate::loop_ir::{AccessId, Plan};
 use index_vec::{IndexVec, index_vec};
 use std::cmp::Reverse;
 
@@ -48,18 +48,14 @@ fn choose(plan: &Plan, id: AccessId, kind: DomainKind) -> Option<OnChip> {
         // A copy would go stale if another access wrote the buffer.
         DomainKind::Flat => (is_reused && others.iter().all(|other| !other.writes)).then_some(OnChip::Copy),
         DomainKind::Inner if !subscript.follows(0) => Some(OnChip::Table),
+        // Without a loop within the rows, only a row's last pass stores, so no copy of it can go stale.
         DomainKind::Inner
-            if has_own_loop(plan, access.domain?) && (access.writes || others.iter().any(|it| it.writes)) =>
+            if plan.has_loop(plan.domains[access.domain?].parent?)
+                && (access.writes || others.iter().any(|it| it.writes)) =>
         {
             None
         }
         DomainKind::Inner => is_reused.then_some(OnChip::Copy),
         DomainKind::Rows | DomainKind::Segments | DomainKind::Prefix | DomainKind::Values | DomainKind::Serial => None,
     }
-}
-
-/// Whether a loop runs within the rows that `inner` passes over. Otherwise only a row's last pass stores, so no copy of
-/// it can go stale.
-fn has_own_loop(plan: &Plan, inner: DomainId) -> bool {
-    walk(&plan.body).any(|(stmt, within)| matches!(stmt, Stmt::Loop { .. }) && within == plan.domains[inner].parent)
 }

@@ -26,8 +26,9 @@ pub fn reuse_scratch(plan: &mut Plan) {
         let is_alike = |other: BufferId| {
             let other = &graph.buffers[other];
             (other.ty, &other.shape, other.memory) == (own.ty, &own.shape, own.memory)
-                && own.oversize.is_none()
-                && other.oversize.is_none()
+                && own.is_by_columns == other.is_by_columns
+                && !own.is_optional()
+                && !other.is_optional()
         };
         let free = slots.iter_mut().filter(|(_, until)| until < span.start());
         match free.max_by_key(|(last, _)| is_alike(*last)) {

@@ -75,6 +75,7 @@ passes! {
     skip_idle_stores: InputAndOutput,
     interchange: InputAndOutput,
     store_in_strips: InputAndOutput,
+    store_by_columns: InputAndOutput,
     relax_checks: InputAndOutput,
     branch: InputAndOutput,
     solo: InputAndOutput,

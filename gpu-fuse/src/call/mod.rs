@@ -158,7 +158,7 @@ impl<'a> Call<'a> {
     /// Launches the kernel, whose arguments are `WORDS` words, and waits for it if it has `results`. `types` are the
     /// function's type parameters, and `values` the host values that its plan names.
     ///
-    /// Returns whether it ran. One with oversize scratch arrays does not if they are not worth it, or do not fit.
+    /// Returns whether it ran. One with optional scratch arrays does not if they are not worth it, or do not fit.
     ///
     /// # Safety
     ///
@@ -196,12 +196,15 @@ impl<'a> Call<'a> {
         kernel: CpuKernel,
     ) -> Result<bool> {
         let elements = |array: &Operand| array.shape.iter().fold(1u64, |all, &it| all.saturating_mul(it as u64));
-        if !arguments.is_affordable(|| self.params.iter().chain(outputs).map(elements).max().unwrap_or(0)) {
+        let (operands, is_gpu) = (CallOperands { params: self.params, outputs }, self.device.stream().is_some());
+        if !arguments
+            .is_affordable(operands, is_gpu, || self.params.iter().chain(outputs).map(elements).max().unwrap_or(0))
+        {
             return Ok(false);
         }
         // SAFETY: the caller's promise.
         match unsafe { self.launch(function, arguments, key, outputs, results, kernel) } {
-            Err(Error::OutOfMemory { .. }) if function.plan.scratch.iter().any(|it| it.oversize.is_some()) => Ok(false),
+            Err(Error::OutOfMemory { .. }) if function.plan.scratch.iter().any(|it| it.is_optional()) => Ok(false),
             outcome => outcome.map(|()| true),
         }
     }

@@ -3,7 +3,7 @@
 //! The cuts depend on extents and strides alone, and chunks are merged in order, so a reduction has the same bits
 //! however many threads there are.
 
-use super::hints::{NONTEMPORAL_BYTES, PREFETCHED, PREFETCHED_LANES, fence};
+use super::hints::{LINE, NONTEMPORAL_BYTES, PREFETCHED, PREFETCHED_LANES, fence};
 use super::threads::{MAX_RESULTS, is_single, parallel_map};
 use crate::contract::{DomainKind, MAX_LANES};
 use crate::kernel::Arguments;
@@ -30,7 +30,7 @@ const COPIED_BY_ROW: u64 = 100;
 /// The rows of a patch. A column of it is then at least a cache line of a transposed array.
 pub(super) const PATCH_ROWS: usize = 16;
 /// A smaller transpose stays in the first cache.
-const TRANSPOSED_IN_PATCHES: u64 = 1 << 13;
+pub(super) const TRANSPOSED_IN_PATCHES: u64 = 1 << 13;
 /// A block of strided lanes should span about so much memory, within these bounds.
 const CACHED_BYTES: usize = 32 << 10;
 const FEWEST_STRIDED_LANES: usize = 64;
@@ -126,7 +126,7 @@ impl<'a> Span<'a> {
         Span { extents, start: 0, end, total, work: arguments.work(domain), order }
     }
 
-    /// The most lanes for a block of the domain `index`, which has sweeps within it. Those go through the same strided
+    /// The most lanes for a block of the domain `index`, which has sweeps or loops within it. Those go through the same strided
     /// memory again and again, so that should fit the first cache.
     #[inline]
     pub fn nested_lanes(arguments: &Arguments, index: usize, most: usize) -> usize {
@@ -135,7 +135,7 @@ impl<'a> Span<'a> {
             match arguments.stride(it.strides, 0).unsigned_abs() {
                 0 | 1 => 0,
                 stride if stride < LONG_ROW => stride as usize * size,
-                _ => 1,
+                _ => LINE,
             }
         };
         match arguments.plan.domains[index].uses.iter().map(bytes).sum() {

@@ -6,7 +6,7 @@
 //! costliest child at every level. The unit is the cost of one load, about a quarter of a cycle.
 
 use super::row_tiles::{MOST_TERMS, ROWS, WIDTH};
-use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK, WIDE_ROW};
+use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK, TRANSPOSED_IN_PATCHES, WIDE_ROW};
 use super::terms::STEPS;
 use crate::contract::{DomainKind, MAX_LANES};
 use crate::kernel::Arguments;
@@ -21,6 +21,12 @@ const PIECE: f32 = 24.0;
 const INNER_PIECE: f32 = 40.0;
 /// What it costs to copy a lane that is strided in memory.
 const STRIDED: f32 = 3.0;
+/// And what it costs if that misses the first cache.
+const MISS: f32 = 12.0;
+/// Lanes that are a multiple of so many bytes apart share a few sets of that cache, and evict each other between turns.
+const CONFLICTING_BYTES: i64 = 512;
+/// What a turn of a plain loop waits for the one before.
+const TURN: f32 = 20.0;
 /// What it costs to copy an operand of a block that spans rows: once, for each row, and for each lane.
 const COPY: [f32; 3] = [240.0, 20.0, 1.0];
 /// What it costs to combine the accumulators of a lane that goes along its row, and what each term then saves.
@@ -69,7 +75,16 @@ impl Nest<'_> {
     fn plain(&self, index: usize) -> f32 {
         let domain = &self.arguments.plan.domains[index];
         let piece = if domain.parent.is_some() { INNER_PIECE } else { PIECE };
-        self.total(index) * (domain.plain_cost as f32 + piece / self.arguments.extents(domain)[0].max(1) as f32)
+        // Only blocks use all of a cache line of a large array that they cross.
+        let is_crossed = |it: &&Use| self.arguments.stride(it.strides, 0).unsigned_abs() >= WIDE_ROW;
+        let has_rows = domain.parent.is_some() || self.arguments.extents(domain).len() > 1;
+        let is_large = index == self.innermost && has_rows && self.total(index) >= TRANSPOSED_IN_PATCHES as f32;
+        let misses = if is_large { MISS * domain.uses.iter().filter(is_crossed).count() as f32 } else { 0.0 };
+        // A turn waits for the one before, unless rows are so short that the processor overlaps their loops.
+        let is_short = |it: &Use| (2..2 * WIDE_ROW).contains(&self.arguments.stride(it.strides, 0).unsigned_abs());
+        let wait = if domain.has_loop && !domain.uses.iter().any(is_short) { TURN } else { 0.0 };
+        let pieces = piece / self.arguments.extents(domain)[0].max(1) as f32;
+        self.total(index) * (domain.plain_cost as f32 + misses + wait + pieces)
     }
 
     /// What the nest costs if the sweep of domain `index` has the lanes.
@@ -101,11 +116,19 @@ impl Nest<'_> {
         let copies = domain.uses.iter().filter(is_strided).map(|it| {
             let own = plan.accesses[it.access].domain.unwrap_or(index);
             let uses = if has_tiles && own != index { uses_of_panel(arguments, it, domain, own) } else { 1 };
-            self.total(own) / uses as f32
+            let bytes = arguments
+                .stride(it.strides, 0)
+                .wrapping_mul(plan.accesses[it.access].size.bytes(arguments.types) as i64);
+            let each = match domain.has_loop && own == index {
+                true if bytes % CONFLICTING_BYTES == 0 => 3.0 * MISS,
+                true => 2.0 * STRIDED + COPY[0] / lanes(extents[0]),
+                false => STRIDED,
+            };
+            each * self.total(own) / uses as f32
         });
         // Even the smallest nest sets up a block for each sweep.
         let nested = if index == self.innermost { 0.0 } else { BLOCK };
-        nested + blocks * total + STRIDED * copies.sum::<f32>()
+        nested + blocks * total + copies.sum::<f32>()
     }
 }
 

@@ -8,19 +8,13 @@
 //!    element 1, the stride 1 for `i` and the stride 3 for `j`.
 //! 3. [`Arguments::merge_axes`] then reorders and joins the loop's axes, to suit all of its accesses at once.
 
-use super::plan::{Access, Domain, HostValue, Memory, Plan, ScratchArray};
+use super::plan::{Access, Domain, HostValue, Memory, Order, Plan, ScratchArray};
 use crate::contract::{DomainKind, MAX_RANK, WORD_BYTES, first_scalar};
 use crate::element::Type;
 use crate::number::Value;
 
 /// Scratch arrays begin at multiples of this many bytes, and each side of a doubled one at this many elements.
 const ALIGNMENT: u64 = 256;
-
-/// Arrays that are larger than any of a call's may have so many elements in all, or so many times its largest array's.
-const BUDGET: u64 = 1 << 26;
-const BUDGET_IN_ARRAYS: u64 = 4;
-/// Such an array is not worth its memory if that saves computing each element only this often.
-const FEW_REPEATS: u64 = 4;
 
 /// A GPU transposes through tiles only if both axes are at least this long.
 pub(crate) const NARROW: u64 = 8;
@@ -115,10 +109,10 @@ impl Arguments<'_> {
                     self.locate(access, operand.address, operand.strides.iter().rev().map(|&stride| stride as u64));
                 }
                 Memory::Result(index) => self.words[access.words.address()] = (WORD_BYTES * index) as u64,
-                Memory::Positions(shape) => self.locate(access, 0, dense(self.values, shape, false)),
+                Memory::Positions(shape) => self.locate(access, 0, dense(self.values, shape, Order::ByRows)),
                 Memory::Scratch(index) => {
                     let (own, start) = (&plan.scratch[index], self.scratch_before(plan.scratch[index].slot)?);
-                    self.locate(access, start, dense(self.values, own.shape, own.doubled));
+                    self.locate(access, start, dense(self.values, own.shape, own.order));
                 }
             }
         }
@@ -156,28 +150,15 @@ impl Arguments<'_> {
     #[inline]
     fn scratch_before(&self, end: usize) -> Option<u64> {
         let bytes = |array: &ScratchArray| {
-            let side = product(self.values, &array.shape[usize::from(array.doubled)..])?.next_multiple_of(ALIGNMENT);
-            side.checked_mul((array.size.bytes(self.types) as u64) << u8::from(array.doubled))
+            let doubled = array.order == Order::Doubled;
+            let side = product(self.values, &array.shape[usize::from(doubled)..])?.next_multiple_of(ALIGNMENT);
+            side.checked_mul((array.size.bytes(self.types) as u64) << u8::from(doubled))
         };
         let all = self.plan.scratch;
         (0..end).filter(|&slot| all[slot].slot == slot).try_fold(0u64, |total, slot| {
             let mut sharing = all[slot..].iter().filter(|array| array.slot == slot);
             total.checked_add(sharing.try_fold(0, |most, array| Some(bytes(array)?.max(most)))?)
         })
-    }
-
-    /// Whether the plan's oversize arrays, if it has any, save enough work and are within the budget. `largest` gives
-    /// the elements of the call's largest array.
-    #[inline]
-    pub(crate) fn is_affordable(&self, largest: impl FnOnce() -> u64) -> bool {
-        let (mut elements, mut pays) = (None, false);
-        for (array, oversize) in self.plan.scratch.iter().filter_map(|it| Some((it, it.oversize.as_ref()?))) {
-            elements = elements
-                .max(Some(0u64))
-                .map(|sum| sum.saturating_add(product(self.values, array.shape).unwrap_or(u64::MAX)));
-            pays |= oversize.repeats.is_none_or(|repeats| self.values[repeats as usize] > FEW_REPEATS);
-        }
-        elements.is_none_or(|elements| pays && elements <= BUDGET.max(largest().saturating_mul(BUDGET_IN_ARRAYS)))
     }
 
     /// Works out an access's address and strides, given the `address` of its memory and the `strides` of that, last
@@ -267,16 +248,19 @@ impl Arguments<'_> {
 
 /// The number of elements in `shape`, if offsets can count that far.
 #[inline]
-fn product(values: &[u64], shape: &[HostValue]) -> Option<u64> {
+pub(super) fn product(values: &[u64], shape: &[HostValue]) -> Option<u64> {
     let count = shape.iter().fold(1u64, |count, &extent| count.saturating_mul(values[extent as usize]));
     (count <= isize::MAX as u64).then_some(count)
 }
 
-/// The row-major strides of `shape`, last axis first. If it is `doubled`, its second side is aligned too.
+/// The strides of an array of `shape`, last axis first. The second side of a doubled one is aligned too.
 #[inline]
-fn dense(values: &[u64], shape: &'static [HostValue], doubled: bool) -> impl Iterator<Item = u64> {
+fn dense(values: &[u64], shape: &'static [HostValue], order: Order) -> impl Iterator<Item = u64> {
     shape.iter().enumerate().rev().scan(1u64, move |next, (axis, &extent)| {
-        let stride = if doubled && axis == 0 { next.next_multiple_of(ALIGNMENT) } else { *next };
+        if order == Order::ByColumns && axis == shape.len() - 1 {
+            return Some(product(values, &shape[..axis]).unwrap_or(0));
+        }
+        let stride = if order == Order::Doubled && axis == 0 { next.next_multiple_of(ALIGNMENT) } else { *next };
         *next = stride.wrapping_mul(values[extent as usize]);
         Some(stride)
     })

@@ -3,6 +3,7 @@
 //! Addresses are only numbers here. Nothing in this layer reads or writes through one.
 
 mod arguments;
+mod budget;
 pub(crate) mod plan;
 pub(crate) mod problem;
 

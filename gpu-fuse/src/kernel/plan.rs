@@ -55,6 +55,8 @@ pub struct Domain {
     pub cost: usize,
     /// How much more it costs in a plain loop, which is not vectorised.
     pub plain_cost: usize,
+    /// One of its sweeps runs a loop for each element.
+    pub has_loop: bool,
     /// What a GPU keeps in registers for each element, besides what it loads: a `cumsum`'s result, or the costly
     /// values that one pass over a row computes and a later one needs.
     pub reused: &'static [Size],
@@ -126,16 +128,39 @@ pub struct Dim {
 pub struct ScratchArray {
     pub size: Size,
     pub shape: &'static [HostValue],
-    /// It is double-buffered: its first axis has the extent 2, and a loop reads one side while it writes the other.
-    pub doubled: bool,
+    pub order: Order,
     /// The first of the arrays that take turns in one piece of memory with it, as a position in [`Plan::scratch`].
     pub slot: usize,
     pub oversize: Option<Oversize>,
+    pub copy: Option<CopyOf>,
 }
 
-/// Marks a scratch array that may be far larger than any of the call's. The function has another kernel without it.
+impl ScratchArray {
+    /// Whether the function has another kernel, which does without it.
+    pub(crate) fn is_optional(&self) -> bool {
+        self.oversize.is_some() || self.copy.is_some()
+    }
+}
+
+/// How a scratch array lies in its memory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    ByRows,
+    /// As by rows, but its last axis has the greatest stride.
+    ByColumns,
+    /// It is double-buffered: its first axis has the extent 2, and a loop reads one side while it writes the other.
+    Doubled,
+}
+
+/// Marks a scratch array that stands in for an operand, while a loop of so many turns takes its columns.
+pub struct CopyOf {
+    pub operand: usize,
+    pub turns: HostValue,
+}
+
+/// Marks a scratch array that may be far larger than any of the call's.
 pub struct Oversize {
-    /// How often that kernel computes each element, where the host knows that.
+    /// How often each element would be computed without it, where the host knows that.
     pub repeats: Option<HostValue>,
 }
 

@@ -86,7 +86,7 @@ fn store(graph: &Graph, place: ExprId, value: ExprId) -> Verdict {
     let Some(load) = graph[place].op.as_load() else { return Err(format!("{place:?} is stored to, but is no load")) };
     let is_writable = match graph.buffer_of(load.subscript).memory {
         Memory::Operand { is_writable, .. } => is_writable,
-        Memory::Result(_) | Memory::Scratch | Memory::DoubleBuffer => true,
+        Memory::Result(_) | Memory::Scratch | Memory::DoubleBuffer | Memory::Copy { .. } => true,
         Memory::Positions => false,
     };
     ensure!(is_writable, "{place:?} is stored to, but its buffer is read-only");

@@ -100,7 +100,7 @@ impl Visible {
             Stmt::Barrier => ensure!(self.path.is_empty(), "a barrier is within a sweep"),
             Stmt::TeamBarrier => {
                 ensure!(
-                    matches!(self.path[..], [rows] if plan.kind(rows) == DomainKind::Rows),
+                    matches!(self.path[..], [rows] if matches!(plan.kind(rows), DomainKind::Rows | DomainKind::Flat)),
                     "a team barrier has no row"
                 );
             }

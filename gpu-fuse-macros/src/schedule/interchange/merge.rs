@@ -3,7 +3,7 @@
 use super::{Interchange, Reads, Run};
 use crate::contract::DomainKind;
 use crate::dag::find_or_push;
-use crate::loop_ir::{Domain, DomainId, ExprId, Graph, Plan, Stmt, Sweep, Variable, VariableId, walk};
+use crate::loop_ir::{Domain, DomainId, ExprId, Graph, Plan, Stmt, Sweep, Turns, Variable, VariableId, walk};
 use std::collections::{BTreeMap, HashSet};
 
 impl Interchange<'_> {
@@ -44,7 +44,10 @@ impl Interchange<'_> {
                 after.extend([Stmt::Read { id: last, variable }, Stmt::Store { place, value: last }]);
             }
         }
-        let mut flattener = Flattener { plan: self.plan, domain, registers, copies, before, hoisted: HashSet::new() };
+        let stores = graph.touches(stmts).filter(|touch| touch.writes).map(|touch| touch.id);
+        let stored = stores.filter(|&id| !run.places.iter().any(|&place| graph.is_same_place(id, place))).collect();
+        let mut flattener =
+            Flattener { plan: self.plan, domain, registers, stored, copies, before, hoisted: HashSet::new() };
         let flat = flattener.body(stmts, &mut HashSet::new());
         Stmt::Sweep(Sweep { domain, folds: Vec::new(), body: [flattener.before, flat, after].concat() })
     }
@@ -65,6 +68,8 @@ struct Flattener<'a> {
     /// The variable that stands in for each place that is written, and for each scalar variable that is assigned.
     registers: Vec<(ExprId, VariableId)>,
     copies: BTreeMap<VariableId, VariableId>,
+    /// The places of the stores that stay in memory.
+    stored: Vec<ExprId>,
     /// What comes before the run. A flat sweep's loads of what it does not write move there, out of its loops.
     before: Vec<Stmt>,
     hoisted: HashSet<ExprId>,
@@ -92,11 +97,12 @@ impl Flattener<'_> {
                     {
                         body.insert(first, Stmt::TeamBarrier);
                     }
-                    out.extend(body.into_iter().chain(has_rows.then_some(Stmt::TeamBarrier)));
+                    let stores = body.iter().any(|stmt| matches!(stmt, Stmt::Store { .. }));
+                    out.extend(body.into_iter().chain((has_rows || stores).then_some(Stmt::TeamBarrier)));
                 }
                 (&Stmt::Let(id), _) if !computed.insert(id) => {}
                 (&Stmt::Let(id), Some(variable)) => out.push(Stmt::Read { id, variable }),
-                (&Stmt::Let(id), None) if !has_rows && touch.is_some() && graph.operands(id).is_empty() => {
+                (&Stmt::Let(id), None) if !has_rows && touch.is_some() && self.is_invariant(id) => {
                     self.before.extend(self.hoisted.insert(id).then_some(Stmt::Let(id)));
                 }
                 (&Stmt::Store { value, .. }, Some(variable)) => out.push(Stmt::Assign { variable, value }),
@@ -110,6 +116,12 @@ impl Flattener<'_> {
             }
         }
         out
+    }
+
+    fn is_invariant(&self, load: ExprId) -> bool {
+        let graph = &self.plan.graph;
+        graph.operands(load).is_empty()
+            && !self.stored.iter().any(|&place| graph.may_overlap(load, place, Turns::Different))
     }
 
     /// `stmt`, with its sweeps in domains under `parent`.

@@ -8,7 +8,8 @@
 //! ```text
 //! sweep { z = 0;   c = c[i];   loop { z = z² + c }   out[i] = z }
 //! ```
-//! Rows stay in memory, and only the team of each waits between its passes.
+//! Rows stay in memory, and only the team of each waits between its passes. So does an array of which each turn takes
+//! another element, as in `x[i, j] += x[i, j - 1]`.
 
 mod merge;
 mod split;
@@ -57,7 +58,7 @@ struct Interchange<'a> {
 struct Run {
     space: SpaceId,
     kind: DomainKind,
-    /// For a flat sweep: the place of a store to each element that is written. Each is to have a register.
+    /// For a flat sweep: the place of a store to each element that is written, and that can have a register.
     places: Vec<ExprId>,
 }
 
@@ -100,11 +101,11 @@ impl Interchange<'_> {
         if sweeps.iter().any(|sweep| plan.domains[sweep.domain].space != space) {
             return None;
         }
+        let are_apart = || (0..graph.spaces[space].len()).all(|axis| graph.are_rows_apart(stmts, axis));
         if sweeps.iter().any(|sweep| plan.kind(sweep.domain) == DomainKind::Rows) {
             let (mut folds, mut all) = (BTreeSet::new(), walk(stmts).filter_map(|(stmt, _)| stmt.as_sweep()));
             let are_distinct = all.all(|sweep| sweep.folds.iter().all(|&fold| folds.insert(fold)));
-            let are_apart = (0..graph.spaces[space].len()).all(|axis| graph.are_rows_apart(stmts, axis));
-            return (are_distinct && are_apart).then_some(Run { space, kind: DomainKind::Rows, places: Vec::new() });
+            return (are_distinct && are_apart()).then_some(Run { space, kind: DomainKind::Rows, places: Vec::new() });
         }
         let mut places: Vec<ExprId> = Vec::new();
         for store in graph.touches(stmts).filter(|touch| touch.writes) {
@@ -116,8 +117,9 @@ impl Interchange<'_> {
             graph.operands(place).is_empty()
                 && (graph.is_same_place(id, place) || !graph.may_overlap(id, place, Turns::Different))
         };
-        let are_own = graph.touches(stmts).all(|touch| places.iter().all(|&place| is_own(touch.id, place)));
-        are_own.then_some(Run { space, kind: DomainKind::Flat, places })
+        let (places, others): (Vec<_>, Vec<_>) =
+            places.into_iter().partition(|&place| graph.touches(stmts).all(|touch| is_own(touch.id, place)));
+        (others.is_empty() || are_apart()).then_some(Run { space, kind: DomainKind::Flat, places })
     }
 
     /// Whether other code needs a value or a variable that the scalar code of `stmts` computes.

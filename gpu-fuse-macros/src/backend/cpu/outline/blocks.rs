@@ -5,27 +5,28 @@ use super::{Item, Outliner, Reuse, Target, Targets};
 use crate::backend::lanes::{Group, Nesting, group};
 use crate::contract::DomainKind;
 use crate::loop_ir::{ExprId, Stmt};
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 impl Outliner {
     pub(super) fn on_block<'a>(&mut self, at: &Nesting<'a>, body: &'a [Stmt]) -> Vec<Item<'a>> {
         let groups = group(at.graph, self.without_spare_indices(at, body), |stmt| is_per_lane(at, stmt));
-        let last =
-            groups.iter().rposition(|group| !matches!(group, Group::Whole(Stmt::Store { .. } | Stmt::Feed { .. })));
-        let (last_targets, early_targets) = (last_targets(at, &groups, last), self.early_targets(at, body));
+        let (finals, early_targets) = (final_targets(at, &groups), self.early_targets(at, body));
+        let is_updated = |id: ExprId| finals.values().flat_map(Targets::values).any(|&it| it == Target::Updated(id));
 
         let mut items = Vec::new();
         for (position, group) in groups.into_iter().enumerate() {
-            let targets = if Some(position) == last { &last_targets } else { &early_targets };
+            let targets = finals.get(&position).unwrap_or(&early_targets);
             match group {
                 Group::Loop(each) => items.push(Item::Each { each, targets: targets.clone() }),
                 Group::Whole(&Stmt::Let(id)) if at.varies(id) && at.graph[id].op.as_load().is_some() => {
                     items.extend(self.prefetch(id));
                     // The loop that updates a place reads it too.
-                    if !last_targets.values().any(|&target| target == Target::Updated(id)) {
+                    if !is_updated(id) {
                         items.push(Item::Load { id, method: self.method(at, id) });
                     }
                 }
-                Group::Whole(&Stmt::Let(id)) if last_targets.values().any(|&it| it == Target::Updated(id)) => {}
+                Group::Whole(&Stmt::Let(id)) if is_updated(id) => {}
                 Group::Whole(&Stmt::Let(id)) if at.varies(id) => {
                     let reuse = self.reused.get_mut(&id).map(|next| std::mem::replace(next, Reuse::Again));
                     items.push(Item::Costly { id, target: targets.get(&id).copied(), reuse });
@@ -58,28 +59,39 @@ fn is_per_lane(at: &Nesting, stmt: &Stmt) -> bool {
     stmt.as_let().is_some_and(|id| at.varies(id) && is_cheap(id)) || at.touches_lane_variable(stmt)
 }
 
-/// The targets for the `last` group that computes anything. No load follows it, so it can write any place.
-fn last_targets(at: &Nesting, groups: &[Group], last: Option<usize>) -> Targets {
+/// The targets of each group after which only stores and feeds come, up to a barrier or the end. No load comes between
+/// it and those stores, so it can write their places.
+fn final_targets(at: &Nesting, groups: &[Group]) -> BTreeMap<usize, Targets> {
+    let (mut start, mut all) = (0, BTreeMap::new());
+    for stretch in groups.split(|group| matches!(group, Group::Whole(Stmt::TeamBarrier))) {
+        let is_sink = |group: &Group| matches!(group, Group::Whole(Stmt::Store { .. } | Stmt::Feed { .. }));
+        if let Some(last) = stretch.iter().rposition(|group| !is_sink(group)) {
+            all.insert(start + last, targets(at, groups, start..start + stretch.len(), start + last));
+        }
+        start += stretch.len() + 1;
+    }
+    all
+}
+
+/// The targets of the `last` group of a `stretch` that computes anything.
+fn targets(at: &Nesting, groups: &[Group], stretch: Range<usize>, last: usize) -> Targets {
     let graph = at.graph;
-    let is_output =
-        |id: ExprId| last.is_some_and(|last| matches!(&groups[last], Group::Loop(it) if it.outputs.contains(&id)));
-    let target = |group: &Group| {
-        let &Group::Whole(&Stmt::Store { place, value }) = group else { return None };
-        let loads = groups.iter().filter_map(|group| if let Group::Whole(stmt) = group { stmt.as_let() } else { None });
+    let users = |id: ExprId| (0..groups.len()).filter(move |&position| groups[position].uses(graph).contains(&id));
+    let is_output = |id: ExprId| matches!(&groups[last], Group::Loop(it) if it.outputs.contains(&id));
+    let whole = |range: Range<usize>| {
+        groups[range].iter().filter_map(|it| if let Group::Whole(stmt) = it { Some(*stmt) } else { None })
+    };
+    let target = |stmt: &Stmt| {
+        let &Stmt::Store { place, value } = stmt else { return None };
+        let loads = whole(stretch.clone()).filter_map(Stmt::as_let);
         let mut olds = loads.filter(|&id| graph[id].op.as_load().is_some() && graph.is_same_place(id, place));
-        let is_updated = |old: &ExprId| {
-            is_output(value)
-                && (0..groups.len()).filter(|&position| groups[position].uses(graph).contains(old)).eq(last)
-        };
+        let is_updated = |&old: &ExprId| is_output(value) && users(old).eq([last]);
         let target = olds.next().filter(is_updated).map_or(Target::Written(place), Target::Updated);
         // The place is worked out before the group, so its index and its guard must be known by then.
-        let is_later = |id: &ExprId| {
-            groups
-                .iter()
-                .skip(last.unwrap_or(0))
-                .any(|it| matches!(it, Group::Whole(stmt) if stmt.defined().contains(id)))
-        };
-        (!graph.operands(place).iter().any(is_later)).then_some((value, target))
+        let is_later = |id: &ExprId| whole(last..stretch.end).any(|stmt| stmt.defined().contains(id));
+        // After the barrier, another store may overwrite the place.
+        let is_kept = users(value).any(|position| position >= stretch.end);
+        (!graph.operands(place).iter().any(is_later) && !is_kept).then_some((value, target))
     };
-    groups.iter().skip(last.unwrap_or(0)).filter_map(target).collect()
+    whole(last..stretch.end).filter_map(target).collect()
 }

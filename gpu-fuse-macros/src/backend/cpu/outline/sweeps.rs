@@ -121,14 +121,13 @@ impl Outliner {
 fn plain_version<'a>(at: &Nesting<'a>, sweep: &'a Sweep, is_in_loop: bool) -> Option<Vec<Item<'a>>> {
     let within = || walk(&sweep.body).map(|(stmt, _)| stmt);
     let inner: Vec<_> = within().filter_map(Stmt::as_sweep).collect();
-    // A loop within the sweep would run once for each element, and not once for all.
-    if has_loop(&sweep.body) || inner.iter().any(|it| at.plan.kind(it.domain) == DomainKind::Values) {
+    if inner.iter().any(|it| at.plan.kind(it.domain) == DomainKind::Values) {
         return None;
     }
     // A nest that runs only once has its set-up repeated only by rows. Costly functions need lanes to be fast.
     let has_rows = !inner.is_empty() || at.plan.rank(sweep.domain) > 1;
     let is_costly = |id: ExprId| at.graph[id].op.as_prim().is_some_and(|prim| prim.is_costly());
-    let may_gain = is_in_loop || has_rows && !within().filter_map(Stmt::as_let).any(is_costly);
+    let may_gain = is_in_loop || has_loop(&sweep.body) || has_rows && !within().filter_map(Stmt::as_let).any(is_costly);
     may_gain.then(|| Outliner { is_plain: true, ..Outliner::default() }.within(at, sweep, false))
 }
 
@@ -138,7 +137,7 @@ fn block(at: &Nesting, sweep: &Sweep) -> Block {
     let is_row = at.plan.kind(sweep.domain) == DomainKind::Inner;
     let is_nested =
         |(stmt, _): (&Stmt, _)| stmt.as_sweep().is_some_and(|it| at.plan.kind(it.domain) != DomainKind::Values);
-    if walk(&sweep.body).any(is_nested) {
+    if walk(&sweep.body).any(is_nested) || has_loop(&sweep.body) {
         Block::Nested
     } else if is_row || streams(at.plan, sweep).is_empty() {
         Block::Full

@@ -55,7 +55,11 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
     }
     plan.domains.indices().for_each(|domain| put!(printer, "let __d{domain} = Span::of(__arguments, {domain});"));
     let before = printer.out.mark();
-    printer.body(outline);
+    if plan.is_only_for_gpus() {
+        put!(printer, "::core::assert!(false, \"this kernel is only for GPUs\");");
+    } else {
+        printer.body(outline);
+    }
     printer.out.insert(before, &printer.choices.join(" "));
     put!(printer, close "}}");
     put!(printer, "{}", Problem::NO_FAULT);

@@ -206,6 +206,7 @@ impl Printer<'_> {
             Stmt::Store { place, value } => self.store_one(place, value),
             Stmt::Feed { fold, .. } => self.feed(fold, &stmt.operands(self.at.graph)),
             Stmt::Barrier => put!(self, "grid.barrier();"),
+            Stmt::TeamBarrier if self.at.plan.kind(self.at.path[0]) == DomainKind::Flat => {}
             Stmt::TeamBarrier => put!(self, "grid.barrier(at0.team);"),
             Stmt::Report(code) => put!(self, "grid.report({});", self.value(code)),
             Stmt::Let(_) | Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) => {
