@@ -114,6 +114,11 @@ mod work {
         }
     }
 
+    pub fn chase_twice(next: &Vector<u32>, at: &mut Vector<u32>, steps: usize) {
+        chase(next, at, steps);
+        chase(next, at, steps);
+    }
+
     pub fn look_up(x: &Vector<f32>, ids: &Vector<u32>) -> Vector<f32> {
         x[ids]
     }
@@ -238,6 +243,8 @@ fn a_check_adds_no_barrier() {
         sim.launch(|| work::look_up(&signal, &at)),
     ];
     assert_eq!(launches.map(|launch| launch.get("atomics") + launch.get("block_barriers")), [0.0; 3]);
+    // A fault must keep a later loop from beginning.
+    at_most("two loops of gathers, barriers", sim.launch(|| work::chase_twice(&next, &mut at, 10)).barriers(), 1.0);
 }
 
 #[test]

@@ -182,6 +182,30 @@ fn a_fault_ends_a_loop_with_barriers_in_every_block() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_fault_keeps_a_later_loop_from_beginning() -> Result<()> {
+    /// After a bad index, the second loop would divide by zero, and never end.
+    #[fuse]
+    fn walk_then_halve(next: &Vector<i32>, at: &mut Vector<i32>, steps: u32) {
+        for _ in 0..steps {
+            *at = next[at];
+        }
+        while max(at) > 1 || min(at) < 1 {
+            *at = (at * at + 1 / at) / (at + 1);
+        }
+    }
+    for (device, n) in devices().into_iter().flat_map(|device| SIZES.map(|n| (device.clone(), n))) {
+        let (next, mut at) = (Vector::from_slice(&device, &[0, 1, 3, 4])?, Vector::full(&device, [n], 1)?);
+        at.set(n - 2, 2)?;
+        walk_then_halve(&next, &mut at, 2)?;
+        assert_eq!(at.to_vec()?, vec![1; n]);
+        at.set(n - 2, 2)?;
+        let error = fault(&device, walk_then_halve(&next, &mut at, 3));
+        assert!(matches!(error, Error::OutOfBounds { .. }), "{error}");
+    }
+    Ok(())
+}
+
 #[fuse]
 mod stencils {
     use gpu_fuse::{Matrix, Vector};

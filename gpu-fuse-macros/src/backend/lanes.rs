@@ -120,7 +120,12 @@ pub fn group<'a>(
             Stmt::Let(_) | Stmt::Sweep(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } => {
                 graph.uses(stmt).any(|id| open.defined.contains(&id))
             }
-            Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => true,
+            Stmt::Combine(_)
+            | Stmt::Check(_)
+            | Stmt::Agree(_)
+            | Stmt::Barrier
+            | Stmt::TeamBarrier
+            | Stmt::Report(_) => true,
             Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => true,
         };
         if ends_loop && !open.stmts.is_empty() {

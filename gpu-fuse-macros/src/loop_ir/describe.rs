@@ -53,6 +53,7 @@ fn stmt_lines(plan: &Plan, stmt: &Stmt) -> Vec<String> {
     match stmt {
         Stmt::Sweep(sweep) => titled(&sweep_line(plan, sweep), &sweep.body),
         Stmt::Combine(totals) => vec![format!("combine: {}", nouns(plan, totals))],
+        Stmt::Agree(_) => vec!["agree on faults".into()],
         Stmt::Check(_) => vec!["report faults".into()],
         Stmt::Solo(body) => titled("on one thread", body),
         Stmt::Barrier => vec!["barrier".into()],

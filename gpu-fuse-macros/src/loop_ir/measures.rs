@@ -27,7 +27,7 @@ impl Plan {
             }
             let is_collective = stmt.as_sweep().is_some_and(|sweep| self.kind(sweep.domain) == DomainKind::Values);
             counts.combines += usize::from(matches!(stmt, Stmt::Combine(_)));
-            counts.barriers += usize::from(is_collective || matches!(stmt, Stmt::Barrier));
+            counts.barriers += usize::from(is_collective || matches!(stmt, Stmt::Barrier | Stmt::Agree(_)));
             if let Stmt::Loop { body, .. } = stmt {
                 counts.barriers += body.iter().filter(|stmt| matches!(stmt, Stmt::Check(_))).count();
             }
@@ -95,7 +95,7 @@ fn cost(graph: &Graph, stmt: &Stmt) -> usize {
         Stmt::Feed { fold, .. } => graph[*fold].op.as_fold().map_or(1, |fold| fold.reducer.row().cost) * LOAD,
         // How long it runs is unknown, and likely long.
         Stmt::Loop { .. } => 64 * LOAD,
-        Stmt::Sweep(_) | Stmt::Solo(_) | Stmt::Check(_) => 0,
+        Stmt::Sweep(_) | Stmt::Solo(_) | Stmt::Check(_) | Stmt::Agree(_) => 0,
         Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => LOAD,
         Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Jump(_) | Stmt::Report(_) => {
             LOAD

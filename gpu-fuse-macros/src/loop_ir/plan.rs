@@ -143,7 +143,8 @@ impl Plan {
     pub fn finishing_combine(&self) -> Option<&[ExprId]> {
         let is_scalar = |stmt: &&Stmt| {
             matches!(stmt, Stmt::Solo(_))
-                || stmt.bodies().is_empty() && !matches!(stmt, Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier)
+                || stmt.bodies().is_empty()
+                    && !matches!(stmt, Stmt::Combine(_) | Stmt::Check(_) | Stmt::Agree(_) | Stmt::Barrier)
         };
         let Stmt::Combine(totals) = self.body.iter().rfind(|stmt| !is_scalar(stmt))? else { return None };
         Some(totals)

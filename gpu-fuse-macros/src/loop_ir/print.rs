@@ -216,6 +216,7 @@ impl<'a> Printer<'a> {
             }
             Stmt::Combine(ref totals) => put!(self, "combine {}", self.operands(totals)),
             Stmt::Check(ref totals) => put!(self, "check {}", self.operands(totals)),
+            Stmt::Agree(status) => put!(self, "agree on {status:?}"),
             Stmt::Solo(ref body) => {
                 put!(self, open "solo {{");
                 self.body(body);

@@ -41,6 +41,9 @@ pub enum Stmt {
     /// A `Combine` of fault codes that is no barrier. On a GPU each thread reports its own, and the totals may say that
     /// there is none. In a loop they tell the truth once in many turns.
     Check(Vec<ExprId>),
+    /// Every thread learns the worst fault that checks have reported, and puts it in this variable, which has the status.
+    /// It is a barrier too.
+    Agree(VariableId),
     /// Every thread waits for all the others, and then sees what they have stored.
     Barrier,
     /// The same for the threads that share one row. In a flat sweep that is one thread, so it only keeps later loads
@@ -88,7 +91,12 @@ impl Stmt {
             Stmt::Sweep(Sweep { body, .. }) | Stmt::Loop { body, .. } | Stmt::Solo(body) => std::slice::from_ref(body),
             Stmt::If { sides, .. } => sides,
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => &[],
-            Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier => &[],
+            Stmt::Feed { .. }
+            | Stmt::Combine(_)
+            | Stmt::Check(_)
+            | Stmt::Agree(_)
+            | Stmt::Barrier
+            | Stmt::TeamBarrier => &[],
             Stmt::Jump(_) | Stmt::Report(_) => &[],
         }
     }
@@ -100,7 +108,12 @@ impl Stmt {
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => {
                 &mut []
             }
-            Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier => &mut [],
+            Stmt::Feed { .. }
+            | Stmt::Combine(_)
+            | Stmt::Check(_)
+            | Stmt::Agree(_)
+            | Stmt::Barrier
+            | Stmt::TeamBarrier => &mut [],
             Stmt::Jump(_) | Stmt::Report(_) => &mut [],
         }
     }
@@ -112,7 +125,12 @@ impl Stmt {
             Stmt::Store { place, value } => graph.operands(place).iter().copied().chain([value]).collect(),
             Stmt::Feed { value, position, .. } => [value].into_iter().chain(position).collect(),
             Stmt::Assign { value, .. } | Stmt::If { condition: value, .. } | Stmt::Report(value) => vec![value],
-            Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_) => Vec::new(),
+            Stmt::Read { .. }
+            | Stmt::Declare { .. }
+            | Stmt::Sweep(_)
+            | Stmt::Combine(_)
+            | Stmt::Check(_)
+            | Stmt::Agree(_) => Vec::new(),
             Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => Vec::new(),
         }
     }
@@ -129,6 +147,7 @@ impl Stmt {
             | Stmt::Loop { .. }
             | Stmt::Jump(_)
             | Stmt::Solo(_)
+            | Stmt::Agree(_)
             | Stmt::Report(_) => &[],
         }
     }
@@ -140,7 +159,12 @@ impl Stmt {
             Stmt::Sweep(ref sweep) => (*sweep.folds.first()?, false),
             Stmt::Store { place, .. } => (place, true),
             Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Feed { .. } => return None,
-            Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => return None,
+            Stmt::Combine(_)
+            | Stmt::Check(_)
+            | Stmt::Agree(_)
+            | Stmt::Barrier
+            | Stmt::TeamBarrier
+            | Stmt::Report(_) => return None,
             Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => return None,
         };
         Some(Touch { id, subscript: graph[id].op.subscript()?, writes })

@@ -108,7 +108,7 @@ impl<'a> Placer<'a> {
         let mut out = Vec::new();
         for mut stmt in body {
             match &mut stmt {
-                Stmt::Combine(_) | Stmt::Barrier => *flow = Flow::default(),
+                Stmt::Combine(_) | Stmt::Agree(_) | Stmt::Barrier => *flow = Flow::default(),
                 Stmt::Jump(jump) => self.jumps.push((*jump, take(flow))),
                 Stmt::If { sides: [first, second], .. } => {
                     let mut other = flow.clone();

@@ -6,41 +6,46 @@
 //! ```
 //! has `check f` in place of the combine.
 //!
-//! A fault must still end every loop. One round the check is ended by that, which compares notes once in many turns.
-//! Where another loop could follow, the combine stays.
+//! A fault must still end every loop. One round the check is ended by that, which compares notes once in many turns. A
+//! later loop must not begin, as it could report a fault that only follows from the first. So the threads agree on the
+//! status once before it: after the loop that has the check, or else by the combine, which then stays.
 
-use crate::loop_ir::{ExprId, Graph, Plan, Stmt, has_loop, walk};
+use crate::loop_ir::{ExprId, Graph, Plan, Stmt, escapes, has_loop, walk};
 use crate::ops::{Prim, Reducer};
+use std::slice::from_ref;
 
 pub fn relax_checks(plan: &mut Plan) {
     if plan.interface.can_fault {
-        search(&plan.graph, &mut plan.body, Position::Straight);
+        search(&plan.graph, &mut plan.body, Position { is_in_loop: false, loop_follows: false });
     }
 }
 
 /// Where a body stands among loops.
-#[derive(Clone, Copy, PartialEq)]
-enum Position {
-    /// It is in no loop, and none follows it.
-    Straight,
-    /// It is the body of a loop. The only loops that can run after it are those round it.
-    EveryTurn,
+#[derive(Clone, Copy)]
+struct Position {
+    is_in_loop: bool,
+    /// After it, another loop than those round it may begin before the threads agree.
+    loop_follows: bool,
 }
 
-fn search(graph: &Graph, body: &mut [Stmt], position: Position) {
-    let last_loop = body.iter().rposition(|stmt| has_loop(std::slice::from_ref(stmt)));
-    // Within a loop, an earlier loop comes again on the next turn.
-    if position == Position::EveryTurn && last_loop.is_some_and(|last| has_loop(&body[..last])) {
-        return;
-    }
-    for index in last_loop.unwrap_or(0)..body.len() {
-        let (stmt, rest) = body[index..].split_first_mut().expect("it is within the body");
-        if let Stmt::Loop { body, .. } = stmt {
-            search(graph, body, Position::EveryTurn);
-        } else if let (Stmt::If { sides, .. }, Position::Straight) = (&mut *stmt, position) {
-            sides.iter_mut().for_each(|side| search(graph, side, position));
+fn search(graph: &Graph, body: &mut Vec<Stmt>, position: Position) {
+    let has_check = |stmt: &Stmt| stmt.walk().any(|(stmt, _)| matches!(stmt, Stmt::Check(_)));
+    for index in (0..body.len()).rev() {
+        let (earlier, rest) = body.split_at_mut(index);
+        let (stmt, rest) = rest.split_first_mut().expect("it is within the body");
+        // Within a loop, an earlier loop comes again on the next turn.
+        let loop_follows = position.loop_follows || has_loop(rest) || position.is_in_loop && has_loop(earlier);
+        let may_skip_agreeing = loop_follows && escapes(from_ref(stmt));
+        if let Stmt::Loop { body: inner, .. } = stmt {
+            search(graph, inner, Position { is_in_loop: true, loop_follows: may_skip_agreeing });
+            if let Some(status) = graph.status.filter(|_| loop_follows && has_check(stmt)) {
+                body.insert(index + 1, Stmt::Agree(status));
+            }
+        } else if let (Stmt::If { sides, .. }, false) = (&mut *stmt, position.is_in_loop) {
+            // Within a loop, a check that later turns skip would never compare notes.
+            sides.iter_mut().for_each(|side| search(graph, side, Position { loop_follows, ..position }));
         } else if let Stmt::Combine(totals) = stmt
-            && (position == Position::Straight || last_loop.is_none())
+            && !loop_follows
             && totals.iter().all(|&total| is_only_a_fault(graph, total, rest))
         {
             *stmt = Stmt::Check(std::mem::take(totals));

@@ -97,9 +97,13 @@ impl Pruner<'_> {
                 !totals.is_empty()
             }
             Stmt::If { sides, .. } => sides.iter().any(|side| !side.is_empty()),
-            Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Solo(_) | Stmt::Jump(_) | Stmt::Report(_) => {
-                true
-            }
+            Stmt::Agree(_)
+            | Stmt::Barrier
+            | Stmt::TeamBarrier
+            | Stmt::Loop { .. }
+            | Stmt::Solo(_)
+            | Stmt::Jump(_)
+            | Stmt::Report(_) => true,
         }
     }
 }

@@ -25,7 +25,7 @@ pub fn solo(plan: &mut Plan) {
 }
 
 fn is_scalar(stmt: &Stmt) -> bool {
-    !stmt.walk().any(|(stmt, _)| matches!(stmt, Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_)))
+    !stmt.walk().any(|(stmt, _)| matches!(stmt, Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Agree(_)))
 }
 
 fn walks_memory(graph: &Graph, stmt: &Stmt) -> bool {

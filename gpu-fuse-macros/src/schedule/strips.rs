@@ -226,6 +226,7 @@ impl Shifter<'_> {
             | Stmt::Jump(_)
             | Stmt::Combine(_)
             | Stmt::Check(_)
+            | Stmt::Agree(_)
             | Stmt::Barrier
             | Stmt::Solo(_)
             | Stmt::Report(_) => unreachable!("no sweep without a loop has it yet"),

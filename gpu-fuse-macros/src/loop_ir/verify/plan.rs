@@ -97,7 +97,7 @@ impl Visible {
                 ensure!(totals.iter().all(|total| self.uncombined.remove(total)), "{totals:?} have not been swept");
                 self.values.extend(totals);
             }
-            Stmt::Barrier => ensure!(self.path.is_empty(), "a barrier is within a sweep"),
+            Stmt::Barrier | Stmt::Agree(_) => ensure!(self.path.is_empty(), "a barrier is within a sweep"),
             Stmt::TeamBarrier => {
                 ensure!(
                     matches!(self.path[..], [rows] if matches!(plan.kind(rows), DomainKind::Rows | DomainKind::Flat)),
@@ -117,7 +117,7 @@ impl Visible {
             }
             Stmt::Solo(ref body) => {
                 let waits = |(stmt, _): (&Stmt, _)| {
-                    matches!(stmt, Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier)
+                    matches!(stmt, Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Agree(_) | Stmt::Barrier)
                 };
                 ensure!(
                     self.path.is_empty() && !walk(body).any(waits),

@@ -155,7 +155,7 @@ fn independent_sweeps<'a>(plan: &Plan, stmts: &'a [Stmt]) -> Option<Vec<&'a Swee
             Stmt::Store { .. } | Stmt::Declare { .. } | Stmt::Feed { .. } | Stmt::Report(_) | Stmt::Solo(_) => {
                 return None;
             }
-            Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier | Stmt::TeamBarrier => return None,
+            Stmt::Combine(_) | Stmt::Check(_) | Stmt::Agree(_) | Stmt::Barrier | Stmt::TeamBarrier => return None,
         }
     }
     (!escapes(stmts)).then_some(sweeps)

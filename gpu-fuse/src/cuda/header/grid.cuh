@@ -156,13 +156,17 @@ struct Grid {
       if (lane_in_warp() == 0) post(worst);
     }
     if constexpr (IN_LOOP) {
-      if (++checks % TURNS == 0) {
-        state.value = worst;
-        combine(team<false>(), state);
-        return state.value;
-      }
+      if (++checks % TURNS == 0) return agree<Worst>();
     }
     return NO_FAULT;
+  }
+
+  // Gives every thread the worst fault that any check has found.
+  template <class Worst> DEVICE u8 agree() {
+    Worst state;
+    state.value = worst;
+    combine(team<false>(), state);
+    return state.value;
   }
 
  private:

@@ -260,9 +260,12 @@ impl Outliner {
             }
             Stmt::Solo(body) => Item::Scope(self.body(at, body)),
             Stmt::Let(_) | Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } => Item::Simple(stmt),
-            Stmt::Store { .. } | Stmt::Feed { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Barrier => {
-                Item::Simple(stmt)
-            }
+            Stmt::Store { .. }
+            | Stmt::Feed { .. }
+            | Stmt::Combine(_)
+            | Stmt::Check(_)
+            | Stmt::Agree(_)
+            | Stmt::Barrier => Item::Simple(stmt),
             Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => Item::Simple(stmt),
         }
     }

@@ -28,6 +28,7 @@ impl Outliner {
                 Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Loop { .. } => return None,
                 Stmt::Combine(_)
                 | Stmt::Check(_)
+                | Stmt::Agree(_)
                 | Stmt::Solo(_)
                 | Stmt::Barrier
                 | Stmt::TeamBarrier

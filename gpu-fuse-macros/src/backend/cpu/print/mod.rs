@@ -255,8 +255,8 @@ impl Printer<'_> {
             Stmt::Combine(ref folds) | Stmt::Check(ref folds) => {
                 folds.iter().for_each(|&id| self.define(id, &format!("Reducer::finish(__r{id})")))
             }
-            // A sweep returns when all of it is done.
-            Stmt::Barrier | Stmt::TeamBarrier => {}
+            // A sweep returns when all of it is done, and has then given its faults to the status.
+            Stmt::Barrier | Stmt::Agree(_) | Stmt::TeamBarrier => {}
             Stmt::Jump(jump) => put!(self, "{} {:?};", jump.keyword(), jump.label()),
             Stmt::Report(code) => put!(self, "if {0} != {1} {{ return {0} }}", self.value(code), Problem::NO_FAULT),
             Stmt::Sweep(_) | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Solo(_) => unreachable!("it has a body"),

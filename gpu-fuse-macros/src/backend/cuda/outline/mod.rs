@@ -203,7 +203,9 @@ impl Outliner {
                 Item::Jump { jump, label }
             }
             Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => Item::Simple(stmt),
-            Stmt::Feed { .. } | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => Item::Simple(stmt),
+            Stmt::Feed { .. } | Stmt::Agree(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => {
+                Item::Simple(stmt)
+            }
         }
     }
 

@@ -205,6 +205,7 @@ impl Printer<'_> {
             Stmt::Assign { variable, value } => put!(self, "{} = {};", self.variable(variable), self.value(value)),
             Stmt::Store { place, value } => self.store_one(place, value),
             Stmt::Feed { fold, .. } => self.feed(fold, &stmt.operands(self.at.graph)),
+            Stmt::Agree(status) => put!(self, "x{status} = maximum(x{status}, grid.agree<Max<u8>>());"),
             Stmt::Barrier => put!(self, "grid.barrier();"),
             Stmt::TeamBarrier if self.at.plan.kind(self.at.path[0]) == DomainKind::Flat => {}
             Stmt::TeamBarrier => put!(self, "grid.barrier(at0.team);"),
