@@ -14,6 +14,10 @@ use crate::simd::versioned;
 use std::mem::MaybeUninit;
 
 versioned!(fn all(guards: &[bool]) -> bool = |_| guards.iter().fold(0, |missing, &guard| missing | u8::from(!guard)) == 0);
+versioned!(fn are_equal(indices: &[usize]) -> bool = |_| indices.iter().fold(0, |bits, index| bits | (index ^ indices[0])) == 0);
+
+/// Shorter rows are gathered faster element by element.
+const SHORTEST_COPIED: u64 = 8;
 
 impl<T: Stored> Cursor<'_, T> {
     /// As [`Cursor::read`], but zero where `guards` are false.
@@ -48,13 +52,33 @@ impl<T: Stored> Cursor<'_, T> {
         slot: Option<usize>,
         at: &Block,
         indices: &[(usize, &[usize])],
-        guards: &[bool],
+        (guards, may_borrow): (&[bool], bool),
         buffer: &'b mut Lanes<T>,
     ) -> &'b [T::Compute] {
         let mut room = LaneBuffer::<usize, MAX_LANES>::UNINIT;
         // SAFETY: an element is read only where its guard is true. There is an offset for each lane, and each path
         // writes all lanes.
         unsafe {
+            let is_unguarded = all(guards);
+            if let Some(slot) = slot.filter(|_| is_unguarded && at.extents[0] >= SHORTEST_COPIED) {
+                let are_whole =
+                    |first: usize, len: usize| indices.iter().all(|(_, it)| are_equal(&it[first..first + len]));
+                let row = |lane: usize| indices.iter().fold(self, |row, &(slot, it)| row.by(slot, it[lane]));
+                // Where all the lanes of a row have the same indices, it is a slice.
+                if at.len <= at.row() && are_whole(0, at.len) {
+                    return row(0).read_any(slot, at, may_borrow, buffer);
+                }
+                let mut is_copied = at.len > at.row();
+                rows(&self.strides[slot..], at, |start, first, len| {
+                    is_copied = is_copied && are_whole(first, len);
+                    if is_copied {
+                        row(first).moved(start).copy_strided(self.stride(slot), &mut buffer[first..first + len]);
+                    }
+                });
+                if is_copied {
+                    return filled(buffer);
+                }
+            }
             let offsets = match (slot, indices) {
                 (None, &[(slot, lanes)]) if self.strides[slot] == 1 => lanes,
                 _ => {
@@ -73,7 +97,7 @@ impl<T: Stored> Cursor<'_, T> {
                     offsets
                 }
             };
-            if all(guards) {
+            if is_unguarded {
                 map(offsets, buffer, |offset| self.moved(offset).get(true));
             } else {
                 for (lane, (&offset, &guard)) in buffer.iter_mut().zip(offsets.iter().zip(guards)) {

@@ -48,6 +48,12 @@ impl Rebuilt<'_> {
         }
         let [x, y] = [0, 1].map(|position| self.graph.as_integer(*operands.get(position)?));
         let (a, b, own) = (operands[0], operands[operands.len() - 1], self.graph[operands[0]].ty);
+        let is_exact = |value: &i128| {
+            [own, ty].iter().all(|it| !it.is_float() && !matches!(it, Ty::Generic(_))) && ty.holds(*value)
+        };
+        if let Some(value) = x.and_then(|x| on_integers(operation, x, y)).filter(is_exact) {
+            return Some(self.graph.integer(value, ty));
+        }
         let prim = match operation {
             Elementwise::Cast => return (own == ty).then_some(a),
             Elementwise::Select if operands[1] == b => return Some(b),
@@ -62,7 +68,6 @@ impl Rebuilt<'_> {
             (Ty::U8, Prim::Maximum, Some(0), _) => Some(b),
             (Ty::U8, Prim::Maximum, _, Some(0)) => Some(a),
             (Ty::Usize, Prim::Ne, ..) if a == b => Some(self.truth(false)),
-            (Ty::U8, Prim::Eq, Some(x), Some(y)) => Some(self.truth(x == y)),
             (Ty::Bool, Prim::Not, Some(x), _) => Some(self.truth(x == 0)),
             _ => None,
         }
@@ -84,6 +89,21 @@ impl Rebuilt<'_> {
         }
         self.as_uniform(source).map(|value| self.broadcast(value, shape))
     }
+}
+
+/// The operations that a loop's count is made of. Back ends can unroll a loop whose count is a literal.
+fn on_integers(operation: Elementwise, x: i128, y: Option<i128>) -> Option<i128> {
+    let Elementwise::Apply(prim) = operation else { return (operation == Elementwise::Cast).then_some(x) };
+    let y = y?;
+    let results = [
+        (Prim::Add, x + y),
+        (Prim::Sub, x - y),
+        (Prim::Max, x.max(y)),
+        (Prim::Eq, (x == y).into()),
+        (Prim::Lt, (x < y).into()),
+        (Prim::Le, (x <= y).into()),
+    ];
+    results.into_iter().find(|&(own, _)| own == prim).map(|(_, result)| result)
 }
 
 /// Whether a window of `shape` into `source` is all of it, as it is.

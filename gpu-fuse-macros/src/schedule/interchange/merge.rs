@@ -120,7 +120,7 @@ impl Flattener<'_> {
 
     fn is_invariant(&self, load: ExprId) -> bool {
         let graph = &self.plan.graph;
-        graph.operands(load).is_empty()
+        graph.operands(load).iter().all(|&guard| graph.on_host(guard))
             && !self.stored.iter().any(|&place| graph.may_overlap(load, place, Turns::Different))
     }
 

@@ -114,7 +114,7 @@ impl Interchange<'_> {
             }
         }
         let is_own = |id: ExprId, place: ExprId| {
-            graph.operands(place).is_empty()
+            graph.operands(place).iter().all(|&guard| graph.on_host(guard))
                 && (graph.is_same_place(id, place) || !graph.may_overlap(id, place, Turns::Different))
         };
         let (places, others): (Vec<_>, Vec<_>) =

@@ -58,7 +58,7 @@ impl Outliner {
         } else if let Some(rolls) = rolls(at, id) {
             Method::Rolled { rolls, may_be_borrowed: self.is_unchanged(at.graph, id) }
         } else if !at.follows_lanes(at.access(id).1) || load.computed.iter().any(|&index| at.varies(index)) {
-            Method::Gather
+            Method::Gather { may_be_borrowed: self.is_unchanged(at.graph, id) }
         } else if at.graph.is_memory(load.subscript) {
             Method::Strided { may_be_borrowed: self.is_unchanged(at.graph, id) }
         } else {

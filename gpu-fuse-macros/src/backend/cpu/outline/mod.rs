@@ -171,7 +171,9 @@ pub enum Method {
         keys: ExprId,
         extent: ExprId,
     },
-    Gather,
+    Gather {
+        may_be_borrowed: bool,
+    },
     /// Each computed index that differs from lane to lane is a roll's.
     Rolled {
         rolls: Vec<Roll>,

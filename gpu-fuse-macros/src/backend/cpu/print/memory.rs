@@ -60,12 +60,12 @@ impl Printer<'_> {
             (Method::Lookup { keys, extent }, _) => {
                 format!("look_up({cursor}, {}, __v{keys}, {}, {buffer})", indices[0].0, self.value(*extent))
             }
-            (Method::Gather, mask) => {
+            (Method::Gather { may_be_borrowed }, mask) => {
                 let slot = self.at.follows_lanes(self.at.access(id).1).then_some(slot);
                 let varying = indices.into_iter().filter(|&(_, index)| self.at.varies(index));
                 let indices = list(varying.map(|(slot, index)| format!("({slot}, __v{index})")));
                 format!(
-                    "gather({cursor}, {slot:?}, {block}, &[{indices}], {}, {buffer})",
+                    "gather({cursor}, {slot:?}, {block}, &[{indices}], ({}, {may_be_borrowed}), {buffer})",
                     mask.as_deref().unwrap_or("&[]")
                 )
             }
