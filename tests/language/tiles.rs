@@ -107,7 +107,9 @@ fn rolls_of_any_shape_and_layout() {
         (both - x, x.roll_axis(1, by).flip(1), x.roll_axis(1, by).step_axis(1, 3))
     }
     for device in devices() {
-        for (shape @ [rows, columns], by) in each([([5, 3], 1), ([9, 40], -13), ([2, 2500], 1030), ([30, 1], 7)]) {
+        for (shape @ [rows, columns], by) in
+            each([([5, 3], 1), ([9, 40], -13), ([2, 2500], 1030), ([30, 1], 7), ([101, 13], 57)])
+        {
             let x = noise(shape, 5);
             let at = |i: usize, j: usize, down: i64, across: i64| {
                 x[[

@@ -113,6 +113,7 @@ fn plain_cost(graph: &Graph, stmt: &Stmt) -> usize {
     match (prim, reducer) {
         _ if !is_work => 0,
         (Some(Prim::Div | Prim::Sqrt), _) => 12 * LOAD,
+        (Some(Prim::Wrap | Prim::Min | Prim::Max | Prim::Minimum | Prim::Maximum), _) => 3 * LOAD,
         // Each of these waits for a long chain of instructions.
         (Some(prim), _) if prim.is_costly() => 10 * cost(graph, stmt),
         (_, Some(reducer)) if !matches!(reducer, Reducer::Sum | Reducer::Norm) => 8 * cost(graph, stmt),

@@ -226,7 +226,9 @@ impl<'a> Call<'a> {
         let operands = CallOperands { params: self.params, outputs };
         let fill = |arguments: &mut Arguments| {
             let message = "an intermediate array has more elements than can be counted";
-            arguments.fill(operands).map_or_else(|| self.refuse(Problem::InvalidArgument, message, &[]), Ok)
+            arguments
+                .fill(operands, self.device.stream().is_some())
+                .map_or_else(|| self.refuse(Problem::InvalidArgument, message, &[]), Ok)
         };
         if let Some(stream) = self.device.stream() {
             // SAFETY: the caller's promise.

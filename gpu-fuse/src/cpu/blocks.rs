@@ -53,12 +53,12 @@ impl<'a> Block<'a> {
         if self.width > 0 { self.width } else { self.extents[0] as usize - self.index[0] }
     }
 
-    /// Drops the lanes that are in the first row.
+    /// Drops the lanes that are in the first rows. If those are several, they are whole.
     #[inline]
-    pub(super) fn skip_row(&mut self) {
-        let lanes = self.row().min(self.len);
+    pub(super) fn skip_rows(&mut self, rows: usize) {
+        let lanes = rows * self.row().min(self.len);
         self.len -= lanes;
-        if self.width > 0 { self.index[1] += 1 } else { self.advance(lanes) }
+        if self.width > 0 { self.index[1] += rows } else { self.advance(lanes) }
     }
 }
 
@@ -231,7 +231,7 @@ mod tests {
         while at.len > 0 {
             let first = at.extents.iter().zip(at.index).rfold(0, |sum, (&extent, index)| sum * extent as usize + index);
             all.extend(first..first + at.row().min(at.len));
-            at.skip_row();
+            at.skip_rows(1);
         }
         all
     }

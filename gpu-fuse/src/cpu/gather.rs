@@ -108,6 +108,33 @@ impl<T: Stored> Cursor<'_, T> {
         }
     }
 
+    /// As [`Cursor::look_up`], in an array that also moves with the lanes, by the strides from `lanes` on.
+    #[inline(never)]
+    pub unsafe fn look_up_in_rows<'b, K: Value>(
+        self,
+        (lanes, at): (usize, &Block),
+        slot: usize,
+        keys: &[K],
+        extent: usize,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        // SAFETY: an element is read only if its key is below `extent`. The rows cover all lanes.
+        unsafe {
+            rows(&self.strides[lanes..], at, |start, first, len| {
+                let (row, keys, buffer) =
+                    (self.moved(start), &keys[first..first + len], &mut buffer[first..first + len]);
+                if self.stride(lanes) == 0 {
+                    row.look_up(slot, keys, extent, buffer);
+                } else {
+                    for (k, (lane, index)) in buffer.iter_mut().zip(keys.iter().map(|&key| K::cast(key))).enumerate() {
+                        lane.write(row.by(lanes, k).by(slot, index).get(index < extent));
+                    }
+                }
+            });
+            filled(buffer)
+        }
+    }
+
     /// As [`Cursor::gather`], at `keys` along the stride at `slot`. A key that is not below `extent` gives zero.
     #[inline(never)]
     pub unsafe fn look_up<'b, K: Value>(

@@ -64,9 +64,24 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
                 _ => {}
             }
         }
-        for k in 0..len {
-            to.wrapping_add(k.wrapping_mul(to_step)).write(from.wrapping_add(k.wrapping_mul(from_step)).read());
+        // With offsets that might wrap, the optimiser would gather where it can shuffle.
+        for k in 0..len.cast_signed() {
+            to.offset(k * to_step.cast_signed()).write(from.offset(k * from_step.cast_signed()).read());
         }
+    }
+}
+
+/// Copies so many `rows` of `len` elements. Each matrix comes with the stride from one of its rows to the next.
+///
+/// # Safety
+///
+/// Those elements are valid, and the two sets do not overlap.
+#[inline]
+pub(super) unsafe fn copy_rows<U: Copy>(from: (*mut U, usize), to: (*mut U, usize), rows: usize, len: usize) {
+    let (rows, len) = if from.1 == len && to.1 == len { (1, rows * len) } else { (rows, len) };
+    for row in 0..rows {
+        // SAFETY: the caller's promise.
+        unsafe { copy(from.0.wrapping_add(row.wrapping_mul(from.1)), 1, to.0.add(row * to.1), 1, len) }
     }
 }
 
@@ -109,7 +124,7 @@ unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &Block, lanes: 
             }
         };
     }
-    with_steps!(0, 1, 2, 3, usize::MAX)
+    with_steps!(0, 1, 2, 3, 4, usize::MAX)
 }
 
 versioned!(

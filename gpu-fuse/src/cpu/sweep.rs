@@ -7,7 +7,7 @@ use super::hints::{LINE, NONTEMPORAL_BYTES, PREFETCHED, PREFETCHED_LANES, fence}
 use super::threads::{MAX_RESULTS, is_single, parallel_map};
 use crate::contract::{DomainKind, MAX_LANES};
 use crate::kernel::Arguments;
-use crate::kernel::plan::{Domain, Use};
+use crate::kernel::plan::{Domain, Memory, Use};
 use crate::reduce::Reducer;
 
 /// The least work that pays for waking a thread, and the least in a chunk. The unit of work is the cost of one load.
@@ -292,7 +292,13 @@ impl Arguments<'_> {
     pub(super) fn gapped_accesses(&self, domain: &Domain) -> u64 {
         let row = self.extents(domain)[0] as i64;
         let has_gaps = |it: &&Use| self.stride(it.strides, 1) != self.stride(it.strides, 0).wrapping_mul(row);
-        domain.uses.iter().filter(has_gaps).count() as u64
+        // Positions, rolls and gathers pass through a buffer in any case.
+        let is_in_place = |it: &&Use| {
+            let access = &self.plan.accesses[it.access];
+            let is_looked_up = access.dims.last().is_some_and(|dim| dim.computed.is_some() && dim.stride.is_none());
+            !matches!(access.memory, Memory::Positions(_)) && !is_looked_up
+        };
+        domain.uses.iter().filter(has_gaps).filter(is_in_place).count() as u64
     }
 
     /// Whether a flat sweep goes down the columns of some array, and its second axis along the rows.

@@ -123,7 +123,7 @@ impl Nest<'_> {
                 true if bytes % CONFLICTING_BYTES == 0 => 3.0 * MISS,
                 true => 2.0 * STRIDED + COPY[0] / lanes(extents[0]),
                 // The smallest strides become shuffles.
-                false if own == index && arguments.stride(it.strides, 0).unsigned_abs() <= 3 => STRIDED / 2.0,
+                false if own == index && arguments.stride(it.strides, 0).unsigned_abs() <= 4 => STRIDED / 2.0,
                 false => STRIDED,
             };
             each * self.total(own) / uses as f32

@@ -99,7 +99,7 @@ impl Arguments<'_> {
     /// Fills in the extents, the accesses and the scalars, with scratch and results at address zero.
     /// Returns the bytes of scratch, or `None` if a size overflows.
     #[inline]
-    pub(crate) fn fill(&mut self, operands: impl Operands) -> Option<usize> {
+    pub(crate) fn fill(&mut self, operands: impl Operands, is_gpu: bool) -> Option<usize> {
         let plan = self.plan;
         let scratch = self.scratch_before(plan.scratch.len())?;
         for access in plan.accesses {
@@ -121,7 +121,8 @@ impl Arguments<'_> {
             for (axis, &extent) in domain.extents.iter().rev().enumerate() {
                 self.words[domain.words.extent(axis)] = self.values[extent as usize];
             }
-            self.words[domain.words.rank()] = if domain.extents.len() > 1 { self.merge_axes(domain) } else { 1 };
+            self.words[domain.words.rank()] =
+                if domain.extents.len() > 1 { self.merge_axes(domain, is_gpu) } else { 1 };
         }
         self.pass_scalars();
         usize::try_from(scratch).ok()
@@ -191,7 +192,7 @@ impl Arguments<'_> {
     ///
     /// A sweep over dense matrices thus becomes one over a vector, and needs no division to find an element. Any order
     /// is right, because a sweep's elements do not depend on each other.
-    fn merge_axes(&mut self, domain: &Domain) -> u64 {
+    fn merge_axes(&mut self, domain: &Domain, is_gpu: bool) -> u64 {
         let (rank, first) = (domain.extents.len(), domain.words.extent(0));
 
         // Sort the axes, innermost first: by how many accesses are strided along each, and then by how far they all
@@ -209,8 +210,9 @@ impl Arguments<'_> {
         order[..kept].sort_unstable();
         // In a transpose, some accesses are strided along each of the first two axes. If one axis is too short for a
         // tile, it goes innermost. The accesses that are strided along it then read a few long contiguous rows in
-        // step, which caches handle well.
-        if let [(strided, _, long), (next_strided, _, short), ..] = order[..kept]
+        // step, which caches handle well. A CPU needs long rows, so there the other axis does.
+        if let [(strided, _, inner), (next_strided, _, outer), ..] = order[..kept]
+            && let [short, long] = if is_gpu { [outer, inner] } else { [inner, outer] }
             && strided == next_strided
             && strided < domain.uses.len()
             && self.words[first + short] < self.words[first + long].min(NARROW)

@@ -76,7 +76,11 @@ impl Outliner {
         // Keys that come from memory, and are not updated there, are a slice however the loops are grouped.
         let is_loaded = graph[keys].op.as_load().is_some() && self.times_loaded(keys) > 0;
         let is_slice = at.varies(keys) && is_loaded && self.is_unchanged(graph, keys);
-        let is_lookup = checked == index && is_slice && !at.follows_lanes(at.access(id).1) && !at.varies(extent);
+        // Where the keys pick whole rows, a gather copies those.
+        let (depth, subscript) = (at.lanes?, &graph.subscripts[load.subscript]);
+        let last_axis = at.plan.rank(at.path[depth]) - 1;
+        let picks_rows = subscript.loop_indices().any(|it| (it.depth, it.axis) == (depth, last_axis));
+        let is_lookup = checked == index && is_slice && !picks_rows && !at.varies(extent);
         is_lookup.then_some(Method::Lookup { keys, extent })
     }
 

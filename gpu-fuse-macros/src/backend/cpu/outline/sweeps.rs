@@ -4,7 +4,7 @@ use super::loads::streams;
 use super::{Block, Item, Outliner, Reuse, Shared, Target, Tiles};
 use crate::backend::lanes::Nesting;
 use crate::contract::{DomainKind, MAX_LANES};
-use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, has_loop, walk};
+use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, Touch, has_loop, walk};
 use std::collections::BTreeMap;
 
 /// The most lanes that all of a nest's buffers may have together, to stay in the first cache.
@@ -125,7 +125,10 @@ fn plain_version<'a>(at: &Nesting<'a>, sweep: &'a Sweep, is_in_loop: bool) -> Op
         return None;
     }
     // A nest that runs only once has its set-up repeated only by rows. Costly functions need lanes to be fast.
-    let has_rows = !inner.is_empty() || at.plan.rank(sweep.domain) > 1;
+    let is_column =
+        |it: Touch| matches!(&at.graph.subscripts[it.subscript].indices[..], [_, .., last] if last.term.is_none());
+    let stores_columns = at.graph.touches(&sweep.body).filter(|it| it.writes).any(is_column);
+    let has_rows = !inner.is_empty() || at.plan.rank(sweep.domain) > 1 || stores_columns;
     let is_costly = |id: ExprId| at.graph[id].op.as_prim().is_some_and(|prim| prim.is_costly());
     let may_gain = is_in_loop || has_loop(&sweep.body) || has_rows && !within().filter_map(Stmt::as_let).any(is_costly);
     may_gain.then(|| Outliner { is_plain: true, ..Outliner::default() }.within(at, sweep, false))

@@ -58,7 +58,12 @@ impl Printer<'_> {
         let ((cursor, slot), block, indices) = (self.cursor(id), self.block(), self.at.computed_indices(id));
         let call = match (method, &mask) {
             (Method::Lookup { keys, extent }, _) => {
-                format!("look_up({cursor}, {}, __v{keys}, {}, {buffer})", indices[0].0, self.value(*extent))
+                let rest = format!("{}, __v{keys}, {}, {buffer}", indices[0].0, self.value(*extent));
+                if self.at.follows_lanes(self.at.access(id).1) {
+                    format!("look_up_in_rows({cursor}, ({slot}, {block}), {rest})")
+                } else {
+                    format!("look_up({cursor}, {rest})")
+                }
             }
             (Method::Gather { may_be_borrowed }, mask) => {
                 let slot = self.at.follows_lanes(self.at.access(id).1).then_some(slot);
