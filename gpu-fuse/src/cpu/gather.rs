@@ -123,7 +123,7 @@ impl<T: Stored> Cursor<'_, T> {
             rows(&self.strides[lanes..], at, |start, first, len| {
                 let (row, keys, buffer) =
                     (self.moved(start), &keys[first..first + len], &mut buffer[first..first + len]);
-                if self.stride(lanes) == 0 {
+                if self.stride(lanes) == 0 && len >= 2 * SHORTEST_COPIED as usize {
                     row.look_up(slot, keys, extent, buffer);
                 } else {
                     for (k, (lane, index)) in buffer.iter_mut().zip(keys.iter().map(|&key| K::cast(key))).enumerate() {

@@ -8,7 +8,7 @@
 use super::row_tiles::{MOST_TERMS, ROWS, WIDTH};
 use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK, TRANSPOSED_IN_PATCHES, WIDE_ROW};
 use super::terms::STEPS;
-use crate::contract::{DomainKind, MAX_LANES};
+use crate::contract::MAX_LANES;
 use crate::kernel::Arguments;
 use crate::kernel::plan::{Domain, Memory, Use};
 
@@ -19,16 +19,20 @@ pub const PLAIN: usize = usize::MAX;
 const BLOCK: f32 = 160.0;
 const PIECE: f32 = 24.0;
 const INNER_PIECE: f32 = 40.0;
-/// What it costs to copy a lane that is strided in memory.
+/// What it costs to copy a lane that is strided in memory. Small strides become shuffles, which cost half.
 const STRIDED: f32 = 3.0;
-/// And what it costs if that misses the first cache.
+const SHUFFLED: u64 = 4;
+/// What such a lane costs if it misses the first cache.
 const MISS: f32 = 12.0;
 /// Lanes that are a multiple of so many bytes apart share a few sets of that cache, and evict each other between turns.
-const CONFLICTING_BYTES: i64 = 512;
+const CONFLICTING_BYTES: u64 = 512;
 /// What a turn of a plain loop waits for the one before.
 const TURN: f32 = 20.0;
-/// What it costs to copy an operand of a block that spans rows: once, for each row, and for each lane.
-const COPY: [f32; 3] = [240.0, 20.0, 1.0];
+/// What it costs to begin copying an operand of a block, and to go on to each further row. That is more where each term
+/// of a sweep within has a copy of its own.
+const COPY: f32 = 240.0;
+const COPIED_ROW: f32 = 20.0;
+const NESTED_ROW: f32 = 56.0;
 /// What it costs to combine the accumulators of a lane that goes along its row, and what each term then saves.
 const TREE: f32 = 64.0;
 const SHARED_LOADS: f32 = 0.25;
@@ -71,6 +75,11 @@ impl Nest<'_> {
         self.arguments.words[self.arguments.plan.domains[index].words.total()].max(1) as f32
     }
 
+    /// The length of a domain's rows.
+    fn row(&self, index: usize) -> f32 {
+        self.arguments.extents(&self.arguments.plan.domains[index])[0].max(1) as f32
+    }
+
     /// What the sweep of domain `index` costs as a plain loop, without those within it.
     fn plain(&self, index: usize) -> f32 {
         let domain = &self.arguments.plan.domains[index];
@@ -83,54 +92,61 @@ impl Nest<'_> {
         // A turn waits for the one before, unless rows are so short that the processor overlaps their loops.
         let is_short = |it: &Use| (2..2 * WIDE_ROW).contains(&self.arguments.stride(it.strides, 0).unsigned_abs());
         let wait = if domain.has_loop && !domain.uses.iter().any(is_short) { TURN } else { 0.0 };
-        let pieces = piece / self.arguments.extents(domain)[0].max(1) as f32;
+        let pieces = piece / self.row(index);
         self.total(index) * (domain.plain_cost as f32 + misses + wait + pieces)
     }
 
     /// What the nest costs if the sweep of domain `index` has the lanes.
     fn with_lanes(&self, index: usize, tiles: Tiles) -> f32 {
-        let (arguments, plan, has_tiles) = (self.arguments, self.arguments.plan, tiles != Tiles::None);
-        let (domain, total) = (&plan.domains[index], self.total(self.innermost));
-        let (extents, lanes) = (arguments.extents(domain), |count: u64| count.clamp(1, MAX_LANES as u64) as f32);
+        let (arguments, total) = (self.arguments, self.total(self.innermost));
         if tiles == Tiles::EitherWay && goes_along_rows(arguments, index, self.innermost) {
-            let terms = arguments.extents(&plan.domains[self.innermost])[0].min(MOST_TERMS as u64) as f32;
-            return total / terms * (TREE + 2.0 * BLOCK / lanes(extents[0])) - total * SHARED_LOADS;
+            let rows = total / self.row(self.innermost).min(MOST_TERMS as f32);
+            return rows * (TREE + 2.0 * BLOCK / self.row(index).min(MAX_LANES as f32)) - total * SHARED_LOADS;
         }
-        let blocks = if domain.kind == DomainKind::Flat && arguments.packs_rows(domain) {
-            let (copied, lanes, run) =
-                (arguments.gapped_accesses(domain) as f32, lanes(arguments.count(domain)), lanes(extents[0]));
-            BLOCK / lanes + copied * (COPY[0] / lanes + COPY[1] / run + COPY[2])
-        } else {
-            // A block's fixed cost is paid again for each row, so it is shared by one row's lanes at most.
-            let terms = match extents {
-                [_] if has_tiles => (total / self.total(index) / 2.0).clamp(1.0, 2.0 * TERMS_OF_A_TILE),
-                [row, ..] if has_tiles && *row >= WIDE_ROW => TERMS_OF_A_TILE,
-                _ => 1.0,
-            };
-            BLOCK / lanes(extents[0]) / terms
-        };
-        let is_strided = |it: &&Use| {
-            arguments.stride(it.strides, 0).unsigned_abs() > 1
-                && !matches!(plan.accesses[it.access].memory, Memory::Positions(_))
-        };
-        let copies = domain.uses.iter().filter(is_strided).map(|it| {
-            let own = plan.accesses[it.access].domain.unwrap_or(index);
-            let uses = if has_tiles && own != index { uses_of_panel(arguments, it, domain, own) } else { 1 };
-            let bytes = arguments
-                .stride(it.strides, 0)
-                .wrapping_mul(plan.accesses[it.access].size.bytes(arguments.types) as i64);
-            let each = match domain.has_loop && own == index {
-                true if bytes % CONFLICTING_BYTES == 0 => 3.0 * MISS,
-                true => 2.0 * STRIDED + COPY[0] / lanes(extents[0]),
-                // The smallest strides become shuffles.
-                false if own == index && arguments.stride(it.strides, 0).unsigned_abs() <= 4 => STRIDED / 2.0,
-                false => STRIDED,
-            };
-            each * self.total(own) / uses as f32
-        });
+        let uses = arguments.plan.domains[index].uses.iter();
+        let copies: f32 = uses.map(|it| self.strided_copies(index, it, tiles != Tiles::None)).sum();
         // Even the smallest nest sets up a block for each sweep.
         let nested = if index == self.innermost { 0.0 } else { BLOCK };
-        nested + blocks * total + copies.sum::<f32>()
+        nested + total * self.set_up(index, tiles != Tiles::None) + copies
+    }
+
+    /// What the blocks of domain `index` cost for each element of the innermost sweep.
+    fn set_up(&self, index: usize, has_tiles: bool) -> f32 {
+        let (arguments, domain) = (self.arguments, &self.arguments.plan.domains[index]);
+        let row = self.row(index).min(MAX_LANES as f32);
+        if arguments.packs_rows(domain) {
+            let lanes = arguments.count(domain).clamp(1, MAX_LANES as u64) as f32;
+            let each_row = if index == self.innermost { COPIED_ROW } else { NESTED_ROW };
+            return BLOCK / lanes + arguments.gapped_accesses(domain) as f32 * (COPY / lanes + each_row / row + 1.0);
+        }
+        let terms = match arguments.extents(domain) {
+            [_] if has_tiles => (self.row(self.innermost) / 2.0).clamp(1.0, 2.0 * TERMS_OF_A_TILE),
+            [row, ..] if has_tiles && *row >= WIDE_ROW => TERMS_OF_A_TILE,
+            _ => 1.0,
+        };
+        // A block ends with its row, so only that row's lanes share its cost.
+        BLOCK / row / terms
+    }
+
+    /// What it costs in all to copy the lanes of `access`, if they are strided where domain `index` has them.
+    fn strided_copies(&self, index: usize, access: &Use, has_tiles: bool) -> f32 {
+        let (arguments, plan) = (self.arguments, self.arguments.plan);
+        let (domain, whole) = (&plan.domains[index], &plan.accesses[access.access]);
+        let (stride, own) = (arguments.stride(access.strides, 0).unsigned_abs(), whole.domain.unwrap_or(index));
+        let call = COPY / arguments.count(domain).clamp(1, MAX_LANES as u64) as f32;
+        let each = if stride <= 1 || matches!(whole.memory, Memory::Positions(_)) {
+            0.0
+        } else if own != index {
+            STRIDED / if has_tiles { uses_of_panel(arguments, access, domain, own) as f32 } else { 1.0 }
+        } else if !domain.has_loop {
+            call + if stride <= SHUFFLED { STRIDED / 2.0 } else { STRIDED }
+        } else if stride.wrapping_mul(whole.size.bytes(arguments.types) as u64) % CONFLICTING_BYTES == 0 {
+            3.0 * MISS
+        } else {
+            // A turn tends to load and to store.
+            call + 2.0 * STRIDED
+        };
+        each * self.total(own)
     }
 }
 
