@@ -285,20 +285,20 @@ impl Arguments<'_> {
     /// Whether a block is to span several rows. The more accesses that would copy, the shorter the rows must be.
     pub(super) fn packs_rows(&self, domain: &Domain) -> bool {
         let &[row, _, ..] = self.extents(domain) else { return false };
-        row < WIDE_ROW || row < LONG_ROW && row * self.gapped_accesses(domain) < COPIED_BY_ROW
-    }
-
-    /// How many accesses of a sweep with several axes do not go straight on from one row to the next.
-    pub(super) fn gapped_accesses(&self, domain: &Domain) -> u64 {
-        let row = self.extents(domain)[0] as i64;
-        let has_gaps = |it: &&Use| self.stride(it.strides, 1) != self.stride(it.strides, 0).wrapping_mul(row);
         // Positions, rolls and gathers pass through a buffer in any case.
         let is_in_place = |it: &&Use| {
             let access = &self.plan.accesses[it.access];
             let is_looked_up = access.dims.last().is_some_and(|dim| dim.computed.is_some() && dim.stride.is_none());
             !matches!(access.memory, Memory::Positions(_)) && !is_looked_up
         };
-        domain.uses.iter().filter(has_gaps).filter(is_in_place).count() as u64
+        row < WIDE_ROW
+            || row < LONG_ROW && row * (self.gapped(domain).filter(is_in_place).count() as u64) < COPIED_BY_ROW
+    }
+
+    /// The accesses of a sweep with several axes that do not go straight on from one row to the next.
+    pub(super) fn gapped(&self, domain: &Domain) -> impl Iterator<Item = &'static Use> {
+        let row = self.extents(domain)[0] as i64;
+        domain.uses.iter().filter(move |it| self.stride(it.strides, 1) != self.stride(it.strides, 0).wrapping_mul(row))
     }
 
     /// Whether a flat sweep goes down the columns of some array, and its second axis along the rows.

@@ -117,7 +117,7 @@ impl Nest<'_> {
         if arguments.packs_rows(domain) {
             let lanes = arguments.count(domain).clamp(1, MAX_LANES as u64) as f32;
             let each_row = if index == self.innermost { COPIED_ROW } else { NESTED_ROW };
-            return BLOCK / lanes + arguments.gapped_accesses(domain) as f32 * (COPY / lanes + each_row / row + 1.0);
+            return BLOCK / lanes + arguments.gapped(domain).count() as f32 * (COPY / lanes + each_row / row + 1.0);
         }
         let terms = match arguments.extents(domain) {
             [_] if has_tiles => (self.row(self.innermost) / 2.0).clamp(1.0, 2.0 * TERMS_OF_A_TILE),
