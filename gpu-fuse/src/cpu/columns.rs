@@ -24,12 +24,14 @@ pub struct Turn {
     slot: usize,
     column: usize,
     row: usize,
+    /// No store can change the elements, so a later sweep may use the panel as it is.
+    may_be_kept: bool,
 }
 
 impl Turn {
     #[inline(always)]
-    pub fn new(slot: usize, at: &Block) -> Self {
-        Turn { slot, column: at.index[0], row: at.extents[0] as usize }
+    pub fn new(slot: usize, at: &Block, may_be_kept: bool) -> Self {
+        Turn { slot, column: at.index[0], row: at.extents[0] as usize, may_be_kept }
     }
 
     /// Its place among the columns that are transposed together, and how many those are.
@@ -48,27 +50,27 @@ impl<T: Stored> Cursor<'_, T> {
         !T::WIDENS && is_column && at.is_in_row() && at.len >= SIDE && turn.row >= SIDE
     }
 
-    /// The turn's column in `panel`. Unless `may_be_kept` is `None`, the first turn of a group loads all of it.
+    /// The turn's column in `panel`. If it `loads`, the first turn of a group loads all of it.
     #[inline(never)]
     unsafe fn column<'b>(
         self,
         (panel, turn): (&mut Panel, Turn),
         slot: usize,
         at: &Block,
-        may_be_kept: Option<bool>,
+        loads: bool,
     ) -> &'b mut Lanes<T> {
         let (place, count) = turn.in_group();
         // SAFETY: the group's columns are elements of this turn and of later ones. The panel has room for them all.
         unsafe {
-            if let (0, Some(may_be_kept)) = (place, may_be_kept) {
-                panel.pack(self, slot, at, Along { slot: turn.slot, gap: 1, count }, may_be_kept);
+            if loads && place == 0 {
+                panel.pack(self, slot, at, Along { slot: turn.slot, gap: 1, count }, turn.may_be_kept);
             }
             let (room, step) = panel.room::<T::Compute>(count, at.len);
             std::slice::from_raw_parts_mut(room.add(place * step), at.len)
         }
     }
 
-    /// [`Cursor::read`]. The panel is kept for later sweeps if `may_borrow`.
+    /// [`Cursor::read`].
     #[inline(always)]
     pub unsafe fn read_column<'b, const RANK: usize>(
         self,
@@ -81,7 +83,7 @@ impl<T: Stored> Cursor<'_, T> {
         // SAFETY: the caller's promises. A column that has been loaded is initialised.
         unsafe {
             if self.is_transposed(slot, at, staging.1) {
-                filled(self.column(staging, slot, at, Some(may_borrow)))
+                filled(self.column(staging, slot, at, true))
             } else {
                 self.read(slot, at, may_borrow, buffer)
             }
@@ -100,7 +102,7 @@ impl<T: Stored> Cursor<'_, T> {
         // SAFETY: the caller's promises.
         unsafe {
             if self.is_transposed(slot, at, staging.1) {
-                self.column(staging, slot, at, None)
+                self.column(staging, slot, at, false)
             } else {
                 self.target(slot, at, buffer)
             }
@@ -119,7 +121,7 @@ impl<T: Stored> Cursor<'_, T> {
         // SAFETY: the caller's promises.
         unsafe {
             if self.is_transposed(slot, at, staging.1) {
-                self.column(staging, slot, at, Some(false))
+                self.column(staging, slot, at, true)
             } else {
                 self.update(slot, at, buffer)
             }

@@ -92,6 +92,12 @@ impl Nest<'_> {
         // A turn waits for the one before, unless rows are so short that the processor overlaps their loops.
         let is_short = |it: &Use| (2..2 * WIDE_ROW).contains(&self.arguments.stride(it.strides, 0).unsigned_abs());
         let wait = if domain.has_loop && !domain.uses.iter().any(is_short) { TURN } else { 0.0 };
+        // Where lanes follow each other and turns do not, each element's loop would go through all the memory again.
+        let is_passed_again = |it: &&Use| {
+            let is_computed = self.arguments.plan.accesses[it.access].dims.iter().any(|dim| dim.computed.is_some());
+            domain.has_loop && is_computed && self.arguments.stride(it.strides, 0).unsigned_abs() == 1
+        };
+        let misses = misses + 2.0 * MISS * domain.uses.iter().filter(is_passed_again).count() as f32;
         let pieces = piece / self.row(index);
         self.total(index) * (domain.plain_cost as f32 + misses + wait + pieces)
     }

@@ -23,7 +23,7 @@ impl Outliner {
                     items.extend(self.prefetch(id));
                     // The loop that updates a place reads it too.
                     if !is_updated(id) {
-                        items.push(Item::Load { id, method: self.method(at, id) });
+                        items.push(Item::Load { id, method: self.method(at, id, body) });
                     }
                 }
                 Group::Whole(&Stmt::Let(id)) if is_updated(id) => {}

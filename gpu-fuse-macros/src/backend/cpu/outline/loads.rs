@@ -3,9 +3,10 @@
 use super::{Item, Method, Outliner, Roll};
 use crate::backend::lanes::Nesting;
 use crate::contract::DomainKind;
-use crate::loop_ir::{ExprId, Graph, Plan, Stmt, Sweep, Touch, Turns};
+use crate::loop_ir::{ExprId, Graph, Plan, Stmt, Sweep, Touch, Turns, has_loop};
 use crate::ops::{Elementwise, Prim};
 use std::collections::BTreeSet;
+use std::slice::from_ref;
 
 /// More arrays than this keep memory busy by themselves, unless the sweep stops for a row's other passes.
 const MOST_STREAMS: usize = 3;
@@ -51,16 +52,23 @@ impl Outliner {
         !self.overlapping(graph, load).any(|touch| touch.writes)
     }
 
-    pub(super) fn method(&self, at: &Nesting, id: ExprId) -> Method {
+    /// How the load `id` of `body` gets its elements.
+    pub(super) fn method(&self, at: &Nesting, id: ExprId, body: &[Stmt]) -> Method {
         let load = at.graph.load(id);
+        // A slice lasts only as long as its body, so only the stores of that can change it.
+        let changes = |stmt: &Stmt| {
+            let turns = if has_loop(from_ref(stmt)) { Turns::Different } else { Turns::Same };
+            at.graph.touches(from_ref(stmt)).any(|it| it.writes && at.graph.may_overlap(id, it.id, turns))
+        };
+        let may_be_borrowed = self.is_unchanged(at.graph, id) || !body.iter().any(changes);
         if let Some(lookup) = self.lookup(at, id) {
             lookup
         } else if let Some(rolls) = rolls(at, id) {
-            Method::Rolled { rolls, may_be_borrowed: self.is_unchanged(at.graph, id) }
+            Method::Rolled { rolls, may_be_borrowed }
         } else if !at.follows_lanes(at.access(id).1) || load.computed.iter().any(|&index| at.varies(index)) {
-            Method::Gather { may_be_borrowed: self.is_unchanged(at.graph, id) }
+            Method::Gather { may_be_borrowed }
         } else if at.graph.is_memory(load.subscript) {
-            Method::Strided { may_be_borrowed: self.is_unchanged(at.graph, id) }
+            Method::Strided { may_be_borrowed }
         } else {
             Method::Positions
         }

@@ -43,8 +43,7 @@ pub enum Item<'a> {
     /// An inner sweep with lanes round it. It takes one element at a time, and each lane has accumulators of its own.
     PerLane {
         sweep: &'a Sweep,
-        /// The loads and the stores that may be transposed, some columns at a time.
-        columns: Vec<Touch>,
+        columns: Vec<Column>,
         body: Vec<Item<'a>>,
     },
     /// Such a sweep, some terms at a time.
@@ -134,6 +133,14 @@ pub struct Tile<'a> {
     pub feeds: Vec<(ExprId, ExprId)>,
     /// How many terms the loop takes at once.
     pub unroll: usize,
+}
+
+/// A load or a store of a `PerLane` sweep that may be transposed, some columns at a time. A copy `may_be_kept` if no store
+/// can change it.
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub touch: Touch,
+    pub may_be_kept: bool,
 }
 
 /// What a load is to a tile.

@@ -1,6 +1,6 @@
 //! Finds the sweeps that only load, compute and reduce, so that one loop can do all of that in registers.
 
-use super::{Operand, Outliner, Tile};
+use super::{Column, Operand, Outliner, Tile};
 use crate::backend::lanes::Nesting;
 use crate::loop_ir::{ExprId, Stmt, Sweep, Touch, Turns, has_loop};
 
@@ -42,7 +42,7 @@ impl Outliner {
 
     /// The loads and stores of a sweep within lanes that can be done for several of its elements at once: the loads
     /// early, and the stores late.
-    pub(super) fn columns(&self, inside: &Nesting, sweep: &Sweep) -> Vec<Touch> {
+    pub(super) fn columns(&self, inside: &Nesting, sweep: &Sweep) -> Vec<Column> {
         let graph = inside.graph;
         let column = |(position, stmt): (usize, &Stmt)| {
             let touch = stmt.touch(graph).filter(|it| graph[it.id].op.as_load().is_some())?;
@@ -53,7 +53,8 @@ impl Outliner {
             let is_regular =
                 matches!(self.operand(inside, touch.id), Some(Operand::Lanes { may_be_broadcast: false, .. }));
             let is_single = graph.touches(&sweep.body).filter(|&it| it == touch).count() == 1;
-            (is_free && follows && is_regular && is_single).then_some(touch)
+            (is_free && follows && is_regular && is_single)
+                .then(|| Column { touch, may_be_kept: self.is_unchanged(graph, touch.id) })
         };
         if has_loop(&sweep.body) { Vec::new() } else { sweep.body.iter().enumerate().filter_map(column).collect() }
     }

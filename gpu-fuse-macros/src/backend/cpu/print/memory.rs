@@ -1,7 +1,7 @@
 //! Prints the CPU's loads and stores.
 
 use super::Printer;
-use crate::backend::cpu::outline::{Method, Roll};
+use crate::backend::cpu::outline::{Column, Method, Roll};
 use crate::backend::element;
 use crate::loop_ir::ExprId;
 use crate::text::{list, put};
@@ -31,11 +31,13 @@ impl Printer<'_> {
         let ((cursor, slot), block, depth) = (self.cursor(id), self.block(), self.at.path.len() - 1);
         // An update names its place by the load of the old value.
         let is_same = |other: ExprId| other == id || method == "update" && self.at.graph.is_same_place(other, id);
-        let Some(&column) = self.columns.iter().find(|it| it.writes == writes && is_same(it.id)) else {
+        let Some(&Column { touch, may_be_kept }) =
+            self.columns.iter().find(|it| it.touch.writes == writes && is_same(it.touch.id))
+        else {
             return format!("{method}({cursor}, {slot}, {block}");
         };
-        let (panel, along) = (self.panel(column.id, writes), self.at.access(id).1.sweep_slot(depth));
-        format!("{method}_column({cursor}, ({panel}, Turn::new({along}, __at{depth})), {slot}, {block}")
+        let (panel, along) = (self.panel(touch.id, writes), self.at.access(id).1.sweep_slot(depth));
+        format!("{method}_column({cursor}, ({panel}, Turn::new({along}, __at{depth}, {may_be_kept})), {slot}, {block}")
     }
 
     pub(super) fn guard(&self, id: ExprId) -> String {

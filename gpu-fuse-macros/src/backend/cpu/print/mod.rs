@@ -18,11 +18,11 @@ mod plain;
 mod sweeps;
 mod tiles;
 
-use super::outline::Item;
+use super::outline::{Column, Item};
 use crate::backend::lanes::Nesting;
 use crate::backend::{computed, rust};
 use crate::contract::{Problem, first_scalar};
-use crate::loop_ir::{ExprId, Layout, Op, Plan, Stmt, Touch};
+use crate::loop_ir::{ExprId, Layout, Op, Plan, Stmt};
 use crate::text::{Text, list, put};
 use crate::types::{Kind, Ty};
 use std::collections::BTreeMap;
@@ -115,7 +115,7 @@ struct Printer<'a> {
     /// What is to be declared before the loop over the blocks of lanes, so that it lasts from block to block.
     lasting: Vec<String>,
     /// The `columns` of the innermost open sweep.
-    columns: Vec<Touch>,
+    columns: Vec<Column>,
     /// The choices among the versions of each nest and the ways of its tiles, which are made once, before any loop.
     choices: Vec<String>,
     /// The variables that are to be declared at the top of the open body, and their types.

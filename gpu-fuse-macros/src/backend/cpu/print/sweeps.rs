@@ -1,9 +1,9 @@
 //! Prints the CPU's sweeps, and their accumulators.
 
 use super::Printer;
-use crate::backend::cpu::outline::{Block, Item, Shared, Target, Tiles, lanes_per_block};
+use crate::backend::cpu::outline::{Block, Column, Item, Shared, Target, Tiles, lanes_per_block};
 use crate::backend::{accumulator, balanced};
-use crate::loop_ir::{CollectiveKind, ExprId, Sweep, Touch, walk};
+use crate::loop_ir::{CollectiveKind, ExprId, Sweep, walk};
 use crate::text::{list, put};
 use std::collections::BTreeSet;
 
@@ -110,7 +110,7 @@ impl Printer<'_> {
         self.bind(format!("__r{fold}"), "_", &format!("LaneReducer::new({room})"));
     }
 
-    pub(super) fn per_lane(&mut self, sweep: &Sweep, columns: &[Touch], body: &[Item]) {
+    pub(super) fn per_lane(&mut self, sweep: &Sweep, columns: &[Column], body: &[Item]) {
         sweep.folds.iter().for_each(|&fold| self.lane_reducer(fold));
         let outer = std::mem::replace(&mut self.columns, columns.to_vec());
         self.blocks(&format!("&__d{}", sweep.domain), sweep, Block::One, |printer| printer.body(body));
