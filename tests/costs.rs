@@ -10,7 +10,7 @@ use traced::{Simulator, at_most, simulator};
 
 #[fuse]
 mod work {
-    use gpu_fuse::{Array, Matrix, Vector};
+    use gpu_fuse::{Array, Float, Matrix, Vector};
 
     pub fn gelu(x: &Vector<f32>) -> Vector<f32> {
         0.5 * x * (1.0 + tanh(0.797_884_6 * (x + 0.044715 * x * x * x)))
@@ -86,7 +86,7 @@ mod work {
         }
     }
 
-    pub fn tried_rows(m: &mut Matrix<f32>) {
+    pub fn tried_rows<T: Float>(m: &mut Matrix<T>) {
         for i in 0..m.shape()[0] {
             let mut next = m;
             next[[i, ..]] += 1.0;

@@ -334,3 +334,32 @@ fn indices_may_be_used_again_or_change_in_a_loop() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_half_local_is_not_rounded_by_the_array_that_it_is_returned_as() -> Result<()> {
+    #[fuse]
+    fn shrink_the_rest(x: &Vector<f16>) -> Vector<f16> {
+        let mut squares = x * x;
+        squares[1..] /= x[1..];
+        squares
+    }
+    #[fuse]
+    fn with_its_total(x: &Vector<f16>) -> (Vector<f16>, f32) {
+        let mut same = x;
+        same[1..] = x[1..] * x[1..];
+        (same, sum(same as f32))
+    }
+    #[fuse]
+    fn with_its_root(x: &Vector<f16>) -> (Vector<f16>, Vector<f16>) {
+        let squares = (x.insert_axis(1) * x).max_axis(1);
+        (squares, sqrt(squares.flip(0)))
+    }
+    for device in devices() {
+        // The squares are beyond the range of `f16`.
+        let x = Vector::from_slice(&device, &[2.0, 512.0, 1024.0].map(f16::from_f32))?;
+        assert_eq!(shrink_the_rest(&x)?.to_vec()?, [4.0, 512.0, 1024.0].map(f16::from_f32));
+        assert_eq!(with_its_total(&x)?.1, 2.0 + 512.0 * 512.0 + 1024.0 * 1024.0);
+        assert_eq!(with_its_root(&x)?.1.get(0)?, f16::from_f32(1024.0));
+    }
+    Ok(())
+}

@@ -148,6 +148,28 @@ pub struct Check<Id> {
 }
 
 impl Program {
+    /// Whether all the elements of `id` are values of its own type, which may be narrower than the one it is computed in.
+    /// `graph` is the program's, or one that is to replace that.
+    pub fn is_rounded(&self, graph: &Graph, id: NodeId) -> bool {
+        let (mut sources, mut seen) = (vec![id], BTreeSet::new());
+        while let Some(id) = sources.pop() {
+            match graph[id].op {
+                _ if !seen.insert(id) => {}
+                Op::Map(Elementwise::Round, _) => {}
+                Op::State(storage)
+                    if !matches!(self.storages[self.owner(storage)].kind, StorageKind::Variable { .. }) => {}
+                Op::Map(Elementwise::Select, ref operands) => sources.extend(&operands[1..]),
+                Op::View { source, .. } => sources.push(source),
+                Op::Update { old, new, .. } => sources.extend([old, new]),
+                Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::Position | Op::State(_) => {
+                    return false;
+                }
+                Op::Map(..) | Op::Counter { .. } | Op::Reduce { .. } | Op::Collective(_) => return false,
+            }
+        }
+        true
+    }
+
     /// Every commit, with its region.
     pub fn commits(&self) -> impl Iterator<Item = (RegionId, &Commit)> {
         self.regions.iter_enumerated().flat_map(|(id, region)| region.commits.iter().map(move |commit| (id, commit)))

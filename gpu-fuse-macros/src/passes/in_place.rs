@@ -13,7 +13,6 @@
 
 use super::{Policy, Sizes};
 use crate::array_ir::{NodeId, Op, Program, RegionId, Storage, StorageId, StorageKind, Write};
-use crate::ops::Elementwise;
 use index_vec::IndexVec;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -140,7 +139,11 @@ impl Placer<'_> {
             let [before, then] = [own, region].map(|region| program.regions[region].states.get(&storage));
             program.history(value).any(|it| it == id) && program.leads_straight(own, region) && before == then
         };
+        // The caller's array would round what a local keeps as `f32`, and later reads would see that.
+        let was_read = if self.unread.contains(&id) { program.graph.operands(id)[0] } else { id };
+        let is_exact = !program.graph[id].ty.may_round() || program.is_rounded(&program.graph, was_read);
         let storages = self.later_commits(id).filter(is_sure).map(|(_, storage, _)| storage);
+        let storages = storages.filter(|&storage| is_exact || self.is_scratch(storage));
         storages.max_by_key(|&storage| home.map(|home| program.owner(home)) == Some(program.owner(storage)))
     }
 
@@ -151,7 +154,7 @@ impl Placer<'_> {
         if let Some((_, storage, _)) = self.later_commits(id).find(|it| program.owner(it.1) == program.owner(home)) {
             // The caller's array would round what a local keeps as `f32`.
             let is_exact = !graph[id].ty.may_round() || program.owner(storage) == storage && self.is_scratch(storage);
-            return Some(storage).filter(|_| is_exact || self.is_rounded(graph.operands(id)[1]));
+            return Some(storage).filter(|_| is_exact || program.is_rounded(&program.graph, graph.operands(id)[1]));
         }
         let is_private = program.commits().all(|(_, commit)| commit.storage != home) && self.homes.contains_key(&old);
         Some(home).filter(|_| is_private && program.leads_straight(graph[old].region, graph[id].region))
@@ -159,11 +162,5 @@ impl Placer<'_> {
 
     fn is_scratch(&self, storage: StorageId) -> bool {
         self.program.storages[storage].kind == StorageKind::Variable { shares: None }
-    }
-
-    fn is_rounded(&self, id: NodeId) -> bool {
-        let op = &self.program.graph[id].op;
-        matches!(op, Op::Map(Elementwise::Round, _))
-            || matches!(*op, Op::View { source, .. } if self.is_rounded(source))
     }
 }

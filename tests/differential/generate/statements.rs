@@ -13,7 +13,7 @@ impl Generator {
         let mut statements = Vec::new();
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
-            let forms: [(usize, Form); 13] = [
+            let forms: [(usize, Form); 14] = [
                 (if depth == 2 { 8 } else { 4 }, Self::binding),
                 (1, Self::closure),
                 (8, Self::assignment),
@@ -22,6 +22,7 @@ impl Generator {
                 (2, Self::exchange),
                 (usize::from(!self.only_elementwise) * (1 + self.loops.len()), Self::trial),
                 (usize::from(!self.only_elementwise) * (1 + depth) * nests, Self::row_loop),
+                (usize::from(!self.only_elementwise) * (1 + depth) * nests, Self::recurrence),
                 (if self.only_elementwise { 0 } else { 1 + 3 * self.loops.len() }, Self::stencil),
                 (3 * nests, Self::branch),
                 ((2 + 3 * depth) * nests, Self::repetition),
@@ -196,6 +197,35 @@ impl Generator {
             Box::new([0, self.random.pick(&[0, 1, 2, 3, 3])].map(|end| Expr::Literal(Ty::Usize, Num::Int(end))));
         let head = Head::For { name: self.name("i"), range, reversed: false, step: 1 };
         Some(vec![Stmt::Loop { label: self.names, head, body }])
+    }
+
+    /// A loop along one axis of an array, in which each slice follows from the one before.
+    fn recurrence(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let Variable { name, of, .. } =
+            self.any_mutable().filter(|it| it.of.ty != Ty::Bool && it.of.shape.len() > 1)?;
+        let axis = self.random.pick(&[0, of.shape.len() - 1, of.shape.len() - 1]);
+        let (extent, part) = (of.shape[axis], of.shaped(&spliced(&of.shape, axis, 1, &[])));
+        if of.shape.contains(&Extent::Unit) {
+            return None;
+        }
+        let (counter, label) = (self.name("i"), self.names);
+        let at = |index: Expr| spliced(&vec![Pick::ALL; of.shape.len()], axis, 1, &[Pick::At(index)]);
+        let now = Expr::Name(counter.clone());
+        let (before, mut body) = (Expr::call("-", [now.clone(), Expr::int(1)]), Vec::new());
+        for _ in 0..self.random.between(1, 2) {
+            let (to, from) = if self.random.percent(75) { (&now, &before) } else { (&before, &now) };
+            let other = Expr::Index(Box::new(Expr::Name(name.clone())), at(from.clone()));
+            let value = Expr::call(self.random.word("+ -"), [other, self.expr(&part, 0)]);
+            body.push(Stmt::Assign {
+                name: name.clone(),
+                picks: at(to.clone()),
+                op: self.random.pick(&["", "+"]),
+                value,
+            });
+        }
+        let range = Box::new([Expr::Bare(Ty::Usize, Num::Int(1)), self.length(extent).cast(Ty::Usize)]);
+        let head = Head::For { name: counter, range, reversed: self.random.percent(30), step: 1 };
+        Some(vec![Stmt::Loop { label, head, body }])
     }
 
     /// Gives each of two variables a value made from the other's.

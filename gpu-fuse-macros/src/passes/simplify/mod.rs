@@ -47,7 +47,7 @@ struct Findings {
 fn rebuild(program: &mut Program, findings: &Findings, unrolls: bool) {
     let (old, lifter) = (&program.graph, Lifter::of(program));
     let (graph, new, region) = (Graph::new(), index_vec![None; old.ids().len()], RegionId::ENTRY);
-    let mut rebuilt = Rebuilt { graph, lifter, new, representatives: HashMap::new(), region, unrolls };
+    let mut rebuilt = Rebuilt { program, graph, lifter, new, representatives: HashMap::new(), region, unrolls };
     // Shapes are made of host values, so those come first, and the equal ones are merged before any array needs them.
     let (host, device): (Vec<_>, Vec<_>) = old.ids().partition(|&id| old.on_host(id));
     host.into_iter().for_each(|id| rebuilt.copy(id, &old[id], false));
@@ -81,6 +81,8 @@ fn rebuild(program: &mut Program, findings: &Findings, unrolls: bool) {
 
 /// The new graph, as far as it is built.
 struct Rebuilt<'a> {
+    /// It still has the old graph.
+    program: &'a Program,
     graph: Graph,
     lifter: Lifter<'a>,
     /// What each node of the old graph has become.
@@ -158,7 +160,8 @@ impl Rebuilt<'_> {
                     Elementwise::Apply(Prim::Powf) => self.power(operands[0], operands[1]),
                     Elementwise::Apply(prim @ (Prim::Lt | Prim::Ge)) => self.compare(prim, operands[0], operands[1]),
                     Elementwise::Select => self.choose_within_updates(operands[0], operands[1], operands[2]),
-                    Elementwise::Apply(_) | Elementwise::Cast | Elementwise::Round => None,
+                    Elementwise::Round => self.round_within_updates(operands[0], *ty),
+                    Elementwise::Apply(_) | Elementwise::Cast => None,
                 })?;
                 Some(self.broadcast(simpler, shape))
             }

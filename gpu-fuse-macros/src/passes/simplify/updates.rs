@@ -11,7 +11,8 @@
 use super::Rebuilt;
 use super::constants::is_whole;
 use crate::array_ir::{NodeId, Op, Pick};
-use crate::ops::Prim;
+use crate::ops::{Elementwise, Prim};
+use crate::types::Ty;
 
 impl Rebuilt<'_> {
     /// A choice on a scalar between two arrays that are updates of the same one, as updates of that one.
@@ -30,6 +31,21 @@ impl Rebuilt<'_> {
             }
         }
         Some(chosen)
+    }
+
+    /// `id` rounded to `ty`, if it is an array that needs no rounding, or updates of one. Then only the new parts are
+    /// rounded.
+    pub(super) fn round_within_updates(&mut self, id: NodeId, ty: Ty) -> Option<NodeId> {
+        let history = self.history(id);
+        let (&first, updates) = history.split_last()?;
+        if self.graph[id].ty != ty || !self.program.is_rounded(&self.graph, first) {
+            return None;
+        }
+        Some(updates.iter().rfold(first, |old, &update| {
+            let Op::Update { new, picks, .. } = self.graph[update].op.clone() else { unreachable!("it has an old") };
+            let part = self.map(Elementwise::Round, &[new], ty);
+            self.update(old, part, picks)
+        }))
     }
 
     /// `id`, and then the arrays that it is an update of.

@@ -98,7 +98,13 @@ impl Lowering<'_> {
         let is_loaded =
             matches!(self.node(id).op, Array::State(_) | Array::Update { .. }) || self.costs.is_in_memory(id);
         let is_worth_it = !matches!(self.node(id).op, Array::View { .. }) && self.costs.arithmetic(id) > LOAD;
-        if is_loaded || is_worth_it || !self.costs.is_cheap(id) { self.homes(id, time) } else { Vec::new() }
+        let mut homes =
+            if is_loaded || is_worth_it || !self.costs.is_cheap(id) { self.homes(id, time) } else { Vec::new() };
+        // The caller's array has rounded what the body keeps as `f32`.
+        if self.node(id).ty.may_round() && !homes.is_empty() && !self.program.is_rounded(&self.program.graph, id) {
+            homes.retain(|home| self.out.graph.buffers[home.buffer].memory.is_unrounded());
+        }
+        homes
     }
 
     /// Reads `id` from a storage that it has been in, if there is one: from the first in which it still is.
