@@ -104,6 +104,22 @@ pub fn zero<T: Default>() -> T {
     T::default()
 }
 
+/// The place of element `count * step + skipped + next` from `first`, which must be in the same array. `next` is below `MAX_LANES`, and
+/// is all that changes in a vectorised loop: debug assertions then check only what is outside that. Offsetting a pointer
+/// takes an unoptimised build several calls, so that adds numbers instead.
+macro_rules! element {
+    ($type:ty; $first:expr, $count:expr => $step:expr $(, $skipped:expr)?; $next:expr) => {
+        (*if cfg!(unoptimised) {
+            let offset = $count as isize * $step as isize $(+ $skipped as isize)?;
+            ($first as isize + offset * const { size_of::<$type>() as isize }) as *mut $crate::lanes::AllLanes<$type>
+        } else {
+            let offset = ($count as isize).wrapping_mul($step as isize)$(.wrapping_add($skipped as isize))?;
+            ($first as *mut $type).offset(offset).cast::<$crate::lanes::AllLanes<$type>>()
+        })[$next]
+    };
+}
+pub(crate) use element;
+
 /// `for k in 0..end`, without the calls that an unoptimised build makes for each turn of that.
 macro_rules! count_up {
     ($k:ident < $end:expr => $body:expr) => {{

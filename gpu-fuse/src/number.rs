@@ -49,11 +49,11 @@ fn nan_if<V: Value>(condition: bool, x: V) -> V {
     if cfg!(unoptimised) && !condition { x } else { select_unpredictable(condition, V::from_f64(f64::NAN), x) }
 }
 
-/// False for every integer.
+/// False for every integer. Unlike `!=`, the comparisons of order take no call in an unoptimised build.
 #[inline(always)]
-#[allow(clippy::eq_op)]
-pub(crate) fn is_nan<V: PartialEq>(x: V) -> bool {
-    x != x
+#[allow(clippy::eq_op, clippy::neg_cmp_op_on_partial_ord)]
+pub(crate) fn is_nan<V: PartialOrd>(x: V) -> bool {
+    !(x >= x)
 }
 
 /// Whether `V` is `f32` or `f64`: only they hold a NaN. The optimiser makes a constant of it.

@@ -310,6 +310,7 @@ impl<T: Stored> Cursor<'_, T> {
                 Some(first) if !T::WIDENS && Self::is_nontemporal(at) => {
                     copy_nontemporal(values.as_ptr().cast(), first.cast(), size_of_val(values))
                 }
+                Some(first) if !T::WIDENS => first.copy_from_nonoverlapping(values.as_ptr().cast(), at.len),
                 Some(first) => T::narrow_block(values, std::slice::from_raw_parts_mut(first.cast(), at.len)),
                 None if T::WIDENS => {
                     let mut stored = LaneBuffer::<T, MAX_LANES>::UNINIT;

@@ -8,7 +8,7 @@ use super::cursor::{Cursor, Lanes};
 use super::strided::rows;
 use crate::contract::MAX_LANES;
 use crate::element::Stored;
-use crate::lanes::{LaneBuffer, filled, map, splat};
+use crate::lanes::{LaneBuffer, count_up, element, filled, map, splat};
 use crate::number::Value;
 use crate::simd::versioned;
 use std::mem::MaybeUninit;
@@ -147,6 +147,14 @@ impl<T: Stored> Cursor<'_, T> {
         let index = |key: K| K::cast::<usize>(key);
         // SAFETY: an element is read only if its key is below `extent`. The two loops write all lanes.
         unsafe {
+            if cfg!(unoptimised) {
+                let stride = self.stride(slot);
+                count_up!(k < keys.len() => buffer[k] = MaybeUninit::new(match K::cast::<usize>(keys[k]) {
+                    index if index < extent => T::widen(element!(T; self.element, index => stride; 0)),
+                    _ => Default::default(),
+                }));
+                return filled(buffer);
+            }
             let mut done = 0;
             // The fast loop leaves at the first bad key instead of masking it, so eight lanes are straight-line code.
             // `map` then does whatever is left, with a guard on each.

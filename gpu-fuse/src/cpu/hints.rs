@@ -20,6 +20,10 @@ pub(super) const LINE: usize = 64;
 /// Starts to load `bytes` bytes into the cache. They need not exist.
 #[inline]
 pub(super) fn prefetch(first: *const u8, bytes: usize) {
+    // Unoptimised code is slower than memory.
+    if cfg!(unoptimised) {
+        return;
+    }
     for _line in (0..bytes).step_by(LINE).map(|offset| first.wrapping_add(offset)) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 CPU has SSE, and a hint cannot fault.

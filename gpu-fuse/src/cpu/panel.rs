@@ -12,6 +12,7 @@ use super::terms::Way;
 use super::transpose::transpose;
 use crate::contract::{MAX_LANES, MAX_RANK};
 use crate::element::Stored;
+use crate::lanes::element;
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
 
@@ -27,20 +28,26 @@ impl<V: Copy> Terms<V> {
     /// Term `j` of lane `k`, which the tile must have. The operand `MAY_BROADCAST` if it lacks the lanes' last axis.
     #[inline(always)]
     pub unsafe fn get<const MAY_BROADCAST: bool>(self, way: Way, j: usize, k: usize) -> V {
-        let (stepped, next) = match way {
-            Way::AlongRows => (k, j),
-            Way::Broadcast if MAY_BROADCAST => (j, 0),
-            Way::Broadcast | Way::Across => (j, k),
-        };
         // SAFETY: the caller's promise.
-        unsafe { *self.first.wrapping_add(stepped.wrapping_mul(self.step)).add(next) }
+        unsafe {
+            match way {
+                Way::AlongRows(further) => element!(V; self.first, k => self.step, j; further),
+                Way::Broadcast if MAY_BROADCAST => element!(V; self.first, j => self.step; 0),
+                Way::Broadcast | Way::Across => element!(V; self.first, j => self.step; k),
+            }
+        }
     }
 
     /// Term `j` of an operand that is the same for all lanes.
     #[inline(always)]
     pub unsafe fn get_uniform(self, way: Way, j: usize) -> V {
         // SAFETY: the caller's promise.
-        unsafe { *self.first.wrapping_add(if matches!(way, Way::AlongRows) { j } else { j.wrapping_mul(self.step) }) }
+        unsafe {
+            match way {
+                Way::AlongRows(further) => element!(V; self.first, j => 1; further),
+                Way::Broadcast | Way::Across => element!(V; self.first, j => self.step; 0),
+            }
+        }
     }
 
     /// What a load gives where its guard is false. Every type's zero has no bit set.
@@ -114,7 +121,7 @@ impl Panel {
         unsafe {
             if !guard || MAY_BROADCAST && matches!(way, Way::Broadcast) {
                 self.uniform(cursor.at(slot, at), along, guard)
-            } else if matches!(way, Way::AlongRows) {
+            } else if matches!(way, Way::AlongRows(_)) {
                 assert!(!T::WIDENS && at.is_in_row(), "these rows cannot be read where they lie");
                 Terms { first: cursor.at(slot, at).address().cast(), step: cursor.stride(slot) }
             } else if let Some(first) = cursor.plain_run(slot, at) {

@@ -34,6 +34,10 @@ struct Room<V>([MaybeUninit<[V; WIDTH]>; GROUP]);
 /// There are `len` lanes, and at least [`WIDTH`] terms.
 #[inline(always)]
 pub(super) unsafe fn reduce_rows<M: Monoids>(len: usize, terms: usize, lanes: M::Lanes, term: impl Term<M>) {
+    if cfg!(unoptimised) {
+        // SAFETY: the caller's promise.
+        return count_up!(k < len => unsafe { M::write(lanes, k, one_by_one::<M>(terms, k, term)) });
+    }
     let mut rooms = [const { Room::<M::Values>([MaybeUninit::uninit(); GROUP]) }; 2];
     let (totals, ends) = (rooms[0].0.as_mut_ptr().cast::<M::Values>(), rooms[1].0.as_mut_ptr().cast::<M::Values>());
     let (whole, mut first) = (terms / WIDTH * WIDTH, 0);
@@ -43,35 +47,37 @@ pub(super) unsafe fn reduce_rows<M: Monoids>(len: usize, terms: usize, lanes: M:
             // The last lane stands in for those past the end.
             let mut k = [0; ROWS];
             count_up!(r < ROWS => k[r] = first + if row + r < count { row + r } else { count - 1 });
-            // The loop over the accumulators is the one that vectorises, so the rows are written out within it.
+            // The loop over the accumulators is the one that vectorises, so the rows are written out within it. All the
+            // loads come first, so that the checks of debug assertions can leave the loop.
             macro_rules! fill {
-                ($room:ident, |$old:ident, $w:ident, $k:ident| $value:expr) => {
-                    count_up!($w < WIDTH => fill!(@ $room, $old, $w, $k, $value, 0 1 2 3))
+                ($room:ident, |$w:ident, $k:ident| $value:expr, $join:expr) => {
+                    // SAFETY: a group is a whole number of `ROWS`.
+                    let places = unsafe { &mut *$room.add(row * WIDTH).cast::<[[MaybeUninit<_>; WIDTH]; ROWS]>() };
+                    count_up!($w < WIDTH => {
+                        let value = fill!(@ |$k| $value, 0 1 2 3);
+                        $join(&mut places[0][$w], value[0]);
+                        $join(&mut places[1][$w], value[1]);
+                        $join(&mut places[2][$w], value[2]);
+                        $join(&mut places[3][$w], value[3]);
+                    })
                 };
-                (@ $room:ident, $old:ident, $w:ident, $k:ident, $value:expr, $($r:literal)*) => {{$(
-                    // SAFETY: a group is a whole number of `ROWS`. An old value is read only after it was written.
-                    unsafe {
-                        let ($old, $k) = ($room.add((row + $r) * WIDTH + $w), k[$r]);
-                        *$old = $value;
-                    }
-                )*}};
+                (@ |$k:ident| $value:expr, $($r:literal)*) => { [$({ let $k = k[$r]; $value }),*] };
             }
-            fill!(totals, |old, w, k| term(Way::AlongRows, w, k));
+            // SAFETY: only totals are added to, and those are written first.
+            let add = |old: &mut MaybeUninit<_>, value| _ = old.write(M::combine(unsafe { old.assume_init() }, value));
+            fill!(totals, |w, k| term(Way::AlongRows(w), 0, k), MaybeUninit::write);
             let mut j = WIDTH;
             while j + UNROLL * WIDTH <= whole {
-                fill!(totals, |old, w, k| M::combine(
-                    *old,
-                    pairwise::<UNROLL, WIDTH, M>(term, Way::AlongRows, j + w, k)
-                ));
+                fill!(totals, |w, k| pairwise::<UNROLL, WIDTH, M>(term, Way::AlongRows(w), j, k), add);
                 j += UNROLL * WIDTH;
             }
             while j < whole {
-                fill!(totals, |old, w, k| M::combine(*old, term(Way::AlongRows, j + w, k)));
+                fill!(totals, |w, k| term(Way::AlongRows(w), j, k), add);
                 j += WIDTH;
             }
             // To spare a scalar loop, take the row's last terms again. Those that were counted are masked later.
             if whole < terms {
-                fill!(ends, |old, w, k| term(Way::AlongRows, terms - WIDTH + w, k));
+                fill!(ends, |w, k| term(Way::AlongRows(w), terms - WIDTH, k), MaybeUninit::write);
             }
             row += ROWS;
         }
@@ -79,6 +85,19 @@ pub(super) unsafe fn reduce_rows<M: Monoids>(len: usize, terms: usize, lanes: M:
         unsafe { finish::<M>((totals, ends), terms - whole, lanes, first..first + count) };
         first += GROUP;
     }
+}
+
+/// The reduction of lane `k`, for a build that vectorises nothing. Short runs bound its rounding error.
+#[inline(always)]
+fn one_by_one<M: Monoids>(terms: usize, k: usize, term: impl Term<M>) -> M::Values {
+    const RUN: usize = MOST_TERMS.isqrt();
+    let (mut total, mut j) = (M::identity(), 0);
+    while j < terms {
+        let mut run = M::identity();
+        count_up!(further < RUN.min(terms - j) => run = M::combine(run, term(Way::AlongRows(further), j, k)));
+        (total, j) = (M::combine(total, run), j + RUN);
+    }
+    total
 }
 
 /// Gives some `lanes` the reduction of their `totals`, and of the last `left` of their `ends`.

@@ -4,6 +4,7 @@
 use super::blocks::Block;
 use super::hints::prefetch;
 use super::transpose::transpose;
+use crate::lanes::{count_up, element};
 use crate::simd::versioned;
 use std::mem::MaybeUninit;
 
@@ -65,9 +66,7 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
             }
         }
         // With offsets that might wrap, the optimiser would gather where it can shuffle.
-        for k in 0..len.cast_signed() {
-            to.offset(k * to_step.cast_signed()).write(from.offset(k * from_step.cast_signed()).read());
-        }
+        count_up!(k < len => element!(U; to, k => to_step; 0) = element!(U; from, k => from_step; 0));
     }
 }
 

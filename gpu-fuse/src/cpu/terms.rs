@@ -1,5 +1,6 @@
 //! What the loops of all tiles share: their reducers, and the function that gives their terms.
 
+use crate::lanes::AllLanes;
 use crate::number::Value;
 use crate::reduce::Monoid;
 use std::mem::MaybeUninit;
@@ -50,13 +51,13 @@ impl<M: Monoid> Monoids for M {
     #[inline(always)]
     unsafe fn read(lanes: Self::Lanes, k: usize) -> M::Value {
         // SAFETY: the caller's promise.
-        unsafe { *(lanes as *const M::Value).add(k) }
+        unsafe { (*(lanes as *mut AllLanes<M::Value>))[k] }
     }
 
     #[inline(always)]
     unsafe fn write(lanes: Self::Lanes, k: usize, value: M::Value) {
         // SAFETY: the caller's promise.
-        unsafe { *(lanes as *mut M::Value).add(k) = value }
+        unsafe { (*(lanes as *mut AllLanes<M::Value>))[k] = value }
     }
 }
 
@@ -102,8 +103,16 @@ pub enum Way {
     Across,
     /// The same, but those operands that may be broadcast have one value for all lanes.
     Broadcast,
-    /// Terms follow each other in memory.
-    AlongRows,
+    /// Terms follow each other in memory. The one that is meant is so many after term `j`.
+    AlongRows(usize),
+}
+
+impl Way {
+    /// The number of the term that is meant by `j`.
+    #[inline(always)]
+    pub fn term(self, j: usize) -> usize {
+        if let Way::AlongRows(further) = self { j.wrapping_add(further) } else { j }
+    }
 }
 
 /// Gives term `j` of lane `k`.
@@ -120,7 +129,7 @@ pub(super) fn pairwise<const N: usize, const GAP: usize, M: Monoids>(
 ) -> M::Values {
     macro_rules! tree {
         ($j:expr) => { term(way, $j, k) };
-        ($j:expr, $half:literal $(, $rest:literal)*) => { M::combine(tree!($j $(, $rest)*), tree!($j + $half * GAP $(, $rest)*)) };
+        ($j:expr, $half:literal $(, $rest:literal)*) => { M::combine(tree!($j $(, $rest)*), tree!(usize::wrapping_add($j, $half * GAP) $(, $rest)*)) };
     }
     match N {
         1 => tree!(j),

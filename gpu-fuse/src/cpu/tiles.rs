@@ -13,7 +13,7 @@ impl Way {
     #[inline(always)]
     pub fn of(along_rows: bool, terms: usize, is_broadcast: bool) -> Way {
         match (along_rows && terms >= WIDTH, is_broadcast) {
-            (true, _) => Way::AlongRows,
+            (true, _) => Way::AlongRows(0),
             (false, true) => Way::Broadcast,
             (false, false) => Way::Across,
         }
@@ -40,7 +40,7 @@ pub unsafe fn reduce_terms<const UNROLL: usize, const MAY_BROADCAST: bool, const
 ) {
     // SAFETY: the caller's promise. The first loop writes every lane.
     unsafe {
-        if MAY_GO_ALONG && matches!(way, Way::AlongRows) {
+        if MAY_GO_ALONG && matches!(way, Way::AlongRows(_)) {
             return reduce_rows::<M>(len, terms, lanes, term);
         }
         let (mut k, len, whole) = (0, bounded(len), terms / UNROLL * UNROLL);

@@ -1,5 +1,6 @@
 //! Copies the rows of a small matrix to the columns of another, a square at a time.
 
+use crate::lanes::{count_up, element};
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
@@ -23,7 +24,7 @@ fn at<T>((first, stride): Matrix<T>, row: usize, column: usize) -> *mut T {
 pub(super) unsafe fn transpose<T: Copy>(from: Matrix<T>, to: Matrix<T>, rows: usize, columns: usize) {
     // SAFETY: the caller's promise. Each element is in a square, and each square is within the matrix.
     unsafe {
-        if rows.min(columns) < SIDE {
+        if rows.min(columns) < SIDE || cfg!(unoptimised) {
             return one_by_one(from, to, rows, columns);
         }
         let square = |i, j| square((at(from, i, j), from.1), (at(to, j, i), to.1));
@@ -42,13 +43,17 @@ pub(super) unsafe fn transpose<T: Copy>(from: Matrix<T>, to: Matrix<T>, rows: us
 /// As for [`transpose`].
 #[inline(always)]
 unsafe fn one_by_one<T: Copy>(from: Matrix<T>, to: Matrix<T>, rows: usize, columns: usize) {
-    // SAFETY: the caller's promise.
-    let copy = |i, j| unsafe { *at(to, j, i) = *at(from, i, j) };
-    if rows > columns {
-        (0..columns).for_each(|j| (0..rows).for_each(|i| copy(i, j)));
+    // The longer way is the inner loop.
+    let (lines, len, from, to) = if rows > columns {
+        (columns, rows, (from.0, 1, from.1), (to.0, to.1, 1))
     } else {
-        (0..rows).for_each(|i| (0..columns).for_each(|j| copy(i, j)));
-    }
+        (rows, columns, (from.0, from.1, 1), (to.0, 1, to.1))
+    };
+    count_up!(line < lines => {
+        let (source, target) = (at((from.0, from.1), line, 0), at((to.0, to.1), line, 0));
+        // SAFETY: the caller's promise.
+        count_up!(k < len => unsafe { element!(T; target, k => to.2; 0) = element!(T; source, k => from.2; 0) });
+    });
 }
 
 /// The optimiser does not find these shuffles by itself.

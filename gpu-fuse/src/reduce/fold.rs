@@ -62,7 +62,8 @@ fn take<X: Copy, V: Copy, const W: usize, const N: usize>(
 ) -> Level<V, W, N> {
     let rows;
     (rows, *rest) = rest.as_chunks::<W>();
-    for row in rows {
+    count_up!(index < rows.len() => {
+        let row = &rows[index];
         count_up!(k < W => {
             let terms = terms(row[k]);
             // No loop over the terms, as an unoptimised build would spend most of its time on that.
@@ -72,7 +73,7 @@ fn take<X: Copy, V: Copy, const W: usize, const N: usize>(
                 level[N - 1][k] = combine(level[N - 1][k], terms[N - 1]);
             }
         });
-    }
+    });
     level
 }
 

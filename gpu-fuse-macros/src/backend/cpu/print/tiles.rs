@@ -102,7 +102,9 @@ impl Printer<'_> {
                 Operand::Position => {
                     put!(self, "let __v{id} = (Cursor::position({cursor}), Cursor::stride({cursor}, {term_slot}));");
                     params.insert(format!("__v{id}"), "(usize, usize)".into());
-                    lines.push(format!("let __v{id} = Number::add(__v{id}.0, Number::mul(__j, __v{id}.1));"));
+                    lines.push(format!(
+                        "let __v{id} = Number::add(__v{id}.0, Number::mul(Way::term(__way, __j), __v{id}.1));"
+                    ));
                     continue;
                 }
                 Operand::Uniform => (
