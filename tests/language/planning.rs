@@ -269,6 +269,7 @@ fn a_long_body_has_short_code() {
         }
         let (got, report) = explain(|| long(&x).unwrap());
         expect!(got => want; 1e-12);
-        assert!(report.kernels()[0].cuda_source().contains("LONG_KERNEL = true"));
+        let count = |text: &str| report.kernels()[0].cuda_source().matches(text).count();
+        assert!(count("grid.resume(sweep") > 2 * count("CALLED auto sweep"), "repeated sweeps share their code");
     }
 }

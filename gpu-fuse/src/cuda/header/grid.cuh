@@ -73,6 +73,14 @@ struct Grid {
     else __syncthreads();
   }
 
+  // A function that a long kernel calls works on a copy of the grid. It leaves its result with what that has changed.
+  template <class All> struct Left { All all; bool phase; };
+  template <class All> DEVICE Left<All> leave(const All& all) const { return {all, phase}; }
+  template <class All> DEVICE All resume(const Left<All>& left) {
+    phase = left.phase;
+    return left.all;
+  }
+
   // The half of the partials that is to be written before the next barrier, and read after it.
   DEVICE u8* take_partials() {
     constexpr u32 HALF = (WARPS + 1) * CARRY_BYTES;
@@ -85,8 +93,7 @@ struct Grid {
   // thread of the team the same bits, which is what lets a loop's exit depend on them.
   template <class Team, class All> DEVICE void combine(const Team& team, All& all) {
     if constexpr (LONG_KERNEL && Team::MASK >= 32) {
-      const Merged<All> merged = called_merge(common.barrier, common.partials, common.half, phase, team.part, team.parts, (Team*)nullptr, all);
-      all = merged.all, phase = merged.phase;
+      all = resume(called_merge(common.barrier, common.partials, common.half, phase, team.part, team.parts, (Team*)nullptr, all));
     } else {
       merge(team, all);
     }
@@ -204,14 +211,13 @@ struct Grid {
 
   // A long kernel calls these, where any other has a copy at each use. They take values, so that nothing need be in
   // local memory.
-  template <class All> struct Merged { All all; bool phase; };
   static CALLED void called_barrier(u32* word) { wait(word); }
   template <class Team, class All>
-  static CALLED Merged<All> called_merge(u32* word, u8* partials, u64 half, bool phase, u32 part, u32 parts, Team*, All all) {
+  static CALLED Left<All> called_merge(u32* word, u8* partials, u64 half, bool phase, u32 part, u32 parts, Team*, All all) {
     Grid grid({word, partials, half});
     grid.phase = phase;
     grid.merge(Team{part, parts}, all);
-    return {all, grid.phase};
+    return grid.leave(all);
   }
 
   // Gives thread `t` the block's state for team `t`. Says whether the thread is in a warp that has such a state.

@@ -7,6 +7,7 @@
 //! | `r7`, `m7` | A thread's accumulator for fold 7, and the state that threads merge |
 //! | `at0` | The iterator of the sweep at depth 0 |
 
+mod calls;
 mod expressions;
 mod memory;
 mod rows;
@@ -19,6 +20,7 @@ use crate::backend::{balanced, computed, element};
 use crate::contract::{DomainKind, OnChip, WORD_BYTES};
 use crate::loop_ir::{ExprId, Layout, Plan, Stmt, VariableId};
 use crate::text::{Text, list, put};
+use index_vec::IndexVec;
 use std::collections::BTreeSet;
 
 pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
@@ -28,8 +30,10 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         locals: None,
         states: 0,
         is_long: plan.is_long(),
+        functions: IndexVec::new(),
     };
     printer.arguments(layout);
+    let before = printer.out.mark();
     put!(printer, open "extern \"C\" __global__ void BOUNDS {}(const Arguments arguments) {{", entry(plan));
     put!(printer, "const Arguments p = specialise(arguments);");
     put!(printer, "Grid grid(p.common);");
@@ -46,6 +50,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
     }
     printer.body(outline);
     put!(printer, close "}}");
+    printer.out.insert(before, printer.definitions().trim_end());
     printer.out.finish()
 }
 
@@ -57,6 +62,8 @@ struct Printer<'a> {
     /// How many joined states have been named.
     states: usize,
     is_long: bool,
+    /// The parameters of each template that a long kernel calls, and what follows its name.
+    functions: IndexVec<calls::FunctionId, (String, String)>,
 }
 
 impl Printer<'_> {
@@ -162,8 +169,10 @@ impl Printer<'_> {
             }
             Item::Jump { jump, label: None } => put!(self, "{};", jump.keyword()),
             Item::Jump { jump, label: Some(Label(label)) } => put!(self, "goto {}{label};", jump.keyword()),
-            Item::Flat { sweep, is_backwards, filled, body } => self.flat(sweep, *is_backwards, filled, body),
-            Item::Rows { sweep, tables, body } => self.rows(sweep, tables, body),
+            Item::Flat { sweep, is_backwards, filled, body } => {
+                self.outermost(sweep, |printer| printer.flat(sweep, *is_backwards, filled, body))
+            }
+            Item::Rows { sweep, tables, body } => self.outermost(sweep, |printer| printer.rows(sweep, tables, body)),
             Item::RowPass(pass) => self.row_pass(pass),
             Item::Segments { sweep, values, are_fixed, body } => self.segments(sweep, values, *are_fixed, body),
             Item::Stretch { sweep, body } => {

@@ -58,17 +58,18 @@ impl Printer<'_> {
         let name = format!("states{}", self.states);
         let parts: Vec<_> = folds.iter().map(|fold| format!("r{fold}.partial()")).collect();
         put!(self, "auto {name} = {};", balanced(&parts, &|first, second| format!("join({first}, {second})")));
-        self.name_parts(&name, folds);
+        self.name_parts(&name, "m", folds);
         name
     }
 
-    fn name_parts(&mut self, state: &str, folds: &[ExprId]) {
+    /// Names each fold's part of a `state`, by a `letter` and its number.
+    pub(super) fn name_parts(&mut self, state: &str, letter: &str, folds: &[ExprId]) {
         if let [fold] = folds {
-            return put!(self, "const auto& m{fold} = {state};");
+            return put!(self, "const auto& {letter}{fold} = {state};");
         }
         let (first, second) = halves(folds);
-        self.name_parts(&format!("{state}.first"), first);
-        self.name_parts(&format!("{state}.second"), second);
+        self.name_parts(&format!("{state}.first"), letter, first);
+        self.name_parts(&format!("{state}.second"), letter, second);
     }
 
     pub(super) fn combine(&mut self, folds: &[ExprId], is_first: bool, finishes: bool) {
