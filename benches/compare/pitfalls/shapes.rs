@@ -27,6 +27,16 @@ pub mod fused {
         *sums = x.sum_axis(0);
     }
 
+    pub fn centred(x: &Matrix<f64>, out: &mut Matrix<f64>) {
+        *out = x - x.mean_keepdim(1);
+    }
+
+    pub fn along_rows(x: &Matrix<f64>, h: &mut Matrix<f64>) {
+        for t in 1..h.shape()[1] {
+            h[[.., t]] = 0.9 * h[[.., t - 1]] + x[[.., t]];
+        }
+    }
+
     pub fn eigenvectors(m: &Array<f64, 3>, v: &mut Matrix<f64>, steps: usize) {
         for _ in 0..steps {
             let w = (m * v.insert_axis(1)).sum_axis(2);
@@ -60,6 +70,32 @@ pub fn argmax_of_two(problem: &mut Problem) -> Outcome {
         }
     });
     state.fused(|[x, which]| fused::winners(&x.reshape([2, n])?, which));
+    Ok(())
+}
+
+pub fn centred_rows(problem: &mut Problem, width: usize) -> Outcome {
+    let shape @ [rows, n] = [problem.size.div_ceil(width), width];
+    let mut state = problem.state([(rows * n, 0.0..1.0), (rows * n, 0.0..1.0)])?;
+    state.plain(|[x, out]| {
+        for (x, out) in x.chunks_exact(black_box(n)).zip(out.chunks_exact_mut(n)) {
+            let mean = x.iter().sum::<f64>() / n as f64;
+            out.iter_mut().zip(x).for_each(|(out, x)| *out = x - mean);
+        }
+    });
+    state.fused(|[x, out]| fused::centred(&x.reshape(shape)?, &mut out.reshape_mut(shape)?));
+    Ok(())
+}
+
+/// A recurrence in each row. Rows whose length is a power of two put a column's elements in few sets of the cache.
+pub fn smoothing_along_rows(problem: &mut Problem) -> Outcome {
+    let shape @ [n, _] = [problem.side(); 2];
+    let mut state = problem.state([(n * n, -1.0..1.0), (n * n, -1.0..1.0)])?;
+    state.plain(|[x, h]| {
+        for (x, h) in x.chunks_exact(n).zip(h.chunks_exact_mut(n)) {
+            (1..n).for_each(|t| h[t] = 0.9 * h[t - 1] + x[t]);
+        }
+    });
+    state.fused(|[x, h]| fused::along_rows(&x.reshape(shape)?, &mut h.reshape_mut(shape)?));
     Ok(())
 }
 

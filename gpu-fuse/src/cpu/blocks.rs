@@ -1,6 +1,7 @@
 //! Cuts a span of a sweep into blocks of lanes, and says where each block is.
 
-use super::sweep::{Order, PATCH_ROWS, Span};
+use super::order::{Order, PATCH_ROWS};
+use super::sweep::Span;
 use crate::contract::MAX_RANK;
 use std::ops::{Deref, Range};
 

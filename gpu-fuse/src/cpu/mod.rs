@@ -7,6 +7,7 @@
 
 // Safe code, which decides what each thread and each block does.
 pub(crate) mod blocks;
+mod order;
 pub(crate) mod pieces;
 pub(crate) mod sweep;
 pub(crate) mod versions;

@@ -65,7 +65,7 @@ impl<const RANK: usize> Pieces<RANK> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::sweep::Order;
+    use super::super::order::Order;
     use super::*;
 
     #[test]

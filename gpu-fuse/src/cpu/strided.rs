@@ -20,7 +20,8 @@ pub(super) fn offset(strides: &[u64], at: &Block) -> usize {
 #[inline(always)]
 pub(super) fn rows(strides: &[u64], at: &Block, mut visit: impl FnMut(usize, usize, usize)) {
     // The block is copied only if it must move, as copying fields that were just stored stalls the processor.
-    let (mut row, mut moved, mut done) = (at, None, 0);
+    let (mut row, mut done) = (at, 0);
+    let mut moved;
     let (width, skips) = if at.width > 0 { (at.width, 0) } else { (at.extents[0] as usize, 1) };
     while done < at.len {
         // Until the second axis ends, the next row is one stride on.
@@ -37,9 +38,9 @@ pub(super) fn rows(strides: &[u64], at: &Block, mut visit: impl FnMut(usize, usi
             start =
                 start.wrapping_sub(std::mem::take(&mut skipped).wrapping_mul(strides[0] as usize)).wrapping_add(down);
         }
-        let next = moved.get_or_insert_with(|| *at);
-        next.advance(done - before);
-        row = next;
+        moved = *row;
+        moved.advance(done - before);
+        row = &moved;
     }
 }
 

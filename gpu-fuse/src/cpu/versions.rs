@@ -5,8 +5,9 @@
 //! the set-up of a block. This estimates what each version would cost beyond vectorised arithmetic, following the
 //! costliest child at every level. The unit is the cost of one load, about a quarter of a cycle.
 
+use super::order::{TRANSPOSED_IN_PATCHES, WIDE_ROW};
 use super::row_tiles::{MOST_TERMS, ROWS, WIDTH};
-use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK, TRANSPOSED_IN_PATCHES, WIDE_ROW};
+use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK};
 use super::terms::STEPS;
 use crate::contract::MAX_LANES;
 use crate::kernel::Arguments;

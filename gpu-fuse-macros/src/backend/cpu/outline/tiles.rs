@@ -47,13 +47,13 @@ impl Outliner {
         let column = |(position, stmt): (usize, &Stmt)| {
             let touch = stmt.touch(graph).filter(|it| graph[it.id].op.as_load().is_some())?;
             let overlaps = |other: &Touch| graph.may_overlap(touch.id, other.id, Turns::Same);
-            let is_free = !graph.touches(&sweep.body[..position]).any(|it| it.writes && overlaps(&it))
-                && !(touch.writes && graph.touches(&sweep.body[position + 1..]).any(|it| overlaps(&it)));
+            let is_written_before = graph.touches(&sweep.body[..position]).any(|it| it.writes && overlaps(&it));
+            let is_needed_after = touch.writes && graph.touches(&sweep.body[position + 1..]).any(|it| overlaps(&it));
             let follows = graph.subscripts[touch.subscript].follows(inside.path.len() - 1);
             let is_regular =
                 matches!(self.operand(inside, touch.id), Some(Operand::Lanes { may_be_broadcast: false, .. }));
             let is_single = graph.touches(&sweep.body).filter(|&it| it == touch).count() == 1;
-            (is_free && follows && is_regular && is_single)
+            (!is_written_before && !is_needed_after && follows && is_regular && is_single)
                 .then(|| Column { touch, may_be_kept: self.is_unchanged(graph, touch.id) })
         };
         if has_loop(&sweep.body) { Vec::new() } else { sweep.body.iter().enumerate().filter_map(column).collect() }
