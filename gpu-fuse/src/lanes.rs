@@ -104,9 +104,9 @@ pub fn zero<T: Default>() -> T {
     T::default()
 }
 
-/// The place of element `count * step + skipped + next` from `first`, which must be in the same array. `next` is below `MAX_LANES`, and
-/// is all that changes in a vectorised loop: debug assertions then check only what is outside that. Offsetting a pointer
-/// takes an unoptimised build several calls, so that adds numbers instead.
+/// The place of element `count * step + skipped + next` from `first`, which must be in the same array. `next` is below
+/// `MAX_LANES`, and is all that changes in a vectorised loop: debug assertions then check only what is outside that.
+/// Offsetting a pointer takes an unoptimised build several calls, so that adds numbers instead.
 macro_rules! element {
     ($type:ty; $first:expr, $count:expr => $step:expr $(, $skipped:expr)?; $next:expr) => {
         (*if cfg!(unoptimised) {

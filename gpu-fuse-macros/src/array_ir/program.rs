@@ -148,8 +148,8 @@ pub struct Check<Id> {
 }
 
 impl Program {
-    /// Whether all the elements of `id` are values of its own type, which may be narrower than the one it is computed in.
-    /// `graph` is the program's, or one that is to replace that.
+    /// Whether all the elements of `id` are values of its own type, which may be narrower than the one it is computed
+    /// in. `graph` is the program's, or one that is to replace that.
     pub fn is_rounded(&self, graph: &Graph, id: NodeId) -> bool {
         let (mut sources, mut seen) = (vec![id], BTreeSet::new());
         while let Some(id) = sources.pop() {

@@ -41,8 +41,8 @@ pub enum Stmt {
     /// A `Combine` of fault codes that is no barrier. On a GPU each thread reports its own, and the totals may say that
     /// there is none. In a loop they tell the truth once in many turns.
     Check(Vec<ExprId>),
-    /// Every thread learns the worst fault that checks have reported, and puts it in this variable, which has the status.
-    /// It is a barrier too.
+    /// Every thread learns the worst fault that checks have reported, and puts it in this variable, which has the
+    /// status. It is a barrier too.
     Agree(VariableId),
     /// Every thread waits for all the others, and then sees what they have stored.
     Barrier,

@@ -6,7 +6,9 @@
 //! ```
 //! becomes, with `t` in scratch memory and stored by columns,
 //! ```text
-//! sweep i, j { t[i, j] = x[i, j] }   loop { sweep i { t[i, j] += t[i, j - 1] }   j += 1 }   sweep i, j { x[i, j] = t[i, j] }
+//! sweep i, j { t[i, j] = x[i, j] }
+//! loop { sweep i { t[i, j] += t[i, j - 1] }   j += 1 }
+//! sweep i, j { x[i, j] = t[i, j] }
 //! ```
 //! An array that is in scratch memory anyway needs no copy. Whether a copy pays depends on the call's strides and
 //! extents, so only a generous plan has any.
@@ -56,8 +58,8 @@ pub fn store_by_columns(plan: &mut Plan, policy: Policy) {
     plan.body.splice(start..start, forth);
 }
 
-/// The buffers of which every touch in a loop is of one column, and not always of the same. With each come the turns of a loop that is certain to
-/// go through them, if there is one and the host knows those.
+/// The buffers of which every touch in a loop is of one column, and not always of the same. With each come the turns of
+/// a loop that is certain to go through them, if there is one and the host knows those.
 fn walked_by_columns(plan: &Plan) -> BTreeMap<BufferId, Option<ExprId>> {
     let (graph, mut touches) = (&plan.graph, BTreeMap::<_, Vec<_>>::new());
     for (stmt, _) in walk(&plan.body).filter(|(stmt, _)| matches!(stmt, Stmt::Loop { .. })) {
@@ -77,7 +79,8 @@ fn is_column(graph: &Graph, touch: Touch) -> bool {
     subscript.indices.last().is_some_and(|last| last.term.is_none()) && subscript.follows(0) && are_scalars
 }
 
-/// The turns of the innermost counted loop that touches `buffer` on every turn, and that no choice can skip or cut short.
+/// The turns of the innermost counted loop that touches `buffer` on every turn, and that no choice can skip or cut
+/// short.
 fn certain_turns(plan: &Plan, body: &[Stmt], buffer: BufferId) -> Option<ExprId> {
     let graph = &plan.graph;
     body.iter().find_map(|stmt| {

@@ -14,7 +14,9 @@ use crate::simd::versioned;
 use std::mem::MaybeUninit;
 
 versioned!(fn all(guards: &[bool]) -> bool = |_| guards.iter().fold(0, |missing, &guard| missing | u8::from(!guard)) == 0);
-versioned!(fn are_equal(indices: &[usize]) -> bool = |_| indices.iter().fold(0, |bits, index| bits | (index ^ indices[0])) == 0);
+versioned!(fn are_equal(indices: &[usize]) -> bool = |_| {
+    indices.iter().fold(0, |bits, index| bits | (index ^ indices[0])) == 0
+});
 
 /// Shorter rows are gathered faster element by element.
 const SHORTEST_COPIED: u64 = 8;

@@ -81,7 +81,8 @@ const MOST_SPARE: usize = 8;
 pub struct Panel {
     /// Only its capacity is used.
     room: Vec<Line>,
-    /// What it holds: the address of the first element, the terms and the lanes, and the index of a block that spans rows.
+    /// What it holds: the address of the first element, the terms and the lanes, and the index of a block that spans
+    /// rows.
     key: Option<(usize, usize, usize, [usize; MAX_RANK])>,
 }
 

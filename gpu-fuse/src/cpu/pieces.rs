@@ -27,7 +27,10 @@ impl<const RANK: usize> Pieces<RANK> {
     pub fn within(mut self, span: &Span) -> Self {
         let mut before = span.start;
         if before > 0 {
-            count_up!(axis < RANK => (self.index[axis], before) = (before % self.extents[axis], before / self.extents[axis]));
+            count_up!(axis < RANK => {
+                self.index[axis] = before % self.extents[axis];
+                before /= self.extents[axis];
+            });
         }
         Pieces { left: span.count(), ..self }
     }

@@ -113,8 +113,8 @@ impl<T: Stored> Cursor<'_, T> {
         }
     }
 
-    /// The first element, the stride and the length of the slice along `axis` that begins `lane` elements on, and has at `most`
-    /// so many elements.
+    /// The first element, the stride and the length of the slice along `axis` that begins `lane` elements on, and has
+    /// at `most` so many elements.
     ///
     /// # Safety
     ///

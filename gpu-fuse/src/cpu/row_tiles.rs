@@ -123,7 +123,9 @@ unsafe fn finish<M: Monoids>(
             if left > 0 {
                 count_up!(w < WIDTH => all[w] = M::combine(all[w], M::masked((*ends.add(row))[w], mask[w])));
             }
-            count_up!(w < 4 => quarters[row][w] = M::combine(M::combine(all[w], all[w + 8]), M::combine(all[w + 4], all[w + 12])));
+            count_up!(w < 4 => {
+                quarters[row][w] = M::combine(M::combine(all[w], all[w + 8]), M::combine(all[w + 4], all[w + 12]))
+            });
             // A row's values are next to each other, so this loop must not be the one that vectorises.
             black_box(());
         });

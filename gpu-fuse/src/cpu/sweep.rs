@@ -91,8 +91,8 @@ impl<'a> Span<'a> {
         Span { extents, start: 0, end, total, work: arguments.work(domain), order }
     }
 
-    /// The most lanes for a block of the domain `index`, which has sweeps or loops within it. Those go through the same strided
-    /// memory again and again, so that should fit the first cache.
+    /// The most lanes for a block of the domain `index`, which has sweeps or loops within it. Those go through the same
+    /// strided memory again and again, so that should fit the first cache.
     #[inline]
     pub fn nested_lanes(arguments: &Arguments, index: usize, most: usize) -> usize {
         let bytes = |it: &Use| {

@@ -129,7 +129,9 @@ pub(super) fn pairwise<const N: usize, const GAP: usize, M: Monoids>(
 ) -> M::Values {
     macro_rules! tree {
         ($j:expr) => { term(way, $j, k) };
-        ($j:expr, $half:literal $(, $rest:literal)*) => { M::combine(tree!($j $(, $rest)*), tree!(usize::wrapping_add($j, $half * GAP) $(, $rest)*)) };
+        ($j:expr, $half:literal $(, $rest:literal)*) => {
+            M::combine(tree!($j $(, $rest)*), tree!(usize::wrapping_add($j, $half * GAP) $(, $rest)*))
+        };
     }
     match N {
         1 => tree!(j),

@@ -157,7 +157,8 @@ impl Nest<'_> {
     }
 }
 
-/// Whether the tiles of the domain `terms` can go along rows, where the domain `lanes` has the lanes, and would gain by it.
+/// Whether the tiles of the domain `terms` can go along rows, where the domain `lanes` has the lanes, and would gain by
+/// it.
 pub fn goes_along_rows(arguments: &Arguments, lanes: usize, terms: usize) -> bool {
     let (plan, own) = (arguments.plan, &arguments.plan.domains[terms]);
     let (lanes, row) = (&plan.domains[lanes], arguments.extents(own)[0]);

@@ -15,8 +15,8 @@ const COLUMNS_FOR_A_TURN: u64 = 2;
 
 impl Arguments<'_> {
     /// Whether the plan's optional arrays, if it has any, save enough work and are within the budget. `largest` gives
-    /// the elements of the call's largest array. Copies by columns save nothing on a CPU, whose caches keep the lines of
-    /// a block's rows from turn to turn.
+    /// the elements of the call's largest array. Copies by columns save nothing on a CPU, whose caches keep the lines
+    /// of a block's rows from turn to turn.
     #[inline]
     pub(crate) fn is_affordable(&self, operands: impl Operands, is_gpu: bool, largest: impl FnOnce() -> u64) -> bool {
         let optional = || self.plan.scratch.iter().filter(|array| array.is_optional());

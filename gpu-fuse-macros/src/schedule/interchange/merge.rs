@@ -91,7 +91,8 @@ impl Flattener<'_> {
                 (Stmt::Sweep(sweep), _) => {
                     let was_flat = self.plan.kind(sweep.domain) == DomainKind::Flat;
                     let mut body = self.body(&sweep.body, computed);
-                    // All of a row's team now reads what one thread did, and must have done so before that is overwritten.
+                    // All of a row's team now reads what one thread did, and must have done so before that is
+                    // overwritten.
                     if let Some(first) =
                         body.iter().position(|stmt| has_rows && was_flat && matches!(stmt, Stmt::Store { .. }))
                     {

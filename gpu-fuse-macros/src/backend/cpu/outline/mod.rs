@@ -135,8 +135,8 @@ pub struct Tile<'a> {
     pub unroll: usize,
 }
 
-/// A load or a store of a `PerLane` sweep that may be transposed, some columns at a time. A copy `may_be_kept` if no store
-/// can change it.
+/// A load or a store of a `PerLane` sweep that may be transposed, some columns at a time. A copy `may_be_kept` if no
+/// store can change it.
 #[derive(Clone, Copy)]
 pub struct Column {
     pub touch: Touch,

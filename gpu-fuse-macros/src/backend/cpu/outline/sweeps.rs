@@ -117,7 +117,8 @@ impl Outliner {
     }
 }
 
-/// The body of the plain version of the nest of `sweep`, if some call could gain by it. Each version takes time to compile.
+/// The body of the plain version of the nest of `sweep`, if some call could gain by it. Each version takes time to
+/// compile.
 fn plain_version<'a>(at: &Nesting<'a>, sweep: &'a Sweep, is_in_loop: bool) -> Option<Vec<Item<'a>>> {
     let within = || walk(&sweep.body).map(|(stmt, _)| stmt);
     let inner: Vec<_> = within().filter_map(Stmt::as_sweep).collect();

@@ -152,8 +152,8 @@ impl Printer<'_> {
         self.versions(&params, &format!("{function}{types}>({})", list(["__shape", &outputs, &term])));
     }
 
-    /// Declares the panel of a load, or of a place that is `written`, and returns a reference to it. It lasts from block
-    /// to block, and the sweeps of one domain share it.
+    /// Declares the panel of a load, or of a place that is `written`, and returns a reference to it. It lasts from
+    /// block to block, and the sweeps of one domain share it.
     pub(super) fn panel(&mut self, id: ExprId, written: bool) -> String {
         let name = format!("__{}{id}_{}", if written { 'w' } else { 'p' }, self.at.access(id).0);
         let declaration = format!("let mut {name} = Panel::EMPTY;");
