@@ -117,7 +117,7 @@ fn plain_cost(graph: &Graph, stmt: &Stmt) -> usize {
         // Each of these waits for a long chain of instructions.
         (Some(prim), _) if prim.is_costly() => 10 * cost(graph, stmt),
         (_, Some(reducer)) if !matches!(reducer, Reducer::Sum | Reducer::Norm) => 8 * cost(graph, stmt),
-        (Some(_), _) => LOAD * 3 / 4,
+        (Some(_), _) => LOAD,
         (None, _) => cost(graph, stmt) * 5 / 4,
     }
 }

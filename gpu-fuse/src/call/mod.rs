@@ -175,9 +175,9 @@ impl<'a> Call<'a> {
         kernel: CpuKernel,
     ) -> Result<bool> {
         let (mut words, mut key) = ([0; WORDS], [0; WORDS]);
-        let arguments = Arguments { plan: &function.plan, words: &mut words, types, values };
+        let mut arguments = Arguments { plan: &function.plan, words: &mut words, types, values };
         // SAFETY: the caller's promise.
-        unsafe { self.try_launch(function, arguments, &mut key, outputs, results, kernel) }
+        unsafe { self.try_launch(function, &mut arguments, &mut key, outputs, results, kernel) }
     }
 
     /// The part of [`Call::run`] that is not generic, and so is compiled once. `key` has a byte for each word.
@@ -189,7 +189,7 @@ impl<'a> Call<'a> {
     unsafe fn try_launch(
         &self,
         function: &'static FusedFunction,
-        arguments: Arguments,
+        arguments: &mut Arguments,
         key: &mut [u8],
         outputs: &[Operand],
         results: &mut [u64],
@@ -217,7 +217,7 @@ impl<'a> Call<'a> {
     unsafe fn launch(
         &self,
         function: &'static FusedFunction,
-        mut arguments: Arguments,
+        arguments: &mut Arguments,
         key: &mut [u8],
         outputs: &[Operand],
         results: &mut [u64],
@@ -232,11 +232,11 @@ impl<'a> Call<'a> {
         };
         if let Some(stream) = self.device.stream() {
             // SAFETY: the caller's promise.
-            let launched = unsafe { cuda::launch(stream, &function.variants, &mut arguments, key, operands, fill) }?;
-            explain::record(|| explain::Kernel::on_gpu(&arguments, key, &launched));
-            return launched.wait(stream, &arguments, results);
+            let launched = unsafe { cuda::launch(stream, &function.variants, arguments, key, operands, fill) }?;
+            explain::record(|| explain::Kernel::on_gpu(arguments, key, &launched));
+            return launched.wait(stream, arguments, results);
         }
-        let scratch = fill(&mut arguments)?;
+        let scratch = fill(arguments)?;
         let memory = if scratch > 0 { Some(HostScratch::new(scratch)?) } else { None };
         if scratch > 0 || !results.is_empty() {
             let address = memory.as_ref().map_or(0, |memory| memory.as_ptr().expose_provenance());
@@ -245,8 +245,8 @@ impl<'a> Call<'a> {
         }
         arguments.estimate_work();
         count(&self.device.counters().launches, 1);
-        explain::record(|| explain::Kernel::on_cpu(&arguments, key, scratch));
-        Problem::from_code(kernel(&arguments))
+        explain::record(|| explain::Kernel::on_cpu(arguments, key, scratch));
+        Problem::from_code(kernel(arguments))
             .map_or(Ok(()), |fault| Err(problem::fault(fault, self.function.plan.name)))
     }
 }

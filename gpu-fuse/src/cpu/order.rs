@@ -6,9 +6,9 @@ use crate::kernel::plan::{Domain, Memory, Use};
 
 /// Rows that are at least this long are worth going through in strips or patches.
 pub(super) const WIDE_ROW: u64 = 16;
-/// Rows are never packed into blocks if they are this long, or if that would copy so many elements for each.
+/// Rows are never packed into blocks if they are this long, or if that would copy so many bytes for each.
 pub(super) const LONG_ROW: u64 = 48;
-const COPIED_BY_ROW: u64 = 100;
+const COPIED_BY_ROW: u64 = 800;
 /// The rows of a patch. A column of it is then at least a cache line of a transposed array.
 pub(super) const PATCH_ROWS: usize = 16;
 /// A smaller transpose stays in the first cache.
@@ -63,8 +63,8 @@ impl Arguments<'_> {
             let is_looked_up = access.dims.last().is_some_and(|dim| dim.computed.is_some() && dim.stride.is_none());
             !matches!(access.memory, Memory::Positions(_)) && !is_looked_up
         };
-        row < WIDE_ROW
-            || row < LONG_ROW && row * (self.gapped(domain).filter(is_in_place).count() as u64) < COPIED_BY_ROW
+        let bytes = || self.gapped(domain).filter(is_in_place).map(|it| self.size(it) as u64).sum::<u64>();
+        row < WIDE_ROW || row < LONG_ROW && row * bytes() < COPIED_BY_ROW
     }
 
     /// The accesses of a sweep with several axes that do not go straight on from one row to the next.

@@ -96,7 +96,7 @@ impl<'a> Span<'a> {
     #[inline]
     pub fn nested_lanes(arguments: &Arguments, index: usize, most: usize) -> usize {
         let bytes = |it: &Use| {
-            let size = arguments.plan.accesses[it.access].size.bytes(arguments.types);
+            let size = arguments.size(it);
             match arguments.stride(it.strides, 0).unsigned_abs() {
                 0 | 1 => 0,
                 stride if stride < LONG_ROW => stride as usize * size,

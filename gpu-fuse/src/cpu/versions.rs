@@ -23,6 +23,8 @@ const INNER_PIECE: f32 = 40.0;
 /// What it costs to copy a lane that is strided in memory. Small strides become shuffles, which cost half.
 const STRIDED: f32 = 3.0;
 const SHUFFLED: u64 = 4;
+/// And if it is copied with its neighbours along a row.
+const TRANSPOSED: f32 = 2.4;
 /// What such a lane costs if it misses the first cache.
 const MISS: f32 = 12.0;
 /// Lanes that are a multiple of so many bytes apart share a few sets of that cache, and evict each other between turns.
@@ -31,11 +33,13 @@ const CONFLICTING_BYTES: u64 = 512;
 const TURN: f32 = 20.0;
 /// What it costs to begin copying an operand of a block, and to go on to each further row. That is more where each term
 /// of a sweep within has a copy of its own.
-const COPY: f32 = 240.0;
+const COPY: f32 = 170.0;
 const COPIED_ROW: f32 = 20.0;
-const NESTED_ROW: f32 = 56.0;
+const NESTED_ROW: f32 = 66.0;
+/// And what each byte of such a row costs.
+const COPIED_BYTE: f32 = 0.09;
 /// What it costs to combine the accumulators of a lane that goes along its row, and what each term then saves.
-const TREE: f32 = 64.0;
+const TREE: f32 = 52.0;
 const SHARED_LOADS: f32 = 0.25;
 /// A tile is set up once for about so many terms.
 const TERMS_OF_A_TILE: f32 = 4.0;
@@ -113,7 +117,7 @@ impl Nest<'_> {
         let uses = arguments.plan.domains[index].uses.iter();
         let copies: f32 = uses.map(|it| self.strided_copies(index, it, tiles != Tiles::None)).sum();
         // Even the smallest nest sets up a block for each sweep.
-        let nested = if index == self.innermost { 0.0 } else { BLOCK };
+        let nested = if index == self.innermost { 0.0 } else { 2.0 * BLOCK };
         nested + total * self.set_up(index, tiles != Tiles::None) + copies
     }
 
@@ -121,14 +125,16 @@ impl Nest<'_> {
     fn set_up(&self, index: usize, has_tiles: bool) -> f32 {
         let (arguments, domain) = (self.arguments, &self.arguments.plan.domains[index]);
         let row = self.row(index).min(MAX_LANES as f32);
-        if arguments.packs_rows(domain) {
+        let is_in_strips = has_tiles && row >= WIDE_ROW as f32;
+        if arguments.packs_rows(domain) && !is_in_strips {
             let lanes = arguments.count(domain).clamp(1, MAX_LANES as u64) as f32;
             let each_row = if index == self.innermost { COPIED_ROW } else { NESTED_ROW };
-            return BLOCK / lanes + arguments.gapped(domain).count() as f32 * (COPY / lanes + each_row / row + 1.0);
+            let copy = |it: &Use| COPY / lanes + each_row / row + COPIED_BYTE * arguments.size(it) as f32;
+            return BLOCK / lanes + arguments.gapped(domain).map(copy).sum::<f32>();
         }
         let terms = match arguments.extents(domain) {
             [_] if has_tiles => (self.row(self.innermost) / 2.0).clamp(1.0, 2.0 * TERMS_OF_A_TILE),
-            [row, ..] if has_tiles && *row >= WIDE_ROW => TERMS_OF_A_TILE,
+            _ if is_in_strips => TERMS_OF_A_TILE,
             _ => 1.0,
         };
         // A block ends with its row, so only that row's lanes share its cost.
@@ -144,14 +150,14 @@ impl Nest<'_> {
         let each = if stride <= 1 || matches!(whole.memory, Memory::Positions(_)) {
             0.0
         } else if own != index {
-            STRIDED / if has_tiles { uses_of_panel(arguments, access, domain, own) as f32 } else { 1.0 }
+            TRANSPOSED / if has_tiles { uses_of_panel(arguments, access, domain, own) as f32 } else { 1.0 }
         } else if !domain.has_loop {
             call + if stride <= SHUFFLED { STRIDED / 2.0 } else { STRIDED }
-        } else if stride.wrapping_mul(whole.size.bytes(arguments.types) as u64) % CONFLICTING_BYTES == 0 {
+        } else if stride.wrapping_mul(arguments.size(access) as u64) % CONFLICTING_BYTES == 0 {
             3.0 * MISS
         } else {
-            // A turn tends to load and to store.
-            call + 2.0 * STRIDED
+            // A turn tends to load twice and to store.
+            call + 3.0 * STRIDED
         };
         each * self.total(own)
     }
@@ -174,7 +180,7 @@ pub fn goes_along_rows(arguments: &Arguments, lanes: usize, terms: usize) -> boo
     let is_in_place =
         |it: &Use| arguments.stride(it.strides, 0) == 1 && !plan.accesses[it.access].size.widens(arguments.types);
     let strided = lanes.uses.iter().filter(is_loaded).filter(|it| arguments.stride(it.strides, 0).unsigned_abs() > 1);
-    let packing: f32 = strided.map(|it| STRIDED / uses_of_panel(arguments, it, lanes, terms) as f32).sum();
+    let packing: f32 = strided.map(|it| TRANSPOSED / uses_of_panel(arguments, it, lanes, terms) as f32).sum();
     TREE / (row as f32) < packing && own.uses.iter().filter(is_loaded).all(is_in_place)
 }
 

@@ -8,7 +8,7 @@
 //!    element 1, the stride 1 for `i` and the stride 3 for `j`.
 //! 3. [`Arguments::merge_axes`] then reorders and joins the loop's axes, to suit all of its accesses at once.
 
-use super::plan::{Access, Domain, HostValue, Memory, Order, Plan, ScratchArray};
+use super::plan::{Access, Domain, HostValue, Memory, Order, Plan, ScratchArray, Use};
 use crate::contract::{DomainKind, MAX_RANK, WORD_BYTES, first_scalar};
 use crate::element::Type;
 use crate::number::Value;
@@ -88,6 +88,12 @@ impl Arguments<'_> {
     pub(crate) fn strided_accesses(&self, domain: &Domain, axis: usize) -> usize {
         let is_memory = |access: usize| !matches!(self.plan.accesses[access].memory, Memory::Positions(_));
         domain.uses.iter().filter(|it| self.stride(it.strides, axis).unsigned_abs() > 1 && is_memory(it.access)).count()
+    }
+
+    /// The bytes of an element of an access.
+    #[inline]
+    pub(crate) fn size(&self, access: &Use) -> usize {
+        self.plan.accesses[access.access].size.bytes(self.types)
     }
 
     /// The stride along `axis`, of the access whose strides for one domain begin at the word `first`.
