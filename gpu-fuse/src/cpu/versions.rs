@@ -33,7 +33,7 @@ const CONFLICTING_BYTES: u64 = 512;
 const TURN: f32 = 20.0;
 /// What it costs to begin copying an operand of a block, and to go on to each further row. That is more where each term
 /// of a sweep within has a copy of its own.
-const COPY: f32 = 170.0;
+const COPY: f32 = 200.0;
 const COPIED_ROW: f32 = 20.0;
 const NESTED_ROW: f32 = 66.0;
 /// And what each byte of such a row costs.
@@ -85,6 +85,12 @@ impl Nest<'_> {
         self.arguments.extents(&self.arguments.plan.domains[index])[0].max(1) as f32
     }
 
+    /// Whether each turn of a loop within the sweep of domain `index` may take another element of `access`.
+    fn moves_with_turns(&self, index: usize, access: &Use) -> bool {
+        let plan = self.arguments.plan;
+        plan.domains[index].has_loop && plan.accesses[access.access].dims.iter().any(|dim| dim.computed.is_some())
+    }
+
     /// What the sweep of domain `index` costs as a plain loop, without those within it.
     fn plain(&self, index: usize) -> f32 {
         let domain = &self.arguments.plan.domains[index];
@@ -94,15 +100,14 @@ impl Nest<'_> {
         let has_rows = domain.parent.is_some() || self.arguments.extents(domain).len() > 1;
         let is_large = index == self.innermost && has_rows && self.total(index) >= TRANSPOSED_IN_PATCHES as f32;
         let misses = if is_large { MISS * domain.uses.iter().filter(is_crossed).count() as f32 } else { 0.0 };
-        // A turn waits for the one before, unless rows are so short that the processor overlaps their loops.
-        let is_short = |it: &Use| (2..2 * WIDE_ROW).contains(&self.arguments.stride(it.strides, 0).unsigned_abs());
-        let wait = if domain.has_loop && !domain.uses.iter().any(is_short) { TURN } else { 0.0 };
-        // Where lanes follow each other and turns do not, each element's loop would go through all the memory again.
-        let is_passed_again = |it: &&Use| {
-            let is_computed = self.arguments.plan.accesses[it.access].dims.iter().any(|dim| dim.computed.is_some());
-            domain.has_loop && is_computed && self.arguments.stride(it.strides, 0).unsigned_abs() == 1
+        // A turn waits for the one before, unless rows are so short that the processor overlaps their loops. And where
+        // lanes follow each other but turns do not, each element's loop would go through all the memory again.
+        let strides = || {
+            let moving = domain.uses.iter().filter(|it| self.moves_with_turns(index, it));
+            moving.map(|it| self.arguments.stride(it.strides, 0).unsigned_abs())
         };
-        let misses = misses + 2.0 * MISS * domain.uses.iter().filter(is_passed_again).count() as f32;
+        let wait = if domain.has_loop && !strides().any(|it| (2..2 * WIDE_ROW).contains(&it)) { TURN } else { 0.0 };
+        let misses = misses + 2.0 * MISS * strides().filter(|&stride| stride == 1).count() as f32;
         let pieces = piece / self.row(index);
         self.total(index) * (domain.plain_cost as f32 + misses + wait + pieces)
     }
@@ -151,7 +156,7 @@ impl Nest<'_> {
             0.0
         } else if own != index {
             TRANSPOSED / if has_tiles { uses_of_panel(arguments, access, domain, own) as f32 } else { 1.0 }
-        } else if !domain.has_loop {
+        } else if !self.moves_with_turns(index, access) {
             call + if stride <= SHUFFLED { STRIDED / 2.0 } else { STRIDED }
         } else if stride.wrapping_mul(arguments.size(access) as u64) % CONFLICTING_BYTES == 0 {
             3.0 * MISS
