@@ -114,7 +114,7 @@ macro_rules! element {
             ($first as isize + offset * const { size_of::<$type>() as isize }) as *mut $crate::lanes::AllLanes<$type>
         } else {
             let offset = ($count as isize).wrapping_mul($step as isize)$(.wrapping_add($skipped as isize))?;
-            ($first as *mut $type).offset(offset).cast::<$crate::lanes::AllLanes<$type>>()
+            ($first as *mut $type).wrapping_offset(offset) as *mut $crate::lanes::AllLanes<$type>
         })[$next]
     };
 }

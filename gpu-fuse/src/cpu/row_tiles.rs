@@ -55,24 +55,26 @@ pub(super) unsafe fn reduce_rows<M: Monoids>(len: usize, terms: usize, lanes: M:
                     let places = unsafe { &mut *$room.add(row * WIDTH).cast::<[[MaybeUninit<_>; WIDTH]; ROWS]>() };
                     count_up!($w < WIDTH => {
                         let value = fill!(@ |$k| $value, 0 1 2 3);
-                        $join(&mut places[0][$w], value[0]);
-                        $join(&mut places[1][$w], value[1]);
-                        $join(&mut places[2][$w], value[2]);
-                        $join(&mut places[3][$w], value[3]);
+                        // SAFETY: only totals are added to, and those are written first.
+                        #[allow(unused_unsafe)]
+                        unsafe {
+                            $join(&mut places[0][$w], value[0]);
+                            $join(&mut places[1][$w], value[1]);
+                            $join(&mut places[2][$w], value[2]);
+                            $join(&mut places[3][$w], value[3]);
+                        }
                     })
                 };
                 (@ |$k:ident| $value:expr, $($r:literal)*) => { [$({ let $k = k[$r]; $value }),*] };
             }
-            // SAFETY: only totals are added to, and those are written first.
-            let add = |old: &mut MaybeUninit<_>, value| _ = old.write(M::combine(unsafe { old.assume_init() }, value));
             fill!(totals, |w, k| term(Way::AlongRows(w), 0, k), MaybeUninit::write);
             let mut j = WIDTH;
             while j + UNROLL * WIDTH <= whole {
-                fill!(totals, |w, k| pairwise::<UNROLL, WIDTH, M>(term, Way::AlongRows(w), j, k), add);
+                fill!(totals, |w, k| pairwise::<UNROLL, WIDTH, M>(term, Way::AlongRows(w), j, k), add::<M>);
                 j += UNROLL * WIDTH;
             }
             while j < whole {
-                fill!(totals, |w, k| term(Way::AlongRows(w), j, k), add);
+                fill!(totals, |w, k| term(Way::AlongRows(w), j, k), add::<M>);
                 j += WIDTH;
             }
             // To spare a scalar loop, take the row's last terms again. Those that were counted are masked later.
@@ -85,6 +87,15 @@ pub(super) unsafe fn reduce_rows<M: Monoids>(len: usize, terms: usize, lanes: M:
         unsafe { finish::<M>((totals, ends), terms - whole, lanes, first..first + count) };
         first += GROUP;
     }
+}
+
+/// # Safety
+///
+/// `total` has been written.
+#[inline(always)]
+unsafe fn add<M: Monoids>(total: &mut MaybeUninit<M::Values>, value: M::Values) {
+    // SAFETY: the caller's promise.
+    *total = MaybeUninit::new(M::combine(unsafe { *total.as_ptr() }, value));
 }
 
 /// The reduction of lane `k`, for a build that vectorises nothing. Short runs bound its rounding error.

@@ -66,8 +66,12 @@ unsafe fn copy<U: Copy>(from: *const U, from_step: usize, to: *mut U, to_step: u
                 _ => {}
             }
         }
+        if cfg!(unoptimised) {
+            return count_up!(k < len => element!(U; to, k => to_step; 0) = element!(U; from, k => from_step; 0));
+        }
         // With offsets that might wrap, the optimiser would gather where it can shuffle.
-        count_up!(k < len => element!(U; to, k => to_step; 0) = element!(U; from, k => from_step; 0));
+        let offset = |k: usize, step: usize| k.wrapping_mul(step).cast_signed();
+        count_up!(k < len => *to.offset(offset(k, to_step)) = *from.offset(offset(k, from_step)));
     }
 }
 

@@ -19,9 +19,36 @@ fn at<T>((first, stride): Matrix<T>, row: usize, column: usize) -> *mut T {
 ///
 /// # Safety
 ///
-/// Those elements are valid, and the two sets do not overlap.
+/// `T` is an element type, those elements are valid, and the two sets do not overlap.
 #[inline(always)]
 pub(super) unsafe fn transpose<T: Copy>(from: Matrix<T>, to: Matrix<T>, rows: usize, columns: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { by_size(size_of::<T>(), (from.0.cast(), from.1), (to.0.cast(), to.1), rows, columns) }
+}
+
+/// Only the size of an element matters, so the loops are compiled once, here.
+///
+/// # Safety
+///
+/// As for [`transpose`], with an element type of `size` bytes.
+#[inline(never)]
+unsafe fn by_size(size: usize, from: Matrix<u8>, to: Matrix<u8>, rows: usize, columns: usize) {
+    // SAFETY: the caller's promise. Every element type has one of these sizes, and that integer's alignment.
+    unsafe {
+        match size {
+            1 => by_squares(from, to, rows, columns),
+            2 => by_squares::<u16>((from.0.cast(), from.1), (to.0.cast(), to.1), rows, columns),
+            4 => by_squares::<u32>((from.0.cast(), from.1), (to.0.cast(), to.1), rows, columns),
+            _ => by_squares::<u64>((from.0.cast(), from.1), (to.0.cast(), to.1), rows, columns),
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`transpose`].
+#[inline(always)]
+unsafe fn by_squares<T: Copy>(from: Matrix<T>, to: Matrix<T>, rows: usize, columns: usize) {
     // SAFETY: the caller's promise. Each element is in a square, and each square is within the matrix.
     unsafe {
         if rows.min(columns) < SIDE || cfg!(unoptimised) {
