@@ -111,10 +111,17 @@ impl DomainWords {
         self.first + 4 + axis
     }
 
-    /// On a GPU: 2⁶⁴ over the extent of `axis`, rounded up. A product by it replaces a division.
+    /// On a GPU: 2⁶⁴ - 1 over the extent of `axis`. A product by it replaces a division.
     #[inline(always)]
     pub const fn reciprocal(self, axis: usize) -> usize {
         self.extent(self.axes) + axis
+    }
+
+    /// In a domain with moving extents: which axis `axis` was before merging, plus 1, or 0 if it does not move. The
+    /// extent in the words is then only the most that it can be, and the kernel puts in the real one.
+    #[inline(always)]
+    pub const fn origin(self, axis: usize) -> usize {
+        self.reciprocal(axis)
     }
 
     /// The position after its words.
@@ -185,11 +192,9 @@ pub enum DomainKind {
     Rows,
     /// The elements of a row, dealt out to the row's team.
     Inner,
-    /// The results of a `segment_sum`.
-    Segments,
-    /// The results of a `cumsum`.
-    Prefix,
-    /// The values that either of those adds up.
+    /// The results of a collective.
+    Results(Collective),
+    /// The values that those come from.
     Values,
     /// A loop within one thread.
     Serial,
@@ -198,7 +203,48 @@ pub enum DomainKind {
 impl DomainKind {
     /// Whether a GPU's thread takes several of the elements at once.
     pub const fn is_batched(self) -> bool {
-        matches!(self, Self::Flat | Self::Inner | Self::Prefix | Self::Values)
+        matches!(self, Self::Flat | Self::Inner | Self::Results(Collective::VectorScan) | Self::Values)
+    }
+
+    /// The collective whose results these are, if any.
+    pub const fn as_collective(self) -> Option<Collective> {
+        if let Self::Results(collective) = self { Some(collective) } else { None }
+    }
+}
+
+/// An operation whose elements threads compute together. It counts its results and its values in row-major order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Collective {
+    /// The sums of the values between neighbouring offsets. It is lent the offsets.
+    Segments,
+    /// The running reduction of a vector.
+    VectorScan,
+    /// That along an axis. Its measures are the axis's length, and the product of the extents after it.
+    Scan,
+    /// Each row of the values, in order. The measures of this and the next two are the length of a row of values, and
+    /// that of a row of results.
+    Sort,
+    /// The places in its row that each of those came from.
+    ArgSort,
+    /// The places of each row's greatest values.
+    TopK,
+    /// For each value, how many elements of a sorted vector are below it. It is lent that, and measures its length.
+    Search,
+    /// The values themselves.
+    Reshape,
+    /// Products of matrices, which are along the last two axes of its results. It takes no values, but is lent both
+    /// factors. Its measure is the number of terms in a result.
+    Product,
+    /// It has no results, but stores each value in an array of their shape. It is fed the position of each there.
+    Scatter,
+    /// The same for whole rows, whose width is its measure. It is lent a vector that says where each goes.
+    ScatterRows,
+}
+
+impl Collective {
+    /// Whether it changes an array in place, and so gives no results.
+    pub const fn is_scatter(self) -> bool {
+        matches!(self, Self::Scatter | Self::ScatterRows)
     }
 }
 
@@ -227,7 +273,7 @@ pub enum Problem {
     Empty,
     /// The offsets of a `segment_sum` decrease, or pass the end of the values.
     BadOffsets,
-    /// Extents that must agree do not. It is never a fault.
+    /// Extents that must agree do not.
     ShapeMismatch,
     /// A host value makes no sense, such as a negative extent. It is never a fault.
     InvalidArgument,
@@ -245,7 +291,7 @@ impl Problem {
     /// The fault that a kernel has reported, if any.
     #[inline]
     pub fn from_code(code: u8) -> Option<Self> {
-        let faults = [Self::OutOfBounds, Self::DivisionByZero, Self::Empty, Self::BadOffsets];
+        let faults = [Self::OutOfBounds, Self::DivisionByZero, Self::Empty, Self::BadOffsets, Self::ShapeMismatch];
         faults.into_iter().find(|fault| fault.code() == code)
     }
 }

@@ -62,6 +62,11 @@ impl<I: Idx, N: HasOperands<I> + Clone + Eq + Hash> Dag<I, N> {
         id
     }
 
+    /// Gives the node operands that it cannot list by itself.
+    pub fn add_operands(&mut self, id: I, more: impl IntoIterator<Item = I>) {
+        self.nodes[id.index()].1.extend(more);
+    }
+
     /// The interned node that equals `node`.
     pub fn find(&self, node: &N) -> Option<I> {
         self.interned.get(node).copied()

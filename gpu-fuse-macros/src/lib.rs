@@ -5,6 +5,7 @@
 
 mod array_ir;
 mod backend;
+mod collectives;
 mod contract;
 mod dag;
 mod expand;

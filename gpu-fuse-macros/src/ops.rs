@@ -200,6 +200,7 @@ primitives! {
     Sigmoid       "sigmoid"         1 FLOAT   Same, Costly;
     IsIntegerZero "is_integer_zero" 1 NUMBER  Test, Internal;
     Wrap          "wrap"            2 INTEGER Same, Internal;
+    AtMost        "at_most"         2 INTEGER Same, Internal;
 }
 
 impl Prim {

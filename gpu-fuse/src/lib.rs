@@ -105,16 +105,16 @@ pub mod __private {
         Found, NoMethod, NotCallable, fallback, has_no_such_method, is_fallback, is_not_callable, no_fallback, shield,
     };
     pub use crate::call::{Call, FusedFunction, Operand};
-    pub use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip, Problem};
+    pub use crate::contract::{AccessWords, Collective, DomainKind, DomainWords, OnChip, Problem};
     pub use crate::cpu::blocks::Blocks;
+    pub use crate::cpu::collectives::*;
     pub use crate::cpu::columns::Turn;
     pub use crate::cpu::cursor::Cursor;
     pub use crate::cpu::panel::{Along, Panel, Terms};
     pub use crate::cpu::pieces::Pieces;
     pub use crate::cpu::reused::Reused;
     pub use crate::cpu::rolled::Roll;
-    pub use crate::cpu::running::{PrefixBlock, Segments};
-    pub use crate::cpu::sweep::{Accumulators, Span};
+    pub use crate::cpu::sweep::{Accumulators, Span, moved_extents};
     pub use crate::cpu::terms::{STEPS, Way};
     pub use crate::cpu::tiles::{fold_terms, reduce_terms};
     pub use crate::cpu::versions::{PLAIN, Tiles, choose_version, goes_along_rows};
@@ -122,7 +122,7 @@ pub mod __private {
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;
     pub use crate::kernel::plan::{
-        Access, CopyOf, Dim, Domain, Memory, Order, Oversize, Plan, ScratchArray, Size, Use,
+        Access, CopyOf, Dim, Domain, Memory, Order, Oversize, Plan, ScratchArray, Size, Use, Workspace,
     };
     pub use crate::lanes::{AllLanes, LaneBuffer, bounded, disguised, exactly, filled, splat, zero, zeros};
     pub use crate::number::{Bits, Integer, Number, Real, Value};

@@ -139,6 +139,12 @@ pub trait Integer: Number + Bits {
     /// A power, wrapping.
     fn pow(x: Self, exponent: u32) -> Self;
 
+    /// An extent that moves, and the most that it can be.
+    #[inline(always)]
+    fn at_most(x: Self, capacity: Self) -> Self {
+        if x < capacity { x } else { capacity }
+    }
+
     /// The index of a roll: `x % extent`, where `x` is below twice that.
     #[inline(always)]
     fn wrap(x: Self, extent: Self) -> Self {

@@ -54,6 +54,7 @@ ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh) ONE(erf) ONE(erfc)
 TWO(copysign) TWO(pow) TWO(hypot) TWO(atan2) TWO(fmod) TWO(fmin) TWO(fmax)
 #undef ONE
 #undef TWO
+extern "C" double ldexp(double, int);
 extern "C" float fmaf(float, float, float);
 extern "C" double fma(double, double, double);
 inline float rsqrtf(float x) { return 1 / sqrt(x); }
@@ -68,6 +69,12 @@ inline bool forever() {
 
 inline unsigned long long compare_and_swap(unsigned long long* word, unsigned long long expected, unsigned long long value) {
   return __sync_val_compare_and_swap(word, expected, value);
+}
+inline unsigned long long atomic_add(unsigned long long* word, unsigned long long amount) {
+  return __atomic_fetch_add(word, amount, __ATOMIC_RELAXED);
+}
+inline void atomic_max(unsigned long long* word, unsigned long long value) {
+  for (auto old = *word; old < value;) old = compare_and_swap(word, old, value);
 }
 inline unsigned add_and_order(unsigned* word, unsigned amount) { return __atomic_fetch_add(word, amount, __ATOMIC_ACQ_REL); }
 

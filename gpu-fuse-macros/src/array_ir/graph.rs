@@ -1,8 +1,12 @@
 //! The operations of the array IR, and the graph of them.
 //!
 //! An array is a function of its index, so a view is only a map from one index to another, and copies nothing.
+//!
+//! An extent is a host value, or else it *moves*, as that of `x[..i]` does if `i` is on the device. It is then
+//! `at_most(length, capacity)`, of which the host knows the capacity. Memory and launches are sized by that.
 
 use super::{Axes, InputId, NodeId, OperandId, RegionId, StorageId};
+use crate::contract::{self, MAX_RANK};
 use crate::dag::{Dag, HasOperands};
 use crate::ops::{Elementwise, Folded, Literal, Prim, Reducer};
 use crate::types::Ty;
@@ -38,6 +42,8 @@ pub enum Op {
     },
     /// The vector 0, 1, 2 and so on.
     Position,
+    /// An array that updates go on to replace all of, part by part.
+    Blank,
     /// There is one pick for each axis of `source`.
     View {
         source: NodeId,
@@ -62,18 +68,64 @@ pub enum Op {
 /// Its result is always stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Collective {
-    /// Element `i` is the sum of `values[..=i]`.
-    CumSum { values: NodeId },
+    /// Each element is the reduction of the values up to and including it along `axis`.
+    Scan { reducer: Reducer, values: NodeId, axis: usize },
     /// Element `i` is the sum of `values[offsets[i]..offsets[i + 1]]`.
     SegmentSum { values: NodeId, offsets: NodeId },
+    /// Along the last axis. `kind` is one of the three sorts.
+    Sort { kind: contract::Collective, values: NodeId },
+    /// For each key, how many elements of the vector `sorted` are below it.
+    Search { sorted: NodeId, keys: NodeId },
+    /// The values in row-major order, and then zeros if there are too few.
+    Reshape { values: NodeId },
+    /// Multiplies the matrices along the last two axes. The factors agree in the axes before those.
+    Product { a: NodeId, b: NodeId },
+    /// `old`, as rows of its last `whole` axes, with each row of `values` put in the row that its target names. A
+    /// target that is out of range is passed over. Without a reducer, the last value for an element replaces it.
+    /// `targets` has the shape of `values` if `whole` is 0, and is a vector otherwise. If it `rounds`, the elements
+    /// that it changes are rounded to its type.
+    Scatter { old: NodeId, values: NodeId, targets: NodeId, whole: usize, reducer: Option<Reducer>, rounds: bool },
+}
+
+impl Collective {
+    fn operands_mut(&mut self) -> Vec<&mut NodeId> {
+        match self {
+            Collective::Scan { values, .. } | Collective::Sort { values, .. } | Collective::Reshape { values } => {
+                vec![values]
+            }
+            Collective::SegmentSum { values: a, offsets: b }
+            | Collective::Search { keys: a, sorted: b }
+            | Collective::Product { a, b } => vec![a, b],
+            Collective::Scatter { old, values, targets, .. } => vec![old, values, targets],
+        }
+    }
+
+    /// What computes it, where its result has `rank`.
+    pub fn kind(self, rank: usize) -> contract::Collective {
+        match self {
+            Collective::Scan { .. } if rank == 1 => contract::Collective::VectorScan,
+            Collective::Scan { .. } => contract::Collective::Scan,
+            Collective::SegmentSum { .. } => contract::Collective::Segments,
+            Collective::Sort { kind, .. } => kind,
+            Collective::Search { .. } => contract::Collective::Search,
+            Collective::Reshape { .. } => contract::Collective::Reshape,
+            Collective::Product { .. } => contract::Collective::Product,
+            Collective::Scatter { whole: 0, .. } => contract::Collective::Scatter,
+            Collective::Scatter { .. } => contract::Collective::ScatterRows,
+        }
+    }
 }
 
 /// How a view finds its index along one axis of its source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pick {
-    /// It is `start + step * i`, where `i` is the index along this axis of the view. The host knows `start` and
-    /// `step`. If `may_repeat`, the step may be 0, and the view may then be larger than its source.
-    Along { axis: usize, start: NodeId, step: NodeId, may_repeat: bool },
+    /// It is `start + step * i`, where `i` is the index along this axis of the view. The host knows `step`. If
+    /// `may_repeat`, that may be 0, and the view may then be larger than its source. Unless the scalar `in_range`
+    /// holds, the view gives zero.
+    Along { axis: usize, start: NodeId, step: NodeId, may_repeat: bool, in_range: NodeId },
+    /// It is the sum of the view's indices, each times its step, which the host knows. If `may_repeat`, the view may
+    /// show an element many times.
+    Sum { steps: [NodeId; MAX_RANK], may_repeat: bool },
     /// It is `index`. Where `in_range` is false the view gives zero. Each is a scalar, or has the view's shape.
     At { index: NodeId, in_range: NodeId },
 }
@@ -98,13 +150,31 @@ impl Pick {
     }
 
     pub fn slice(axis: usize, start: NodeId, step: NodeId) -> Pick {
-        Pick::Along { axis, start, step, may_repeat: false }
+        Pick::Along { axis, start, step, may_repeat: false, in_range: Graph::TRUE }
     }
 
-    fn operands_mut(&mut self) -> [&mut NodeId; 2] {
+    /// Where this is false, the view gives zero.
+    pub fn in_range(self) -> NodeId {
         match self {
-            Pick::Along { start, step, .. } => [start, step],
-            Pick::At { index, in_range } => [index, in_range],
+            Pick::Along { in_range, .. } | Pick::At { in_range, .. } => in_range,
+            Pick::Sum { .. } => Graph::TRUE,
+        }
+    }
+
+    /// The axes of the view that it moves along by steps.
+    pub fn followed(self) -> Axes {
+        match self {
+            Pick::Along { axis, .. } => Axes::only(axis),
+            Pick::Sum { steps, .. } => (0..MAX_RANK).filter(|&axis| steps[axis] != Graph::ZERO).collect(),
+            Pick::At { .. } => Axes::NONE,
+        }
+    }
+
+    fn operands_mut(&mut self) -> Vec<&mut NodeId> {
+        match self {
+            Pick::Along { start, step, in_range, .. } => vec![start, step, in_range],
+            Pick::Sum { steps, .. } => steps.iter_mut().collect(),
+            Pick::At { index, in_range } => vec![index, in_range],
         }
     }
 }
@@ -114,7 +184,8 @@ impl Op {
     /// this, and so needs no change for a new operation.
     pub fn visit_operands(&mut self, mut visit: impl FnMut(&mut NodeId, Reading)) {
         match self {
-            Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => {}
+            Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) => {}
+            Op::Position | Op::Blank => {}
             Op::Map(_, operands) => operands.iter_mut().for_each(|operand| visit(operand, Reading::InPlace)),
             Op::Counter { value, low, high, .. } => {
                 [value, low, high].into_iter().for_each(|operand| visit(operand, Reading::InPlace))
@@ -129,19 +200,23 @@ impl Op {
                 picks.iter_mut().flat_map(Pick::operands_mut).for_each(|operand| visit(operand, Reading::InPlace));
             }
             Op::Reduce { source, .. } => visit(source, Reading::Many),
-            Op::Collective(Collective::CumSum { values }) => visit(values, Reading::Many),
-            Op::Collective(Collective::SegmentSum { values, offsets }) => {
-                visit(values, Reading::Many);
-                visit(offsets, Reading::Many);
+            Op::Collective(collective) => {
+                collective.operands_mut().into_iter().for_each(|operand| visit(operand, Reading::Many))
             }
         }
     }
 
-    /// The operands, each with how it is read.
-    pub fn readings(&self) -> Vec<(NodeId, Reading)> {
-        let mut readings = Vec::new();
-        self.clone().visit_operands(|operand, reading| readings.push((*operand, reading)));
-        readings
+    /// The array that it is a changed copy of, if it is an update or a scatter.
+    pub fn old(&self) -> Option<NodeId> {
+        if let Op::Update { old, .. } | Op::Collective(Collective::Scatter { old, .. }) = *self {
+            Some(old)
+        } else {
+            None
+        }
+    }
+
+    pub fn is_scatter(&self) -> bool {
+        matches!(self, Op::Collective(Collective::Scatter { .. }))
     }
 
     /// The operands, if this applies `prim`.
@@ -155,7 +230,7 @@ impl Op {
 pub struct Node {
     pub op: Op,
     pub ty: Ty,
-    /// The extents, which are host values. After `simplify`, those known to be equal are one node.
+    /// The extents. After `simplify`, those known to be equal are one node.
     pub shape: Vec<NodeId>,
     /// Where it is computed. That of a host value means nothing, since the host computes it before the launch.
     pub region: RegionId,
@@ -192,17 +267,47 @@ impl Graph {
 
     /// Adds a node that stays apart from any equal one.
     pub fn push(&mut self, node: Node) -> NodeId {
-        self.on_host.push(self.is_host_value(&node));
-        self.dag.push(node)
+        let id = self.dag.push(node);
+        self.note(id);
+        id
     }
 
     /// Adds a node, unless an equal one has been interned.
     pub fn intern(&mut self, node: Node) -> NodeId {
         let id = self.dag.intern(node);
         if id == self.on_host.next_idx() {
-            self.on_host.push(self.is_host_value(&self.dag[id]));
+            self.note(id);
         }
         id
+    }
+
+    fn note(&mut self, id: NodeId) {
+        self.on_host.push(self.is_host_value(&self.dag[id]));
+        self.dag.add_operands(id, self.own_extents(&self.dag[id]));
+    }
+
+    /// The moving extents of a node that does not just take its shape from an operand. They are its last operands.
+    pub fn own_extents(&self, node: &Node) -> Vec<NodeId> {
+        let inherits = matches!(node.op, Op::Map(..) | Op::Update { .. } | Op::Reduce { .. });
+        node.shape.iter().copied().filter(|&extent| !inherits && !self.on_host(extent)).collect()
+    }
+
+    /// The operands, each with how it is read.
+    pub fn readings(&self, id: NodeId) -> Vec<(NodeId, Reading)> {
+        let mut readings = Vec::new();
+        self[id].op.clone().visit_operands(|operand, reading| readings.push((*operand, reading)));
+        readings.extend(self.own_extents(&self[id]).into_iter().map(|extent| (extent, Reading::InPlace)));
+        readings
+    }
+
+    /// The most that an extent can be, if `id` is one.
+    pub fn capacity(&self, id: NodeId) -> Option<NodeId> {
+        if self.on_host(id) { Some(id) } else { self[id].op.as_apply(Prim::AtMost).map(|operands| operands[1]) }
+    }
+
+    /// Whether any of the extents moves.
+    pub fn moves(&self, shape: &[NodeId]) -> bool {
+        shape.iter().any(|&extent| !self.on_host(extent))
     }
 
     /// Whether the node is a scalar that is known before the launch.
@@ -210,7 +315,7 @@ impl Graph {
         match &node.op {
             Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } => true,
             Op::Map(_, operands) => operands.iter().all(|&operand| self.on_host(operand)),
-            Op::State(_) | Op::Position | Op::View { .. } | Op::Update { .. } => false,
+            Op::State(_) | Op::Position | Op::Blank | Op::View { .. } | Op::Update { .. } => false,
             Op::Counter { .. } | Op::Reduce { .. } | Op::Collective(_) => false,
         }
     }

@@ -152,9 +152,18 @@ impl Printer<'_> {
                 format!("update {}{} with {}", self.operand(*old), self.picks(picks), self.operand(*new))
             }
             Op::Reduce { reducer, source, axes } => format!("reduce {reducer:?} {source:?} over {axes:?}"),
-            Op::Collective(Collective::CumSum { values }) => format!("cumsum({values:?})"),
-            Op::Collective(Collective::SegmentSum { values, offsets }) => {
-                format!("segment_sum({values:?}, {offsets:?})")
+            Op::Blank => "blank".into(),
+            Op::Collective(collective) => {
+                let name = collective.kind(node.shape.len()).row().name;
+                let how = if let Collective::Scan { reducer, axis, .. } = collective {
+                    format!(" by {reducer:?} along {axis}")
+                } else if let Collective::Scatter { reducer, whole, rounds, .. } = *collective {
+                    let by = reducer.map_or(String::new(), |reducer| format!(" by {reducer:?}"));
+                    format!("{by}, {whole} axes whole{}", if rounds { ", rounded" } else { "" })
+                } else {
+                    String::new()
+                };
+                format!("{name}({}){how}", self.operands(self.program.graph.operands(id)))
             }
         }
     }
@@ -166,8 +175,12 @@ impl Printer<'_> {
             Some(_) | None => format!(" {word} {}", self.operand(id)),
         };
         let pick = |pick: &Pick| match *pick {
-            Pick::Along { axis, start, step, .. } => {
-                format!("i{axis}{}{}", unless(step, 1, "*"), unless(start, 0, "+"))
+            Pick::Along { axis, start, step, in_range, .. } => {
+                format!("i{axis}{}{}{}", unless(step, 1, "*"), unless(start, 0, "+"), unless(in_range, 1, "if"))
+            }
+            Pick::Sum { steps, .. } => {
+                Vec::from_iter(pick.followed().iter().map(|axis| format!("i{axis}{}", unless(steps[axis], 1, "*"))))
+                    .join(" + ")
             }
             Pick::At { index, in_range } => format!("{}{}", self.operand(index), unless(in_range, 1, "if")),
         };

@@ -4,7 +4,7 @@
 //! function ends: there a region *commits* its variables to their storages, all at once. The region after the join
 //! reads them back as `State` nodes. Commits and states play the part that block arguments have in other IRs.
 
-use super::{ExportId, Graph, LoopId, NodeId, Op, OperandId, Pick, RegionId, ResultId, StorageId};
+use super::{Collective, ExportId, Graph, LoopId, NodeId, Op, OperandId, Pick, RegionId, ResultId, StorageId};
 use crate::contract::Problem;
 use crate::ops::Elementwise;
 use crate::types::{Generics, Ty};
@@ -155,11 +155,14 @@ impl Program {
         while let Some(id) = sources.pop() {
             match graph[id].op {
                 _ if !seen.insert(id) => {}
-                Op::Map(Elementwise::Round, _) => {}
+                Op::Map(Elementwise::Round, _) | Op::Blank => {}
                 Op::State(storage)
                     if !matches!(self.storages[self.owner(storage)].kind, StorageKind::Variable { .. }) => {}
                 Op::Map(Elementwise::Select, ref operands) => sources.extend(&operands[1..]),
-                Op::View { source, .. } => sources.push(source),
+                Op::View { source, .. }
+                | Op::Collective(
+                    Collective::Reshape { values: source } | Collective::Scatter { old: source, rounds: true, .. },
+                ) => sources.push(source),
                 Op::Update { old, new, .. } => sources.extend([old, new]),
                 Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::Position | Op::State(_) => {
                     return false;
@@ -228,10 +231,22 @@ impl Program {
         Some((old, Window { shape: self.graph[new].shape.clone(), picks: picks.clone() }))
     }
 
-    /// `value`, and then the arrays that it is an update of, last first.
+    /// `value`, and then the arrays that it is a changed copy of, last first.
     pub fn history(&self, value: NodeId) -> impl Iterator<Item = NodeId> {
-        let old = |&id: &NodeId| if let Op::Update { old, .. } = self.graph[id].op { Some(old) } else { None };
-        std::iter::successors(Some(value), old)
+        std::iter::successors(Some(value), |&id| self.graph[id].op.old())
+    }
+
+    /// The computed arrays that a matrix product reads, through any slices of them. It needs them in memory.
+    pub fn factors(&self) -> impl Iterator<Item = NodeId> {
+        let graph = &self.graph;
+        let source = |&id: &NodeId| {
+            let Op::View { source, .. } = graph[id].op else { return None };
+            Some(source).filter(|&source| graph.rank(source) > 0 && !graph.is_gather(id))
+        };
+        let products = graph.ids().filter(|&id| matches!(graph[id].op, Op::Collective(Collective::Product { .. })));
+        let factors = products.flat_map(|id| &graph.operands(id)[..2]);
+        let sources = factors.filter_map(move |&factor| std::iter::successors(Some(factor), source).last());
+        sources.filter(|&id| !matches!(graph[id].op, Op::State(_)))
     }
 
     /// The array `id` in a user's words.
@@ -240,7 +255,7 @@ impl Program {
             (Some(name), _) => format!("`{name}`"),
             (_, Op::Map(Elementwise::Apply(prim), _)) => format!("the result of `{}`", prim.spelling()),
             (_, Op::Reduce { reducer, .. }) => format!("a reduction ({})", reducer.row().noun),
-            (_, Op::Collective(_)) => "running or segment sums".into(),
+            (_, Op::Collective(collective)) => collective.kind(self.graph.rank(id)).row().noun.into(),
             (_, Op::View { source, .. }) => format!("a part of {}", self.noun(*source)),
             (_, Op::State(storage)) => {
                 let param = self.params.indices().find(|&it| {

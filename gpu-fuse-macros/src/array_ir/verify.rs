@@ -1,6 +1,6 @@
 //! The rules of the array IR. Every pass may assume them, and must keep them.
 
-use super::{Axes, Collective, Graph, LoopId, NodeId, Op, Pick, Program, RegionId, Step, StorageKind};
+use super::{Axes, Collective, Graph, LoopId, Node, NodeId, Op, Pick, Program, RegionId, Step, StorageKind};
 use crate::contract::MAX_RANK;
 use crate::ops::Literal;
 use crate::types::{Kind, Ty};
@@ -53,6 +53,10 @@ impl Verifier<'_> {
         self.program.graph.on_host(id) && self.program.graph[id].ty == Ty::Usize
     }
 
+    fn is_extent(&self, id: NodeId) -> bool {
+        self.program.graph.rank(id) == 0 && self.program.graph.capacity(id).is_some_and(|it| self.is_host_index(it))
+    }
+
     /// Whether `id` has been computed on every path to `region`.
     fn is_visible(&self, id: NodeId, region: RegionId) -> bool {
         let graph = &self.program.graph;
@@ -64,15 +68,14 @@ impl Verifier<'_> {
         let node = &graph[id];
         ensure!(!matches!(node.ty, Ty::Unknown(_)), "its type is not inferred");
         ensure!(node.shape.len() <= MAX_RANK, "its rank is too high");
-        ensure!(node.shape.iter().all(|&extent| self.is_host_index(extent)), "an extent is no `usize` on the host");
+        ensure!(node.shape.iter().all(|&extent| self.is_extent(extent)), "the host knows no capacity for an extent");
         ensure!(!graph.on_host(id) || node.shape.is_empty(), "a host value is no scalar");
         for &operand in graph.operands(id) {
             ensure!(operand < id, "its operand {operand:?} comes after it");
             ensure!(self.is_visible(operand, node.region), "{operand:?} is not computed on every path to it");
         }
-        let is_vector = |id: NodeId, kind: Kind| graph.rank(id) == 1 && kind.contains(graph[id].ty.kind(generics));
         match &node.op {
-            Op::Literal(Literal::Int(_)) | Op::Input(_) => {}
+            Op::Literal(Literal::Int(_)) | Op::Input(_) | Op::Blank => {}
             Op::Literal(Literal::Float(_)) => ensure!(node.ty.kind(generics) == Kind::FLOAT, "it is no float"),
             Op::Unit => ensure!(id == Graph::UNIT, "there is only one unit"),
             Op::Extent { param, .. } => {
@@ -107,6 +110,7 @@ impl Verifier<'_> {
                 // Two elements that went to one place would race.
                 let is_injective = |pick: &Pick| match *pick {
                     Pick::Along { step, .. } => step == Graph::ONE,
+                    Pick::Sum { .. } => false,
                     Pick::At { index, .. } => graph.rank(index) == 0,
                 };
                 ensure!(picks.iter().all(is_injective), "it replaces more than slices and single elements");
@@ -119,22 +123,47 @@ impl Verifier<'_> {
                 ensure!(self.agree(&left, &node.shape), "its shape is not that of the axes that are left");
                 ensure!(reducer.result(graph[*source].ty) == node.ty, "its reducer gives another type");
             }
-            Op::Collective(Collective::CumSum { values }) => {
-                ensure!(
-                    is_vector(*values, Kind::NUMBER) && graph[*values].ty == node.ty,
-                    "it sums no vector of its type"
-                );
-                ensure!(self.agree(&graph[*values].shape, &node.shape), "it has another shape than its values");
-            }
-            Op::Collective(Collective::SegmentSum { values, offsets }) => {
-                ensure!(
-                    is_vector(*values, Kind::NUMBER) && graph[*values].ty == node.ty,
-                    "it sums no vector of its type"
-                );
-                ensure!(is_vector(*offsets, Kind::INTEGER), "its offsets are no vector of integers");
-                ensure!(node.shape.len() == 1, "it is no vector");
-            }
+            Op::Collective(collective) => self.collective(*collective, node)?,
         }
+        Ok(())
+    }
+
+    fn collective(&self, collective: Collective, node: &Node) -> Verdict {
+        let Program { graph, generics, .. } = self.program;
+        let is_integer = |id: NodeId| graph[id].ty.kind(generics) == Kind::INTEGER;
+        let has_shape = |id: NodeId| self.agree(&graph[id].shape, &node.shape);
+        let has_type = |id: NodeId| graph[id].ty == node.ty;
+        let (is_shaped, is_typed) = match collective {
+            Collective::Scan { values, axis, .. } => (has_shape(values) && axis < node.shape.len(), has_type(values)),
+            Collective::SegmentSum { values, offsets } => (
+                [graph.rank(values), graph.rank(offsets), node.shape.len()] == [1; 3],
+                has_type(values) && is_integer(offsets),
+            ),
+            Collective::Sort { values, .. } => {
+                (graph.rank(values) == node.shape.len(), has_type(values) || node.ty == Ty::Usize)
+            }
+            Collective::Search { sorted, keys } => {
+                (graph.rank(sorted) == 1 && has_shape(keys), graph[sorted].ty == graph[keys].ty && node.ty == Ty::Usize)
+            }
+            Collective::Reshape { values } => (graph.rank(values) > 0, has_type(values)),
+            Collective::Product { a, b } => {
+                let Some(((batch, &[m, n]), &k)) = node.shape.split_last_chunk().zip(graph[a].shape.last()) else {
+                    return Err("it has no matrices".into());
+                };
+                let fits = |id: NodeId, own: [NodeId; 2]| self.agree(&graph[id].shape, &[batch, &own].concat());
+                (fits(a, [m, k]) && fits(b, [k, n]), has_type(a) && has_type(b))
+            }
+            Collective::Scatter { old, values, targets, whole, .. } => {
+                let is_paired = if whole == 0 {
+                    self.agree(&graph[targets].shape, &graph[values].shape)
+                } else {
+                    graph.rank(targets) == 1
+                };
+                (has_shape(old) && is_paired, has_type(old) && has_type(values) && is_integer(targets))
+            }
+        };
+        ensure!(is_shaped && !node.shape.is_empty(), "its operands have wrong shapes");
+        ensure!(is_typed, "its operands have wrong types");
         Ok(())
     }
 
@@ -149,10 +178,15 @@ impl Verifier<'_> {
         let graph = &self.program.graph;
         ensure!(picks.len() == graph.rank(source), "it needs a pick for each axis of {source:?}");
         for pick in picks {
+            ensure!(pick.followed().iter().all(|axis| axis < shape.len()), "a pick follows an axis that is not there");
             match *pick {
-                Pick::Along { axis, start, step, .. } => {
-                    ensure!(axis < shape.len(), "a pick follows an axis that is not there");
-                    ensure!(self.is_host_index(start) && self.is_host_index(step), "the host does not know a slice");
+                Pick::Along { start, step, in_range, .. } => {
+                    ensure!(self.is_host_index(step), "the host does not know a step");
+                    let is_scalar = |id: NodeId, ty: Ty| graph[id].ty == ty && graph.rank(id) == 0;
+                    ensure!(is_scalar(start, Ty::Usize) && is_scalar(in_range, Ty::Bool), "a slice has wrong types");
+                }
+                Pick::Sum { steps, .. } => {
+                    ensure!(steps.iter().all(|&step| self.is_host_index(step)), "the host does not know a step")
                 }
                 Pick::At { index, in_range } => {
                     ensure!(graph[index].ty == Ty::Usize && graph[in_range].ty == Ty::Bool, "a pick has wrong types");
@@ -172,8 +206,11 @@ impl Verifier<'_> {
                 check.fails
             );
         }
+        let is_variable = |storage: &&super::Storage| matches!(storage.kind, StorageKind::Variable { .. });
+        let (variables, others): (Vec<_>, Vec<_>) = storages.iter().partition(is_variable);
+        ensure!(variables.iter().flat_map(|it| &it.shape).all(|&id| self.is_extent(id)), "a variable has no capacity");
         let shown = checks.iter().flat_map(|check| &check.values);
-        for &id in shown.chain(storages.iter().flat_map(|storage| &storage.shape)) {
+        for &id in shown.chain(others.iter().flat_map(|storage| &storage.shape)) {
             ensure!(self.is_host_index(id), "{id:?} is no `usize` on the host");
         }
         ensure!(exports.iter().all(|&id| graph.on_host(id)), "an export is on the device");

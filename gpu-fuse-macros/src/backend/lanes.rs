@@ -31,7 +31,7 @@ impl<'a> Nesting<'a> {
         self.lanes.is_some_and(|depth| self.graph.indices(id).has_depth(depth))
     }
 
-    /// The access of a load, of the place of a store, or of a collective's offsets.
+    /// The access of a load, of the place of a store, or of a lent array.
     pub fn access(&self, id: ExprId) -> (AccessId, &'a Access) {
         let access = self.plan.access_of(id, &self.path);
         (access, &self.plan.accesses[access])
@@ -56,8 +56,7 @@ impl<'a> Nesting<'a> {
 
     /// The computed indices of a load, each after the slot of its stride.
     pub fn computed_indices(&self, id: ExprId) -> Vec<(usize, ExprId)> {
-        let indices = self.graph[id].op.as_load().map_or(&[][..], |load| &load.computed);
-        self.access(id).1.computed_slots().zip(indices.iter().copied()).collect()
+        self.access(id).1.computed_slots().zip(self.graph.load(id).computed.iter().copied()).collect()
     }
 
     /// Whether `stmt` reads or assigns a variable that has a value for each lane.

@@ -8,6 +8,7 @@
 
 #![warn(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
+mod collective;
 mod cpu;
 mod cuda;
 mod lanes;

@@ -3,9 +3,10 @@
 
 use super::cuda::entry;
 use crate::dag::{find_or_push, ids};
-use crate::loop_ir::{AccessId, Buffer, BufferId, DomainId, ExprId, Layout, Memory, Plan, describe};
+use crate::loop_ir::{AccessId, Buffer, BufferId, DomainId, ExprId, Layout, Memory, Plan, describe, walk};
+use crate::ops::Reducer;
 use crate::text::list;
-use crate::types::Ty;
+use crate::types::{Kind, Ty};
 use index_vec::IndexVec;
 
 ids! {
@@ -27,11 +28,11 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
     let mut printer = Printer { plan, layout, scratch: plan.scratch_buffers(), values: IndexVec::new() };
     let domains = list(plan.domains.indices().map(|domain| printer.domain(domain)));
     let accesses = list(plan.accesses.indices().map(|access| printer.access(access)));
-    let scratch = list(plan.scratch_buffers().into_iter().map(|buffer| {
-        let buffer = &graph.buffers[buffer];
+    let scratch = list(plan.scratch_buffers().into_iter().map(|id| {
+        let buffer = &graph.buffers[id];
         let (size, shape) = (size_in(buffer), printer.values(&buffer.shape));
         let slot = printer.scratch.iter().position(|&other| graph.buffers[other].slot == buffer.slot);
-        let oversize = buffer.oversize.map_or("None".into(), |oversize| {
+        let oversize = buffer.oversize.filter(|it| !it.is_needed).map_or("None".into(), |oversize| {
             format!("Some(Oversize {{ repeats: {:?} }})", oversize.repeats.map(|repeats| printer.value(repeats)))
         });
         let copy = if let Memory::Copy { operand, turns } = buffer.memory {
@@ -39,10 +40,12 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         } else {
             "None".into()
         };
-        let order = match buffer.memory == Memory::DoubleBuffer {
-            true => "Doubled",
-            false if buffer.is_by_columns => "ByColumns",
-            false => "ByRows",
+        let order = if buffer.memory == Memory::Workspace {
+            workspace(plan, id)
+        } else if buffer.memory == Memory::DoubleBuffer {
+            "Doubled".into()
+        } else {
+            if buffer.is_by_columns { "ByColumns" } else { "ByRows" }.into()
         };
         format!(
             "ScratchArray {{ size: {size}, shape: {shape}, order: Order::{order}, slot: {}, oversize: {oversize}, \
@@ -70,6 +73,21 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         plan.is_long(),
     );
     Tables { text, values: [&layout.scalars[..], &printer.values.raw].concat() }
+}
+
+/// The order of a collective's workspace, which has all that its size follows from.
+fn workspace(plan: &Plan, buffer: BufferId) -> String {
+    let graph = &plan.graph;
+    let is_lent = |&id: &ExprId| {
+        graph[id].op.as_collective().is_some_and(|it| it.lent.first().is_some_and(|&it| graph.buffer_id(it) == buffer))
+    };
+    let sweeps = walk(&plan.body).filter_map(|(stmt, _)| stmt.as_sweep());
+    let mut owners = sweeps
+        .filter_map(|sweep| Some((sweep.domain, graph.collective(sweep.folds.first().copied().filter(is_lent)?))));
+    let (values, collective) = owners.next().expect("it is lent to one");
+    let ty = graph[collective.value].ty;
+    let adds_floats = collective.reducer == Some(Reducer::Sum) && ty.kind(&plan.interface.generics) != Kind::INTEGER;
+    format!("Workspace(Workspace {{ values: {values}, size: {}, adds_floats: {adds_floats} }})", computed_size(ty))
 }
 
 fn size_in(buffer: &Buffer) -> String {
@@ -107,12 +125,17 @@ impl Printer<'_> {
         let uses = list(within.map(|(id, access)| {
             format!("Use {{ access: {id}, strides: {} }}", self.layout.accesses[id].stride(access.sweep_slot(depth)))
         }));
+        let extents = &plan.graph.spaces[domain.space];
+        let moving = extents.iter().fold(0, |bits, &extent| bits << 1 | u8::from(!plan.graph.on_host(extent)));
+        let kind = domain
+            .kind
+            .as_collective()
+            .map_or(format!("{:?}", domain.kind), |it| format!("Results(Collective::{it:?})"));
         format!(
-            "Domain {{ kind: DomainKind::{:?}, parent: {:?}, extents: {}, words: {:?}, uses: &[{uses}], cost: {}, \
+            "Domain {{ kind: DomainKind::{kind}, parent: {:?}, extents: {}, moving: {moving}, words: {:?}, uses: &[{uses}], cost: {}, \
              plain_cost: {}, has_loop: {}, reused: &[{}], is_replicable: {} }}",
-            domain.kind,
             domain.parent.map(DomainId::index),
-            self.values(&plan.graph.spaces[domain.space]),
+            self.values(&Vec::from_iter(extents.iter().map(|&extent| plan.graph.capacity(extent)))),
             self.layout.domains[id],
             plan.cost(id),
             plan.plain_cost(id),
@@ -128,7 +151,7 @@ impl Printer<'_> {
         let (memory, size) = match buffer.memory {
             Memory::Operand { operand, .. } => (format!("Operand({operand})"), stored_size(buffer.ty)),
             Memory::Result(result) => (format!("Result({result})"), stored_size(buffer.ty)),
-            Memory::Scratch | Memory::DoubleBuffer | Memory::Copy { .. } => {
+            Memory::Scratch | Memory::DoubleBuffer | Memory::Copy { .. } | Memory::Workspace => {
                 let position = self.scratch.iter().position(|&scratch| scratch == subscript.buffer);
                 (format!("Scratch({})", position.expect("it has an access")), size_in(buffer))
             }
@@ -136,11 +159,14 @@ impl Printer<'_> {
         };
         let mut computed = access.computed_slots();
         let dims = list(subscript.indices.iter().map(|index| {
-            let slots =
-                [index.term.map(|term| access.slot(term)), index.is_computed.then(|| computed.next()).flatten()];
-            let [stride, computed] = slots.map(|slot| slot.map(|slot| words.stride(slot)));
-            let (offset, scale) = (self.value(index.offset), self.value(index.scale));
-            format!("Dim {{ offset: {offset}, scale: {scale}, stride: {stride:?}, computed: {computed:?} }}")
+            let terms = list(
+                index
+                    .terms
+                    .iter()
+                    .map(|it| format!("({}, {})", words.stride(access.slot(it.index)), self.value(it.scale))),
+            );
+            let computed = index.is_computed.then(|| computed.next()).flatten().map(|slot| words.stride(slot));
+            format!("Dim {{ offset: {}, terms: &[{terms}], computed: {computed:?} }}", self.value(index.offset))
         }));
         format!(
             "Access {{ memory: Memory::{memory}, size: {size}, domain: {:?}, words: {words:?}, dims: &[{dims}], \

@@ -67,7 +67,7 @@ impl Context {
         let signature = Signature::parse(&kernel.sig)?;
         signature.check_kernel(&kernel.sig)?;
         [kernel].into_iter().chain(&module.functions).try_for_each(|it| misleading::conditional_code(&it.block))?;
-        let (program, host) = syntax::trace(kernel, &signature, module, &self.namer)?;
+        let (program, host) = syntax::trace(kernel, &signature, module, &self.namer, &self.runtime)?;
         named.extend(host.functions.iter().cloned());
 
         let name = kernel.sig.ident.unraw().to_string();

@@ -1,6 +1,6 @@
 //! The plan in a user's words, for `explain`.
 
-use super::{ExprId, IndexSet, Label, Memory, Plan, Stmt, Sweep, walk};
+use super::{ExprId, IndexSet, Label, Memory, Plan, Stmt, Sweep, Touch, walk};
 use crate::contract::DomainKind;
 use crate::text::list;
 use std::collections::BTreeMap;
@@ -63,7 +63,8 @@ fn stmt_lines(plan: &Plan, stmt: &Stmt) -> Vec<String> {
             sides.into_iter().filter(|lines| lines.len() > 1).flatten().collect()
         }
         Stmt::Let(_) | Stmt::Store { .. } => {
-            let single = stmt.touch(&plan.graph).filter(|touch| plan.graph.depth(touch.id) == 0);
+            let is_single = |it: &Touch| plan.graph.depth(it.id) == 0 && !plan.graph.is_chosen_by_collective(it.id);
+            let single = stmt.touch(&plan.graph).filter(is_single);
             Vec::from_iter(single.map(|touch| {
                 let buffer = touched(plan, std::slice::from_ref(stmt), touch.writes);
                 format!("{} one element of {buffer}", if touch.writes { "write" } else { "read" })
@@ -79,8 +80,7 @@ fn sweep_line(plan: &Plan, sweep: &Sweep) -> String {
         DomainKind::Flat => "sweep",
         DomainKind::Rows => "for each row",
         DomainKind::Inner => "pass",
-        DomainKind::Segments => "for each segment",
-        DomainKind::Prefix => "for each running sum",
+        DomainKind::Results(collective) => collective.row().noun,
         DomainKind::Values => "stream",
         DomainKind::Serial => "for each element, pass",
     };
@@ -101,7 +101,7 @@ fn touched(plan: &Plan, body: &[Stmt], writes: bool) -> String {
         // Scratch arrays take turns in one buffer, so the list at the top names them.
         let name = match graph.buffer_of(touch.subscript) {
             buffer if buffer.memory == Memory::DoubleBuffer => "alternating scratch",
-            buffer if matches!(buffer.memory, Memory::Scratch | Memory::Copy { .. }) => "scratch",
+            buffer if buffer.memory.is_scratch() => "scratch",
             buffer => &buffer.name,
         };
         if touch.writes == writes && graph.is_memory(touch.subscript) && !names.contains(&name) {
@@ -112,5 +112,7 @@ fn touched(plan: &Plan, body: &[Stmt], writes: bool) -> String {
 }
 
 fn nouns(plan: &Plan, folds: &[ExprId]) -> String {
-    list(folds.iter().map(|&id| plan.graph[id].op.as_fold().map_or("sum", |fold| fold.reducer.row().noun)))
+    let reducer =
+        |id: ExprId| plan.graph[id].op.as_fold().map(|it| it.reducer).or_else(|| plan.graph.collective(id).reducer);
+    list(folds.iter().filter_map(|&id| Some(reducer(id)?.row().noun)))
 }

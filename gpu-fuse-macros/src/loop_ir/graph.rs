@@ -2,6 +2,7 @@
 
 use super::{Buffer, BufferId, ExprId, IndexSet, OriginId, SpaceId, Subscript, SubscriptId, VariableId};
 use crate::array_ir::{InputId, NodeId, OperandId, RegionId};
+use crate::contract;
 use crate::dag::{Dag, HasOperands};
 use crate::ops::{Elementwise, Folded, Literal, Prim, Reducer};
 use crate::types::Ty;
@@ -23,6 +24,8 @@ pub enum Op {
     /// What a variable holds when the expression's region begins. A `Stmt::Read` gives it its value.
     Variable(VariableId),
     Load(Load),
+    /// An array that a collective indexes for itself. It stands in the sweep over that one's values.
+    Lent(Load),
     Fold(Fold),
     Collective(Collective),
 }
@@ -30,7 +33,7 @@ pub enum Op {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Load {
     pub subscript: SubscriptId,
-    /// The values of the subscript's computed terms, in order.
+    /// The values of the subscript's computed terms, in order. There are none if a collective chooses them.
     pub computed: Vec<ExprId>,
     /// Where this is false, the index may be out of range. A load then gives zero, and a store does nothing.
     pub guard: Option<ExprId>,
@@ -73,21 +76,22 @@ pub struct Label {
     pub fixed: Vec<Option<ExprId>>,
 }
 
-/// An element of a collective's result. Its index `i` is that of the outermost sweep, and `value` is computed in a
-/// sweep over `space` within that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// An element of a collective's result. Its index is that of the outermost sweep, and `value` is computed in a sweep
+/// over `space` within that. `collectives.rs` says how it runs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Collective {
-    pub kind: CollectiveKind,
+    pub kind: contract::Collective,
+    /// What a scan or a scatter combines its values by.
+    pub reducer: Option<Reducer>,
+    /// A scatter rounds what it stores to its type.
+    pub rounds: bool,
     pub value: ExprId,
+    /// The row that a scatter puts the value in, unless it is lent those.
+    pub position: Option<ExprId>,
     pub space: SpaceId,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CollectiveKind {
-    /// The sum of the values up to and including `i`.
-    Prefix,
-    /// The sum of the values from offset `i` to offset `i + 1`. The subscript is over a space that is one longer.
-    Segment { offsets: SubscriptId },
+    /// Its workspace comes first.
+    pub lent: Vec<ExprId>,
+    pub measures: Vec<ExprId>,
 }
 
 impl Op {
@@ -96,20 +100,17 @@ impl Op {
         match self {
             Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip | Op::Variable(_) => {}
             Op::Map(_, operands) => operands.iter_mut().for_each(visit),
-            Op::Load(Load { computed, guard, .. }) => computed.iter_mut().chain(guard).for_each(visit),
+            Op::Load(load) | Op::Lent(load) => load.computed.iter_mut().chain(&mut load.guard).for_each(visit),
             Op::Fold(Fold { value, position, .. }) => [value].into_iter().chain(position).for_each(visit),
-            Op::Collective(Collective { value, .. }) => [value].into_iter().for_each(visit),
+            Op::Collective(Collective { value, position, lent, measures, .. }) => {
+                [value].into_iter().chain(position).chain(lent).chain(measures).for_each(visit)
+            }
         }
     }
 
     /// The memory that the operation itself reads.
     pub fn subscript(&self) -> Option<SubscriptId> {
-        match self {
-            Op::Load(load) => Some(load.subscript),
-            Op::Collective(Collective { kind: CollectiveKind::Segment { offsets }, .. }) => Some(*offsets),
-            Op::Collective(Collective { kind: CollectiveKind::Prefix, .. }) | Op::Fold(_) => None,
-            Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip | Op::Map(..) | Op::Variable(_) => None,
-        }
+        if let Op::Load(load) | Op::Lent(load) = self { Some(load.subscript) } else { None }
     }
 
     /// The depth and the space of the sweep that computes it, if it takes one.
@@ -123,7 +124,8 @@ impl Op {
             | Op::Strip
             | Op::Map(..)
             | Op::Variable(_)
-            | Op::Load(_) => None,
+            | Op::Load(_)
+            | Op::Lent(_) => None,
         }
     }
 
@@ -145,8 +147,14 @@ impl Op {
         if let Op::Fold(fold) = self { Some(*fold) } else { None }
     }
 
-    pub fn as_collective(&self) -> Option<Collective> {
-        if let Op::Collective(collective) = self { Some(*collective) } else { None }
+    pub fn as_collective(&self) -> Option<&Collective> {
+        if let Op::Collective(collective) = self { Some(collective) } else { None }
+    }
+
+    /// The value that a fold or a collective is fed, and its position.
+    pub fn fed(&self) -> Option<(ExprId, Option<ExprId>)> {
+        let of_collective = || self.as_collective().map(|collective| (collective.value, collective.position));
+        self.as_fold().map(|fold| (fold.value, fold.position)).or_else(of_collective)
     }
 }
 
@@ -189,7 +197,7 @@ pub struct Graph {
     pub variables: IndexVec<VariableId, Variable>,
     pub buffers: IndexVec<BufferId, Buffer>,
     pub subscripts: IndexVec<SubscriptId, Subscript>,
-    /// What sweeps run over: the extents, outermost axis first. They are host values.
+    /// What sweeps run over: the extents, outermost axis first. Each is a host value, or moves.
     pub spaces: IndexVec<SpaceId, Vec<ExprId>>,
     pub origins: IndexVec<OriginId, Origin>,
     /// Those of reductions, costly functions, and what the user has named.
@@ -227,6 +235,8 @@ impl Graph {
         let id = self.dag.intern(expr);
         if id.index() == self.facts.len() {
             self.facts.push(self.derive_facts(id));
+            let lengths = self[id].op.sweep().map(|(_, space)| self.lengths(space));
+            self.dag.add_operands(id, lengths.into_iter().flatten());
         }
         id
     }
@@ -259,6 +269,7 @@ impl Graph {
             Op::Load(load) => {
                 (inherited | self.subscripts[load.subscript].loop_indices().map(IndexSet::from).collect(), false)
             }
+            Op::Lent(_) => (IndexSet::only(0, 0) | IndexSet::only(1, 0), false),
             Op::Fold(fold) => (inherited.outside(fold.depth), false),
             Op::Collective(_) => (IndexSet::only(0, 0), false),
         };
@@ -288,9 +299,25 @@ impl Graph {
         if let Op::Literal(Literal::Int(value)) = self[id].op { Some(value) } else { None }
     }
 
-    /// The load that `id` is known to be, as the place of a store is.
+    /// The extents of `space` that move. They are operands of whatever sweeps it.
+    pub fn lengths(&self, space: SpaceId) -> Vec<ExprId> {
+        self.spaces[space].iter().copied().filter(|&extent| !self.on_host(extent)).collect()
+    }
+
+    pub fn moves(&self, space: SpaceId) -> bool {
+        self.spaces[space].iter().any(|&extent| !self.on_host(extent))
+    }
+
+    /// The most that an extent can be, which the host knows.
+    pub fn capacity(&self, extent: ExprId) -> ExprId {
+        let moving = self[extent].op.as_map(Elementwise::Apply(Prim::AtMost)).filter(|_| !self.on_host(extent));
+        moving.map_or(extent, |operands| operands[1])
+    }
+
+    /// The load that `id` is known to be, as the place of a store is, or the array that it lends.
     pub fn load(&self, id: ExprId) -> &Load {
-        self[id].op.as_load().expect("it is a load")
+        let (Op::Load(load) | Op::Lent(load)) = &self[id].op else { unreachable!("it is a load") };
+        load
     }
 
     /// Whether two loads name the same element, if perhaps at different times.
@@ -300,7 +327,7 @@ impl Graph {
     }
 
     /// The collective that `id` is known to be.
-    pub fn collective(&self, id: ExprId) -> Collective {
+    pub fn collective(&self, id: ExprId) -> &Collective {
         self[id].op.as_collective().expect("it is a collective")
     }
 

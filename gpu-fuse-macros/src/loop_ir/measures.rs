@@ -1,7 +1,7 @@
 //! What a plan needs of the machine, from which the runtime sizes a launch.
 
 use super::{BufferId, DomainId, ExprId, Graph, Plan, Stmt, walk};
-use crate::contract::DomainKind;
+use crate::contract::{Collective, DomainKind};
 use crate::ops::{Prim, Reducer};
 use std::collections::BTreeSet;
 
@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 #[derive(Default)]
 pub struct Counts {
     pub combines: usize,
-    /// The barriers of the whole grid, but for the combines. A collective has one, and so has a check in a loop.
+    /// The barriers of the whole grid, but for the combines. A collective that waits counts as one, and so does a
+    /// check in a loop.
     pub barriers: usize,
     /// The most folds that are merged at once.
     pub most_folds: usize,
@@ -25,9 +26,11 @@ impl Plan {
             if let Stmt::Combine(folds) | Stmt::Sweep(super::Sweep { folds, .. }) = stmt {
                 counts.most_folds = counts.most_folds.max(folds.len());
             }
-            let is_collective = stmt.as_sweep().is_some_and(|sweep| self.kind(sweep.domain) == DomainKind::Values);
+            let collective = stmt.as_sweep().and_then(|sweep| self.kind(sweep.domain).as_collective());
             counts.combines += usize::from(matches!(stmt, Stmt::Combine(_)));
-            counts.barriers += usize::from(is_collective || matches!(stmt, Stmt::Barrier | Stmt::Agree(_)));
+            counts.barriers += usize::from(
+                collective.is_some_and(|it| it.row().waits) || matches!(stmt, Stmt::Barrier | Stmt::Agree(_)),
+            );
             if let Stmt::Loop { body, .. } = stmt {
                 counts.barriers += body.iter().filter(|stmt| matches!(stmt, Stmt::Check(_))).count();
             }
@@ -58,7 +61,7 @@ impl Plan {
     /// The values that a GPU keeps on chip for each element of `domain`, apart from what it has loaded.
     pub fn kept_per_element(&self, domain: DomainId) -> BTreeSet<ExprId> {
         let mut kept = self.domains[domain].reused.clone();
-        if self.kind(domain) == DomainKind::Prefix {
+        if self.kind(domain) == DomainKind::Results(Collective::VectorScan) {
             let within = walk(&self.body).filter(|&(_, innermost)| innermost == Some(domain));
             kept.extend(within.filter_map(|(stmt, _)| stmt.as_sweep()).flat_map(|values| &values.folds));
         }

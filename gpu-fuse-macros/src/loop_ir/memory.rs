@@ -40,7 +40,7 @@ impl Buffer {
 
     /// Whether a call may find it not worth its memory, and take a plan that does without.
     pub fn is_optional(&self) -> bool {
-        self.oversize.is_some() || matches!(self.memory, Memory::Copy { .. })
+        self.oversize.is_some_and(|it| !it.is_needed) || matches!(self.memory, Memory::Copy { .. })
     }
 }
 
@@ -48,6 +48,8 @@ impl Buffer {
 pub struct Oversize {
     /// How often each element would be computed if it were not stored, where the host knows that.
     pub repeats: Option<ExprId>,
+    /// No plan can do without it.
+    pub is_needed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,6 +64,9 @@ pub enum Memory {
     DoubleBuffer,
     /// Scratch memory that stands in for an operand, and has its type. A loop of so many `turns` takes its columns.
     Copy { operand: OperandId, turns: ExprId },
+    /// Scratch memory for one collective's own use. It is a vector of one element, which the runtime sizes. So its
+    /// stride is its size.
+    Workspace,
     /// No memory at all. "Loading" an element gives its row-major position, which is the address that a real array of
     /// bytes at address 0 would have. So `arange` and `argmax` get their indices from the code that computes addresses.
     Positions,
@@ -69,7 +74,7 @@ pub enum Memory {
 
 impl Memory {
     pub fn is_scratch(self) -> bool {
-        matches!(self, Memory::Scratch | Memory::DoubleBuffer | Memory::Copy { .. })
+        matches!(self, Memory::Scratch | Memory::DoubleBuffer | Memory::Copy { .. } | Memory::Workspace)
     }
 
     /// Whether it holds values in the type that they are computed in.
@@ -85,20 +90,41 @@ pub struct Subscript {
     pub indices: Vec<Affine>,
 }
 
-/// The index `offset + scale * term`, plus perhaps a value that the kernel computes. The host knows `offset` and
-/// `scale`, and folds them into an address and a stride.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The index that is `offset`, plus its terms, plus perhaps a value that the kernel computes. The host folds the
+/// offset and the scales into an address and strides.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Affine {
-    pub term: Option<LoopIndex>,
-    pub scale: ExprId,
+    pub terms: Vec<Term>,
     pub offset: ExprId,
     /// A load lists the computed values in order.
     pub is_computed: bool,
 }
 
+/// A loop's index times a host value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Term {
+    pub index: LoopIndex,
+    pub scale: ExprId,
+}
+
+impl Affine {
+    pub fn fixed(offset: ExprId) -> Affine {
+        Affine { terms: Vec::new(), offset, is_computed: false }
+    }
+
+    pub fn along(index: LoopIndex) -> Affine {
+        Affine { terms: vec![Term { index, scale: Graph::ONE }], ..Affine::fixed(Graph::ZERO) }
+    }
+
+    /// Whether no sweep moves it by steps.
+    pub fn is_still(&self) -> bool {
+        self.terms.is_empty()
+    }
+}
+
 impl Subscript {
     pub fn loop_indices(&self) -> impl Iterator<Item = LoopIndex> {
-        self.indices.iter().filter_map(|index| index.term)
+        self.indices.iter().flat_map(|index| &index.terms).map(|term| term.index)
     }
 
     /// Whether it moves with an index of the sweep at `depth`.
@@ -114,6 +140,12 @@ impl Subscript {
 impl Graph {
     pub fn buffer_of(&self, subscript: SubscriptId) -> &Buffer {
         &self.buffers[self.subscripts[subscript].buffer]
+    }
+
+    /// Whether a lent array or the place of a store leaves its computed indices to a collective.
+    pub fn is_chosen_by_collective(&self, touch: ExprId) -> bool {
+        let load = self.load(touch);
+        load.computed.is_empty() && self.subscripts[load.subscript].computed_indices() > 0
     }
 
     /// Whether the subscript is into real memory.

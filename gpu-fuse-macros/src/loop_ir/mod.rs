@@ -19,9 +19,9 @@ mod tasks;
 mod verify;
 
 pub use describe::describe;
-pub use graph::{Collective, CollectiveKind, Expr, Fold, Graph, Label, Load, Op, Origin, Variable};
+pub use graph::{Collective, Expr, Fold, Graph, Label, Load, Op, Origin, Variable};
 pub use indices::{IndexSet, LoopIndex};
-pub use memory::{Affine, Buffer, Memory, Oversize, Subscript};
+pub use memory::{Affine, Buffer, Memory, Oversize, Subscript, Term};
 pub use overlap::Turns;
 pub use plan::{Access, Domain, Interface, Layout, Plan};
 pub use stmt::{Stmt, Sweep, Touch, escapes, has_loop, walk};

@@ -1,6 +1,6 @@
 //! The dependence test: whether two loads or stores can touch one element, and whether one thread then does both.
 
-use super::{Affine, BufferId, ExprId, Graph, Stmt, Subscript};
+use super::{Affine, BufferId, ExprId, Graph, Memory, Stmt, Subscript};
 use crate::linear::Linear;
 use crate::ops::{Elementwise, Prim};
 
@@ -19,7 +19,7 @@ impl Graph {
         &self.subscripts[self[touch].op.subscript().expect("it reads memory")]
     }
 
-    /// The buffer that a load, the place of a store or a collective's offsets are in.
+    /// The buffer that a load, the place of a store or a lent array is in.
     pub fn buffer_id(&self, touch: ExprId) -> BufferId {
         self.subscript_of(touch).buffer
     }
@@ -43,20 +43,27 @@ impl Graph {
 
     /// Whether any element that a store and another touch both reach is reached at the same loop indices by both. One
     /// thread then does both, as in `x[i] += 1` and unlike `x[i] = x[i + 1]`.
-    pub fn is_aligned(&self, store: ExprId, other: ExprId) -> bool {
-        let (store, other) = (self.subscript_of(store), self.subscript_of(other));
-        let agree = |(a, b): (&Affine, &Affine)| a == b && !a.is_computed || a.term.is_none() && b.term.is_none();
-        store.buffer == other.buffer
-            && store.loop_indices().next().is_some()
-            && store.indices.iter().zip(&other.indices).all(agree)
+    pub fn is_aligned(&self, store: ExprId, other: ExprId, turns: Turns) -> bool {
+        let agree = |((a, shift), (b, other_shift)): ((&Affine, _), (&Affine, _))| {
+            let is_one_shift = shift == other_shift && self.is_steady(shift, turns);
+            // A sweep whose extents have moved deals its elements out anew.
+            let is_dealt_alike = turns == Turns::Same || a.terms.iter().all(|term| !self.moves(term.index.space));
+            a == b && (!a.is_computed || is_one_shift) && is_dealt_alike || a.is_still() && b.is_still()
+        };
+        self.buffer_id(store) == self.buffer_id(other)
+            && self.subscript_of(store).loop_indices().next().is_some()
+            && self.indices_of(store).zip(self.indices_of(other)).all(agree)
     }
 
     /// Whether each element that `body` writes is touched at only one index along `axis` of its outermost sweeps.
     pub fn are_rows_apart(&self, body: &[Stmt], axis: usize) -> bool {
-        let touches: Vec<_> = self.touches(body).collect();
-        let along = |index: &Affine| {
-            let is_along = index.term.is_some_and(|it| (it.depth, it.axis) == (0, axis)) && !index.is_computed;
-            is_along.then_some((index.scale, index.offset))
+        let touches: Vec<_> =
+            self.touches(body).filter(|it| self.buffer_of(it.subscript).memory != Memory::Workspace).collect();
+        let along = |index: &Affine| match index.terms[..] {
+            [term] if (term.index.depth, term.index.axis) == (0, axis) && !index.is_computed => {
+                Some((term.scale, index.offset))
+            }
+            _ => None,
         };
         touches.iter().filter(|touch| touch.writes).all(|store| {
             let others = || touches.iter().filter(|it| self.may_overlap(store.id, it.id, Turns::Different));
@@ -66,24 +73,46 @@ impl Graph {
         })
     }
 
+    /// The index along each axis of a touch, with its computed part if that is known.
+    fn indices_of(&self, touch: ExprId) -> impl Iterator<Item = (&Affine, Option<ExprId>)> {
+        let mut computed = self.load(touch).computed.iter().copied();
+        let indices = self.subscript_of(touch).indices.iter();
+        indices.map(move |index| (index, index.is_computed.then(|| computed.next()).flatten()))
+    }
+
+    /// Whether a computed index is one scalar for both of two touches.
+    fn is_steady(&self, computed: Option<ExprId>, turns: Turns) -> bool {
+        computed.is_some_and(|value| turns == Turns::Same && self.depth(value) == 0)
+    }
+
     /// For each axis, the least and the greatest index that a touch reaches, if those are known.
     fn ranges(&self, touch: ExprId, turns: Turns) -> impl Iterator<Item = Option<[Sum; 2]>> {
-        let mut computed = self[touch].op.as_load().into_iter().flat_map(|load| &load.computed);
-        self.subscript_of(touch).indices.iter().map(move |index| {
+        self.indices_of(touch).map(move |(index, computed)| {
             let mut low = self.as_sum(index.offset, 0);
             if index.is_computed {
-                let value = computed.next().filter(|&&value| turns == Turns::Same && self.depth(value) == 0)?;
-                low = low + self.as_sum(*value, 0);
+                low = low + self.as_sum(computed.filter(|_| self.is_steady(computed, turns))?, 0);
             }
-            let Some(term) = index.term else { return Some([low.clone(), low]) };
-            let last = self.length(self.spaces[term.space][term.axis]) - Sum::constant(1);
-            (index.scale == Graph::ONE).then(|| [low.clone(), low + last])
+            let mut high = low.clone();
+            for term in &index.terms {
+                let mut extent = self.spaces[term.index.space][term.index.axis];
+                if turns == Turns::Different {
+                    extent = self.capacity(extent);
+                }
+                high = (term.scale == Graph::ONE).then(|| high + self.length(extent) - Sum::constant(1))?;
+            }
+            Some([low, high])
         })
     }
 
     /// The extent of a sweep that is not empty. A slice's is then simply its end less its start.
     fn length(&self, extent: ExprId) -> Sum {
         let operands = |id: ExprId, prim| self[id].op.as_map(Elementwise::Apply(prim));
+        if let Some(&[length, _]) = operands(extent, Prim::AtMost) {
+            return self.length(length);
+        }
+        if let Some(&[_, Graph::ZERO, length]) = self[extent].op.as_map(Elementwise::Select) {
+            return self.length(length);
+        }
         if let Some(&[end, clipped]) = operands(extent, Prim::Sub)
             && let Some(&[start, limit]) = operands(clipped, Prim::Min)
             && limit == end

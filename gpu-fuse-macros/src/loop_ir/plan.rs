@@ -114,6 +114,11 @@ impl Plan {
         self.graph.spaces[self.domains[domain].space].len()
     }
 
+    /// Whether an extent of the domain moves.
+    pub fn moves(&self, domain: DomainId) -> bool {
+        self.graph.moves(self.domains[domain].space)
+    }
+
     /// `domain` and the domains round it, outermost first.
     pub fn path(&self, domain: Option<DomainId>) -> Vec<DomainId> {
         let mut path: Vec<_> = std::iter::successors(domain, |&domain| self.domains[domain].parent).collect();
@@ -133,7 +138,7 @@ impl Plan {
         self.accesses.position(|access| (access.domain, &self.graph.subscripts[access.subscript]) == key)
     }
 
-    /// The access of a load, of the place of a store or of a collective's offsets, within the sweeps of `path`.
+    /// The access of a load, of the place of a store or of a lent array, within the sweeps of `path`.
     pub fn access_of(&self, id: ExprId, path: &[DomainId]) -> AccessId {
         let touch = Touch { id, subscript: self.graph[id].op.subscript().expect("it reads memory"), writes: false };
         self.find_access(touch, path.last().copied()).expect("every touch has an access")

@@ -3,8 +3,8 @@
 //! `i0` is the index of the outermost sweep, `j0` of one within it, and `i1` the outermost sweep's second axis. Host
 //! values stand where they are used, and `x.0` is the first extent of the parameter `x`.
 
-use super::{Affine, CollectiveKind, ExprId, Graph, Interface, Layout, Load, Memory, Op, Plan, SpaceId, Stmt};
-use super::{Store, SubscriptId, TaskId, Tasks, Work};
+use super::{Affine, ExprId, Graph, Interface, Layout, Load, Memory, Op, Plan, SpaceId, Stmt};
+use super::{Store, SubscriptId, TaskId, Tasks, Term, Work};
 use crate::array_ir::{RegionId, Step};
 use crate::text::{Text, list, put};
 use std::cell::RefCell;
@@ -64,6 +64,7 @@ impl<'a> Printer<'a> {
         for (id, buffer) in graph.buffers.iter_enumerated() {
             let name = match buffer.memory {
                 Memory::DoubleBuffer => "double buffer",
+                Memory::Workspace => "workspace",
                 Memory::Scratch | Memory::Copy { .. } if buffer.is_by_columns => "scratch, by columns",
                 Memory::Scratch | Memory::Copy { .. } => "scratch",
                 Memory::Operand { .. } | Memory::Result(_) | Memory::Positions => &buffer.name,
@@ -260,7 +261,9 @@ impl<'a> Printer<'a> {
                 format!("{operation}({})", list(operands.iter().map(|&it| self.operand_within(it, levels - 1))))
             }
             Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip => self.operation(id),
-            Op::Variable(_) | Op::Load(_) | Op::Fold(_) | Op::Collective(_) => unreachable!("it is on the host"),
+            Op::Variable(_) | Op::Load(_) | Op::Lent(_) | Op::Fold(_) | Op::Collective(_) => {
+                unreachable!("it is on the host")
+            }
         }
     }
 
@@ -285,6 +288,7 @@ impl<'a> Printer<'a> {
                 let guard = guard.map_or(String::new(), |guard| format!(" if {}", self.operand(guard)));
                 self.subscript(*subscript, computed) + &guard
             }
+            Op::Lent(load) => format!("lend {}", self.subscript(load.subscript, &load.computed)),
             Op::Fold(super::Fold { space, .. }) | Op::Collective(super::Collective { space, .. }) => {
                 format!(
                     "{} of {} over {}",
@@ -299,25 +303,30 @@ impl<'a> Printer<'a> {
     /// What a fold or a collective computes.
     fn accumulator(&self, id: ExprId) -> String {
         let op = &self.graph[id].op;
-        match op.as_collective().map(|collective| collective.kind) {
-            Some(CollectiveKind::Prefix) => "Prefix".into(),
-            Some(CollectiveKind::Segment { offsets }) => format!("Segment at {}", self.subscript(offsets, &[])),
-            None => op.as_fold().map_or("no fold", |fold| fold.reducer.row().accumulator).into(),
-        }
+        let Some(collective) = op.as_collective() else {
+            return op.as_fold().map_or("no fold", |fold| fold.reducer.row().accumulator).into();
+        };
+        format!(
+            "{:?}{}",
+            collective.kind,
+            collective.reducer.map_or(String::new(), |reducer| format!(" by {reducer:?}"))
+        )
     }
 
     /// A computed index that `computed` lacks stands as `_`.
     fn subscript(&self, subscript: SubscriptId, computed: &[ExprId]) -> String {
         let (subscript, mut computed) = (&self.graph.subscripts[subscript], computed.iter());
-        let index = |&Affine { term, scale, offset, is_computed }: &Affine| {
+        let term = |&Term { index, scale }: &Term| {
             let scale = match self.graph.as_integer(scale) {
                 Some(1) => String::new(),
                 // Indices wrap, so the greatest `usize` stands for -1.
                 Some(value) => format!(" * {}", value as i64),
                 None => format!(" * {}", self.operand(scale)),
             };
-            let mut parts =
-                Vec::from_iter(term.map(|it| format!("{}{}{scale}", char::from(b'i' + it.depth as u8), it.axis)));
+            format!("{}{}{scale}", char::from(b'i' + index.depth as u8), index.axis)
+        };
+        let index = |&Affine { ref terms, offset, is_computed }: &Affine| {
+            let mut parts = Vec::from_iter(terms.iter().map(term));
             parts.extend(is_computed.then(|| computed.next().map_or("_".into(), |&id| self.operand(id))));
             parts.extend((offset != Graph::ZERO || parts.is_empty()).then(|| self.operand(offset)));
             parts.join(" + ")

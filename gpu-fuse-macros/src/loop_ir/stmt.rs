@@ -3,7 +3,7 @@
 //! Outside all sweeps, every thread runs every statement and has the same values. A sweep deals its elements out to
 //! the threads.
 
-use super::{DomainId, ExprId, Graph, SubscriptId, VariableId};
+use super::{DomainId, ExprId, Graph, Memory, SubscriptId, VariableId};
 use crate::array_ir::{Jump, LoopId};
 
 #[derive(Clone)]
@@ -24,7 +24,8 @@ pub enum Stmt {
         variable: VariableId,
         value: ExprId,
     },
-    /// `place` is the load that would read the value back.
+    /// `place` is the load that would read the value back. A scatter chooses the indices of its place, and stores there
+    /// by itself.
     Store {
         place: ExprId,
         value: ExprId,
@@ -72,13 +73,15 @@ pub struct Sweep {
     /// The folds, or the one collective, that it computes. Those of an inner sweep have their values when it ends.
     /// Those of an outermost sweep have them after a `Combine`.
     pub folds: Vec<ExprId>,
+    /// The extents of its space that move.
+    pub lengths: Vec<ExprId>,
     pub body: Vec<Stmt>,
 }
 
 /// A read or a write of a buffer.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Touch {
-    /// The load, the place of the store, or the collective that reads offsets.
+    /// The load, the place of the store, or the lent array.
     pub id: ExprId,
     pub subscript: SubscriptId,
     pub writes: bool,
@@ -123,14 +126,14 @@ impl Stmt {
         match *self {
             Stmt::Let(id) => graph.operands(id).to_vec(),
             Stmt::Store { place, value } => graph.operands(place).iter().copied().chain([value]).collect(),
-            Stmt::Feed { value, position, .. } => [value].into_iter().chain(position).collect(),
+            Stmt::Feed { fold, value, position } => {
+                let given =
+                    graph[fold].op.as_collective().into_iter().flat_map(|it| it.lent.iter().chain(&it.measures));
+                [value].into_iter().chain(position).chain(given.copied()).collect()
+            }
+            Stmt::Sweep(ref sweep) => sweep.lengths.clone(),
             Stmt::Assign { value, .. } | Stmt::If { condition: value, .. } | Stmt::Report(value) => vec![value],
-            Stmt::Read { .. }
-            | Stmt::Declare { .. }
-            | Stmt::Sweep(_)
-            | Stmt::Combine(_)
-            | Stmt::Check(_)
-            | Stmt::Agree(_) => Vec::new(),
+            Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Agree(_) => Vec::new(),
             Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => Vec::new(),
         }
     }
@@ -152,11 +155,10 @@ impl Stmt {
         }
     }
 
-    /// How the statement itself touches a buffer. A sweep does so only to read the offsets of its segments.
+    /// How the statement itself touches a buffer.
     pub fn touch(&self, graph: &Graph) -> Option<Touch> {
         let (id, writes) = match *self {
-            Stmt::Let(id) => (id, false),
-            Stmt::Sweep(ref sweep) => (*sweep.folds.first()?, false),
+            Stmt::Let(id) => (id, graph.buffer_of(graph[id].op.subscript()?).memory == Memory::Workspace),
             Stmt::Store { place, .. } => (place, true),
             Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Feed { .. } => return None,
             Stmt::Combine(_)
@@ -165,7 +167,7 @@ impl Stmt {
             | Stmt::Barrier
             | Stmt::TeamBarrier
             | Stmt::Report(_) => return None,
-            Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => return None,
+            Stmt::Sweep(_) | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => return None,
         };
         Some(Touch { id, subscript: graph[id].op.subscript()?, writes })
     }

@@ -21,15 +21,18 @@ pub struct Costs {
     costs: IndexVec<NodeId, Cost>,
     /// The nodes whose users load them.
     in_memory: BTreeSet<NodeId>,
+    /// Those of them that have no other way to be read.
+    never_inlined: BTreeSet<NodeId>,
 }
 
 impl Costs {
     pub fn of(program: &Program) -> Costs {
         let graph = &program.graph;
         let collectives = graph.ids().filter(|&id| matches!(graph[id].op, Op::Collective(_)));
+        let never_inlined: BTreeSet<_> = collectives.chain(program.factors()).collect();
         let written = program.writes().map(|(_, write)| write.value);
-        let in_memory = program.stored.iter().copied().chain(collectives).chain(written).collect();
-        let mut costs = Costs { costs: IndexVec::new(), in_memory };
+        let in_memory = program.stored.union(&never_inlined).copied().chain(written).collect();
+        let mut costs = Costs { costs: IndexVec::new(), in_memory, never_inlined };
         for id in graph.ids() {
             let operands: BTreeSet<_> =
                 graph.operands(id).iter().map(|&operand| (operand, costs.as_operand(operand).arithmetic)).collect();
@@ -42,7 +45,7 @@ impl Costs {
                 // A scalar is computed once, whatever it takes.
                 _ if graph.rank(id) == 0 => Cost::default(),
                 Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::Counter { .. } => Cost::default(),
-                Op::Position => plus(1),
+                Op::Position | Op::Blank => plus(1),
                 Op::State(_) | Op::Collective(_) => Cost { arithmetic: LOAD, reduces: false },
                 Op::Reduce { .. } => Cost { arithmetic: LOAD, reduces: true },
                 Op::Map(Elementwise::Apply(prim), _) => plus(prim.cost()),
@@ -66,6 +69,11 @@ impl Costs {
 
     pub fn is_in_memory(&self, id: NodeId) -> bool {
         self.in_memory.contains(&id)
+    }
+
+    /// Whether it must be in memory, however large it is.
+    pub fn is_never_inlined(&self, id: NodeId) -> bool {
+        self.never_inlined.contains(&id)
     }
 
     /// What an element costs, apart from the reductions within it.

@@ -10,7 +10,7 @@
 //! ```
 
 use crate::array_ir::{
-    DoubleBuffer, Graph, NodeId, Op, Pick, Program, Reading, RegionId, StorageId, StorageKind, Write,
+    DoubleBuffer, Graph, NodeId, Op, Pick, Program, Reading, RegionId, StorageId, StorageKind, Window, Write,
 };
 use std::collections::{BTreeMap, HashMap};
 
@@ -63,6 +63,17 @@ fn as_step(
         Some(_) => return None,
         None => (value, None),
     };
+    // The halves must stay equal outside the window, so that cannot move. Nor can a scatter go to both.
+    let moves =
+        |window: &Window| graph.moves(&window.shape) || graph.operands(value)[2..].iter().any(|&it| !graph.on_host(it));
+    let values = program
+        .writes()
+        .map(|(_, it)| (it.storage, it.value))
+        .chain(program.commits().map(|(_, it)| (it.storage, it.value)));
+    let mut history = values.filter(|&(own, _)| own == storage).flat_map(|(_, value)| program.history(value));
+    if window.iter().any(moves) || history.any(|id| graph[id].op.is_scatter()) {
+        return None;
+    }
     let written = window.as_ref().map_or(&[][..], |window| &window.picks);
     let uses = Search { program, homes, storage, state, written, known: HashMap::new() }.within(source);
     // A value that waits for a full reduction follows a barrier anyway. By then every thread has read the state, so
@@ -136,7 +147,7 @@ impl Search<'_> {
             return Uses { in_place: true, ..Uses::default() };
         }
         let mut uses = Uses::default();
-        for (operand, reading) in node.op.readings() {
+        for (operand, reading) in graph.readings(id) {
             let Uses { in_place, moved, reduced, waits } = self.uses(operand);
             uses.waits |= waits;
             uses.reduced |= reduced;

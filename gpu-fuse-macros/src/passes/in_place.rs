@@ -9,7 +9,8 @@
 //! scratch memory. Any of these is right: lowering sees what a write destroys, and saves the part that is still needed.
 //!
 //! An update that gets no write is *lazy*. Each read of it chooses between the new part and the old array, and it
-//! reaches memory only when it is committed. That suits a small change that is tried and may be dropped.
+//! reaches memory only when it is committed. That suits a small change that is tried and may be dropped. A scatter
+//! is never lazy.
 
 use super::{Policy, Sizes};
 use crate::array_ir::{NodeId, Op, Program, RegionId, Storage, StorageId, StorageKind, Write};
@@ -18,7 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub fn write_in_place(program: &mut Program, policy: Policy) {
     share_returned_arrays(program);
-    let updates: Vec<_> = program.live_nodes().into_iter().filter(|&id| program.as_update(id).is_some()).collect();
+    let updates: Vec<_> = program.live_nodes().into_iter().filter(|&id| program.graph[id].op.old().is_some()).collect();
     if updates.is_empty() {
         return;
     }
@@ -27,7 +28,7 @@ pub fn write_in_place(program: &mut Program, policy: Policy) {
         Placer { program, users, homes: BTreeMap::new(), unread: BTreeSet::new(), patches: BTreeSet::new() };
     updates.iter().rev().for_each(|&id| placer.classify(id));
     for id in updates {
-        if sizes.may_store(&placer.program.graph[id].shape) {
+        if placer.program.graph[id].op.is_scatter() || sizes.may_store(&placer.program.graph[id].shape) {
             placer.place(id, policy);
         }
     }
@@ -43,7 +44,7 @@ fn share_returned_arrays(program: &mut Program) {
     let variable = |value: NodeId| {
         let Op::State(storage) = program.graph[program.history(value).last()?].op else { return None };
         // A variable of a half type is kept as `f32`.
-        let is_updated = |value: NodeId| program.as_update(value).is_some();
+        let is_updated = |value: NodeId| program.graph[value].op.old().is_some();
         let is_in_parts =
             is_updated(value) || program.commits().any(|(_, it)| it.storage == storage && is_updated(it.value));
         Some(storage).filter(|_| is_in_parts && !program.graph[value].ty.may_round())
@@ -72,7 +73,6 @@ impl Placer<'_> {
     /// Its own updates must have been classified.
     fn classify(&mut self, id: NodeId) {
         let (graph, users) = (&self.program.graph, &self.users[id]);
-        let Op::Update { new, .. } = graph[id].op else { return };
         let continues = |user: NodeId, class: &BTreeSet<NodeId>| {
             class.contains(&user) && matches!(graph[user].op, Op::Update { old, new, .. } if old == id && new != id)
         };
@@ -81,22 +81,24 @@ impl Placer<'_> {
         if users.iter().all(|&user| continues(user, &self.unread)) {
             self.unread.insert(id);
         }
-        if is_small(new) && users.iter().all(|&user| continues(user, &self.patches) || picks_little(user)) {
+        let is_patch = matches!(graph[id].op, Op::Update { new, .. } if is_small(new));
+        if is_patch && users.iter().all(|&user| continues(user, &self.patches) || picks_little(user)) {
             self.patches.insert(id);
         }
     }
 
     fn place(&mut self, id: NodeId, policy: Policy) {
         let graph = &self.program.graph;
-        let Op::Update { old, .. } = graph[id].op else { return };
+        let (Some(old), may_be_lazy) = (graph[id].op.old(), !graph[id].op.is_scatter()) else { return };
         let (home, is_kept) = (self.home(old), self.is_needed_after(old, id));
-        let may_wait = self.unread.contains(&id) || self.patches.contains(&id);
+        let may_wait = may_be_lazy && (self.unread.contains(&id) || self.patches.contains(&id));
         if may_wait && (home.is_some() && is_kept || home.is_none() && self.program.as_update(old).is_some()) {
             return;
         }
         let storage = match self.destination(id, home).or_else(|| self.overwritable(id, old).filter(|_| !is_kept)) {
             Some(storage) => storage,
-            None if self.unread.contains(&id) || may_wait && home.is_some() || policy == Policy::Compact => return,
+            None if may_wait && (self.unread.contains(&id) || home.is_some()) => return,
+            None if may_be_lazy && policy == Policy::Compact => return,
             None => {
                 let (ty, shape, kind) = (graph[id].ty, graph[id].shape.clone(), StorageKind::Variable { shares: None });
                 self.program.storages.push(Storage { ty, shape, kind, double_buffer: None })
@@ -154,7 +156,8 @@ impl Placer<'_> {
         if let Some((_, storage, _)) = self.later_commits(id).find(|it| program.owner(it.1) == program.owner(home)) {
             // The caller's array would round what a local keeps as `f32`.
             let is_exact = !graph[id].ty.may_round() || program.owner(storage) == storage && self.is_scratch(storage);
-            return Some(storage).filter(|_| is_exact || program.is_rounded(&program.graph, graph.operands(id)[1]));
+            let new = if let Op::Update { new, .. } = graph[id].op { new } else { id };
+            return Some(storage).filter(|_| is_exact || program.is_rounded(&program.graph, new));
         }
         let is_private = program.commits().all(|(_, commit)| commit.storage != home) && self.homes.contains_key(&old);
         Some(home).filter(|_| is_private && program.leads_straight(graph[old].region, graph[id].region))

@@ -4,7 +4,7 @@
 //! n-body step. Extents are unknown at compile time, so a shape counts as small only if its extents are of the same
 //! *order* as some of a storage's, or of a slice of one. `n - 2` and `2 * n + 1` are of the order of `n`.
 
-use crate::array_ir::{Graph, NodeId, Op, Pick, Program, StorageId};
+use crate::array_ir::{Collective, Graph, NodeId, Op, Pick, Program, StorageId};
 use crate::ops::{Elementwise, Prim};
 use std::collections::{BTreeSet, HashMap};
 
@@ -24,12 +24,7 @@ impl Sizes {
         let mut sizes = Sizes { orders: orders(program), negligible, small: BTreeSet::new() };
         sizes.small = program.storages.iter().map(|storage| sizes.orders_of(&storage.shape)).collect();
         for id in graph.ids() {
-            let Op::View { source, picks } = &graph[id].op else { continue };
-            let is_slice = |pick: &&Pick| match **pick {
-                Pick::Along { axis, may_repeat, .. } => graph[id].shape[axis] != Graph::UNIT && !may_repeat,
-                Pick::At { .. } => false,
-            };
-            if picks.iter().filter(is_slice).count() >= graph.real_rank(id) && sizes.may_store(&graph[*source].shape) {
+            if no_smaller_operand(graph, id).is_some_and(|source| sizes.may_store(&graph[source].shape)) {
                 sizes.small.insert(sizes.orders_of(&graph[id].shape));
             }
         }
@@ -47,6 +42,31 @@ impl Sizes {
         let mut orders: Vec<_> = counted.map(|extent| *self.orders.get(extent).unwrap_or(extent)).collect();
         orders.sort();
         orders
+    }
+}
+
+/// An operand of `id` whose size is of the order of its own, or greater.
+fn no_smaller_operand(graph: &Graph, id: NodeId) -> Option<NodeId> {
+    match graph[id].op {
+        Op::View { source, ref picks } => {
+            let repeats = |pick: &&Pick| {
+                matches!(pick, Pick::Along { may_repeat: true, .. } | Pick::Sum { may_repeat: true, .. })
+            };
+            let followed = picks.iter().filter(|pick| !repeats(pick)).flat_map(|pick| pick.followed().iter());
+            Some(source).filter(|_| {
+                followed.filter(|&axis| graph[id].shape[axis] != Graph::UNIT).count() >= graph.real_rank(id)
+            })
+        }
+        // Any part of a join stands for the others.
+        Op::Update { old, new, .. } => {
+            let first = std::iter::successors(Some(old), |&id| graph[id].op.old()).last();
+            Some(new).filter(|_| first.is_some_and(|first| graph[first].op == Op::Blank))
+        }
+        Op::Collective(Collective::Reshape { values } | Collective::Sort { values, .. }) => Some(values),
+        Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::Map(..) | Op::State(_) | Op::Position => {
+            None
+        }
+        Op::Counter { .. } | Op::Blank | Op::Reduce { .. } | Op::Collective(_) => None,
     }
 }
 
@@ -68,6 +88,10 @@ fn orders(program: &Program) -> HashMap<NodeId, NodeId> {
             None
         };
         orders.extend(order.map(|order| (id, order)));
+    }
+    for (id, capacity) in graph.ids().filter(|&id| !graph.on_host(id)).filter_map(|id| Some((id, graph.capacity(id)?)))
+    {
+        orders.insert(id, *orders.get(&capacity).unwrap_or(&capacity));
     }
     orders
 }

@@ -122,7 +122,7 @@ pub fn store(program: &mut Program, policy: Policy) {
             Op::Update { new, picks, .. } => (true, Some(Hop::Update(*new, picks))),
             &Op::Reduce { axes, .. } => (true, Some(Hop::Reduce { axes, level: levels[id] })),
             Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => (false, None),
-            Op::Counter { .. } | Op::Collective(_) => (false, None),
+            Op::Counter { .. } | Op::Blank | Op::Collective(_) => (false, None),
         };
         if computes && !node.shape.is_empty() && !costs.is_in_memory(id) {
             let (cost, copies) = (costs.arithmetic(id), demand.copies(costs.arithmetic(id)));
@@ -136,7 +136,7 @@ pub fn store(program: &mut Program, policy: Policy) {
         if stored.contains(&id) || node.shape.is_empty() || costs.is_in_memory(id) {
             demand = Demand::once(program.loop_depth(id));
         }
-        for (operand, reading) in node.op.readings() {
+        for (operand, reading) in graph.readings(id) {
             let mut extend = |route: RouteId, hop| {
                 let fresh = RouteId::new(routes.len() + 1);
                 *routes.entry((route, hop)).or_insert(fresh)

@@ -39,8 +39,8 @@ fn search(plan: &mut Plan, body: &[Stmt], is_in_loop: bool) {
             let (operands, path) = (plan.graph.operands(touch.id), plan.path(plan.accesses[id].domain));
             // A batch goes through at once unless its elements have indices or guards of their own.
             let batch = path.iter().rposition(|&domain| plan.kind(domain).is_batched());
-            let is_batched =
-                batch.is_some_and(|depth| operands.iter().all(|&it| !plan.graph.indices(it).has_depth(depth)));
+            let is_batched = plan.graph[touch.id].op.as_load().is_some()
+                && batch.is_some_and(|depth| operands.iter().all(|&it| !plan.graph.indices(it).has_depth(depth)));
 
             let access = &mut plan.accesses[id];
             access.is_batched |= is_batched;

@@ -14,8 +14,8 @@
 //! A statement that clashes with one of those gets a barrier before it.
 
 use crate::array_ir::{Jump, LoopId};
-use crate::contract::DomainKind;
-use crate::loop_ir::{DomainId, ExprId, Plan, Stmt, Turns, has_loop, walk};
+use crate::contract::{Collective, DomainKind};
+use crate::loop_ir::{DomainId, ExprId, Memory, Plan, Stmt, Turns, has_loop, walk};
 use std::collections::BTreeSet;
 use std::mem::take;
 
@@ -58,7 +58,7 @@ fn replicable_domains(plan: &Plan) -> Vec<DomainId> {
 /// A touch of memory that another might race with.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Hazard {
-    /// The load, the place of the store, or the collective that reads offsets.
+    /// The load, the place of the store, or the lent array.
     id: ExprId,
     domain: Option<DomainId>,
     writes: bool,
@@ -117,6 +117,15 @@ impl<'a> Placer<'a> {
                     flow.join(&other);
                 }
                 Stmt::Loop { label, body } => self.repeat(*label, body, flow, &mut out),
+                Stmt::Sweep(sweep)
+                    if self.plan.kind(sweep.domain).as_collective().is_some_and(Collective::is_scatter) =>
+                {
+                    // A scatter clears its workspace, and then has a barrier before it touches anything else.
+                    let (hazards, graph) = (self.hazards(&stmt), &self.plan.graph);
+                    let is_workspace = |it: &&Hazard| graph.buffers[graph.buffer_id(it.id)].memory == Memory::Workspace;
+                    self.admit(&hazards.iter().filter(is_workspace).copied().collect(), flow, &mut out);
+                    *flow = Flow { pending: hazards, sees_loop_start: false };
+                }
                 Stmt::Let(_) | Stmt::Store { .. } | Stmt::Sweep(_) | Stmt::Solo(_) => {
                     let hazards = self.hazards(&stmt);
                     self.admit(&hazards, flow, &mut out);
@@ -180,7 +189,7 @@ impl<'a> Placer<'a> {
             let turns = if a.is_stale || b.is_stale { Turns::Different } else { Turns::Same };
             let is_same_thread = || match a.domain {
                 _ if a.domain != b.domain => false,
-                Some(domain) => self.plan.kind(domain) == DomainKind::Flat && graph.is_aligned(a.id, b.id),
+                Some(domain) => self.plan.kind(domain) == DomainKind::Flat && graph.is_aligned(a.id, b.id, turns),
                 None => a.is_solo && b.is_solo,
             };
             (a.writes || b.writes) && graph.may_overlap(a.id, b.id, turns) && !is_same_thread()

@@ -76,7 +76,7 @@ fn walked_by_columns(plan: &Plan) -> BTreeMap<BufferId, Option<ExprId>> {
 fn is_column(graph: &Graph, touch: Touch) -> bool {
     let subscript = &graph.subscripts[touch.subscript];
     let are_scalars = graph[touch.id].op.as_load().is_some_and(|it| it.computed.iter().all(|&it| graph.depth(it) == 0));
-    subscript.indices.last().is_some_and(|last| last.term.is_none()) && subscript.follows(0) && are_scalars
+    subscript.indices.last().is_some_and(|last| last.is_still()) && subscript.follows(0) && are_scalars
 }
 
 /// The turns of the innermost counted loop that touches `buffer` on every turn, and that no choice can skip or cut
@@ -110,10 +110,7 @@ fn count_of(graph: &Graph, stmt: &Stmt) -> Option<ExprId> {
 fn copy_sweep(plan: &mut Plan, from: BufferId, to: BufferId) -> Stmt {
     let (Buffer { shape, ty, .. }, graph) = (plan.graph.buffers[from].clone(), &mut plan.graph);
     let space = find_or_push(&mut graph.spaces, shape.clone());
-    let index = |axis| {
-        let term = Some(LoopIndex { depth: 0, space, axis });
-        Affine { term, scale: Graph::ONE, offset: Graph::ZERO, is_computed: false }
-    };
+    let index = |axis| Affine::along(LoopIndex { depth: 0, space, axis });
     let [value, place] = [from, to].map(|buffer| {
         // A subscript of its own keeps this load apart from any other of the same element.
         let subscript = graph.subscripts.push(Subscript { buffer, indices: (0..shape.len()).map(index).collect() });
@@ -121,5 +118,6 @@ fn copy_sweep(plan: &mut Plan, from: BufferId, to: BufferId) -> Stmt {
         graph.add(Expr { op: Op::Load(load), ty, region: RegionId::ENTRY })
     });
     let domain = find_or_push(&mut plan.domains, Domain::new(space, None, DomainKind::Flat));
-    Stmt::Sweep(Sweep { domain, folds: Vec::new(), body: vec![Stmt::Let(value), Stmt::Store { place, value }] })
+    let body = vec![Stmt::Let(value), Stmt::Store { place, value }];
+    Stmt::Sweep(Sweep { domain, folds: Vec::new(), lengths: Vec::new(), body })
 }

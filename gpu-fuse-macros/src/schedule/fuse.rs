@@ -100,11 +100,10 @@ fn merged(a: PhaseKind, b: PhaseKind) -> Option<PhaseKind> {
 /// How soon `later` can follow `earlier`, if it must follow it at all.
 fn soonest(graph: &Graph, (earlier, its_needs): (&Task, &Needs), (later, needs): (&Task, &Needs)) -> Option<Soonest> {
     let overlaps = |a: ExprId, b: ExprId| graph.may_overlap(a, b, Turns::Same);
-    // Equal subscripts do not always mean equal spaces: the offsets of segments are read over one that is not the
-    // task's.
     let may_share =
         !later.nest.is_empty() && earlier.nest.first() == later.nest.first() && earlier.guard == later.guard;
     let if_elementwise = |is_so: bool| if is_so && may_share { Soonest::SamePhase } else { Soonest::NextLevel };
+    let is_same_element = |a: ExprId, b: ExprId| graph.is_same_place(a, b) && !graph.is_chosen_by_collective(a);
     let mut found = Vec::new();
 
     // `later` uses what `earlier` makes.
@@ -119,7 +118,7 @@ fn soonest(graph: &Graph, (earlier, its_needs): (&Task, &Needs), (later, needs):
             let folded = || Needs::of(graph, needs.folds.iter().copied()).reads;
             earlier.nest.len() == 1 || earlier.nest == later.nest && !folded().contains(&read)
         };
-        let is_forwarded = |read: ExprId| graph[read].op.as_load().is_some() && graph.is_same_place(place, read);
+        let is_forwarded = |read: ExprId| graph[read].op.as_load().is_some() && is_same_element(place, read);
         let reads = needs.reads.iter().filter(|&&read| overlaps(place, read));
         found.extend(reads.map(|&read| if_elementwise(is_forwarded(read) && is_in_one_pass(read))));
     }
@@ -128,11 +127,11 @@ fn soonest(graph: &Graph, (earlier, its_needs): (&Task, &Needs), (later, needs):
     for &Store { place, .. } in later.work.stores() {
         let after_read = |&read: &ExprId| match earlier.work {
             Work::Read(_) => Soonest::SameLevel,
-            Work::Total(_) | Work::Stores(_) => if_elementwise(graph.is_aligned(place, read)),
+            Work::Total(_) | Work::Stores(_) => if_elementwise(graph.is_aligned(place, read, Turns::Same)),
         };
         found.extend(its_needs.reads.iter().filter(|&&read| overlaps(place, read)).map(after_read));
         let overwritten = earlier.work.stores().iter().filter(|own| overlaps(place, own.place));
-        found.extend(overwritten.map(|own| if_elementwise(graph.is_same_place(place, own.place))));
+        found.extend(overwritten.map(|own| if_elementwise(is_same_element(place, own.place))));
     }
     found.into_iter().max()
 }

@@ -4,7 +4,7 @@ use crate::loop_ir::{ExprId, Graph, Op, Task, Work};
 
 /// What it takes to compute some expressions.
 pub struct Needs {
-    /// The loads of memory that they make within sweeps, and the collectives that read offsets.
+    /// The loads of memory that they make within sweeps, and the arrays that they lend.
     pub reads: Vec<ExprId>,
     /// The totals and single loads that they use, which other tasks compute.
     pub results: Vec<ExprId>,
@@ -35,7 +35,8 @@ impl Needs {
                 stores.iter().flat_map(|it| [graph.operands(it.place), &[it.value]].concat()).collect()
             }
         };
-        let mut needs = Needs::of(graph, operands.into_iter().chain(task.guard));
+        let lengths = task.nest.iter().flat_map(|&space| graph.lengths(space));
+        let mut needs = Needs::of(graph, operands.into_iter().chain(task.guard).chain(lengths));
         if let Work::Read(load) = task.work {
             needs.reads.push(load);
         }

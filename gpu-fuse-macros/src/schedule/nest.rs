@@ -13,7 +13,7 @@ use super::needs::Needs;
 use crate::array_ir::{RegionId, Step};
 use crate::contract::DomainKind;
 use crate::dag::find_or_push;
-use crate::loop_ir::{CollectiveKind, Domain, DomainId, ExprId, Graph, Phase, PhaseKind, Plan, RegionCode, SpaceId};
+use crate::loop_ir::{Domain, DomainId, ExprId, Graph, Phase, PhaseKind, Plan, RegionCode, SpaceId};
 use crate::loop_ir::{Stmt, Store, Sweep, Task, TaskId, Tasks, Turns, Work, walk};
 use index_vec::IndexVec;
 use std::cmp::Reverse;
@@ -238,28 +238,27 @@ impl Nester<'_> {
                 return find_or_push(&mut self.domains, Domain::new(space, None, DomainKind::Flat));
             }
             PhaseKind::Rows => DomainKind::Rows,
-            PhaseKind::Collective(id) => match self.graph[id].op.as_collective().expect("it is one").kind {
-                CollectiveKind::Segment { .. } => DomainKind::Segments,
-                CollectiveKind::Prefix => DomainKind::Prefix,
-            },
+            PhaseKind::Collective(id) => DomainKind::Results(self.graph.collective(id).kind),
         };
         self.domains.push(Domain::new(space, None, kind))
     }
 
     /// The statement that feeds a fold or a collective its own operands, as `rewrite` changes them.
     fn feed(&mut self, fold: ExprId, mut rewrite: impl FnMut(&mut Graph, ExprId) -> ExprId) -> Stmt {
-        let operands = self.graph.operands(fold).to_vec();
-        let value = rewrite(&mut self.graph, operands[0]);
-        Stmt::Feed { fold, value, position: operands.get(1).map(|&position| rewrite(&mut self.graph, position)) }
+        let (value, position) = self.graph[fold].op.fed().expect("it is fed");
+        let value = rewrite(&mut self.graph, value);
+        Stmt::Feed { fold, value, position: position.map(|position| rewrite(&mut self.graph, position)) }
     }
 
     fn sweep(&mut self, domain: DomainId, Pending { folds, sinks }: Pending) {
+        let lengths = self.graph.lengths(self.domains[domain].space);
+        lengths.iter().for_each(|&length| self.compute(length));
         self.open.push(OpenBody::default());
         let roots = sinks.iter().flat_map(|sink| sink.stmt.operands(&self.graph)).collect();
         let (own, deeper): (Vec<_>, Vec<_>) = sinks.into_iter().partition(|sink| sink.columns.is_none());
         let inner_kind = match self.domains[domain].kind {
             DomainKind::Rows => DomainKind::Inner,
-            DomainKind::Segments | DomainKind::Prefix => DomainKind::Values,
+            DomainKind::Results(_) => DomainKind::Values,
             DomainKind::Flat | DomainKind::Inner | DomainKind::Values | DomainKind::Serial => DomainKind::Serial,
         };
         for ((_, _, space), pending) in self.inner_sweeps(roots, deeper) {
@@ -282,7 +281,7 @@ impl Nester<'_> {
         let is_inner = self.open.len() > 1;
         let outer = self.open.last_mut().expect("the outermost body stays open");
         outer.computed.extend(folds.iter().filter(|_| is_inner));
-        outer.stmts.push(Stmt::Sweep(Sweep { domain, folds, body }));
+        outer.stmts.push(Stmt::Sweep(Sweep { domain, folds, lengths, body }));
     }
 
     /// The sweeps directly within the innermost open one, in order: those of the folds that `roots` need, and those of

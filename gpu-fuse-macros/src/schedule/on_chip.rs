@@ -33,7 +33,7 @@ pub fn keep_on_chip(plan: &mut Plan) {
 
 fn choose(plan: &Plan, id: AccessId, kind: DomainKind) -> Option<OnChip> {
     let (graph, access) = (&plan.graph, &plan.accesses[id]);
-    if !(access.is_plain && access.reads && graph.is_memory(access.subscript)) {
+    if !(access.is_plain && access.reads && graph.is_memory(access.subscript)) || plan.moves(access.domain?) {
         return None;
     }
     let subscript = &graph.subscripts[access.subscript];
@@ -56,6 +56,6 @@ fn choose(plan: &Plan, id: AccessId, kind: DomainKind) -> Option<OnChip> {
             None
         }
         DomainKind::Inner => is_reused.then_some(OnChip::Copy),
-        DomainKind::Rows | DomainKind::Segments | DomainKind::Prefix | DomainKind::Values | DomainKind::Serial => None,
+        DomainKind::Rows | DomainKind::Results(_) | DomainKind::Values | DomainKind::Serial => None,
     }
 }

@@ -61,6 +61,7 @@ fn is_costly(graph: &Graph, id: ExprId) -> bool {
         | Op::Extent { .. }
         | Op::Strip
         | Op::Variable(_)
+        | Op::Lent(_)
         | Op::Fold(_)
         | Op::Collective(_) => false,
     }

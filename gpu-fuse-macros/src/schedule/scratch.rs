@@ -14,7 +14,10 @@ pub fn reuse_scratch(plan: &mut Plan) {
     lives.find(&plan.graph, &plan.body);
     let mut spans: Vec<_> = lives.touched.keys().map(|&buffer| (lives.span(&plan.graph, buffer), buffer)).collect();
     spans.sort_by_key(|(span, buffer)| (*span.start(), *buffer));
-    let arrays = spans.iter().map(|&(_, buffer)| &plan.graph.buffers[buffer]).filter(|buffer| !buffer.shape.is_empty());
+    let arrays = spans
+        .iter()
+        .map(|&(_, buffer)| &plan.graph.buffers[buffer])
+        .filter(|buffer| !buffer.shape.is_empty() && buffer.memory != Memory::Workspace);
     plan.stored = arrays
         .map(|it| it.name.clone() + if it.memory == Memory::DoubleBuffer { " (twice, in turns)" } else { "" })
         .collect();
@@ -27,8 +30,7 @@ pub fn reuse_scratch(plan: &mut Plan) {
             let other = &graph.buffers[other];
             (other.ty, &other.shape, other.memory) == (own.ty, &own.shape, own.memory)
                 && own.is_by_columns == other.is_by_columns
-                && !own.is_optional()
-                && !other.is_optional()
+                && [own, other].iter().all(|it| !it.is_optional() && it.memory != Memory::Workspace)
         };
         let free = slots.iter_mut().filter(|(_, until)| until < span.start());
         match free.max_by_key(|(last, _)| is_alike(*last)) {

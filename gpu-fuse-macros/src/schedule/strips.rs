@@ -11,7 +11,7 @@
 //! anything in place, nor add to a total.
 
 use crate::array_ir::{Jump, LoopId, RegionId};
-use crate::contract::DomainKind;
+use crate::contract::{Collective, DomainKind};
 use crate::dag::find_or_push;
 use crate::loop_ir::{
     BufferId, Domain, Expr, ExprId, Graph, LoopIndex, Op, Plan, SpaceId, Stmt, Sweep, Turns, has_loop, walk,
@@ -86,7 +86,8 @@ impl Stripper<'_> {
                 continue;
             }
             let is_plain = |it: &&Sweep| {
-                it.folds.is_empty() && matches!(plan.kind(it.domain), DomainKind::Flat | DomainKind::Rows)
+                let kinds = [DomainKind::Flat, DomainKind::Rows, DomainKind::Results(Collective::Product)];
+                it.folds.is_empty() && kinds.contains(&plan.kind(it.domain))
             };
             stmt.as_sweep().filter(is_plain).filter(|it| !has_loop(&it.body))?;
             sweeps.push(stmt.clone());
@@ -113,18 +114,23 @@ impl Stripper<'_> {
         let mut axes = BTreeMap::new();
         for touch in graph.touches(&sweeps) {
             let (subscript, buffer) = (&graph.subscripts[touch.subscript], graph.buffer_of(touch.subscript));
-            let along: Vec<_> =
-                subscript.indices.iter().enumerate().filter(|(_, it)| it.term.is_some_and(is_row)).collect();
-            if along.iter().any(|(_, index)| index.is_computed) {
+            let along: Vec<_> = subscript
+                .indices
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.terms.iter().any(|term| is_row(term.index)))
+                .collect();
+            if along.iter().any(|(_, index)| index.is_computed || index.terms.len() > 1) {
                 return None;
             }
             if buffer.oversize.is_some() {
                 let &[(axis, index)] = &along[..] else { return None };
-                let is_whole = (index.scale, index.offset, buffer.shape[axis]) == (Graph::ONE, Graph::ZERO, count);
+                let is_whole =
+                    (index.terms[0].scale, index.offset, buffer.shape[axis]) == (Graph::ONE, Graph::ZERO, count);
                 axes.insert(subscript.buffer, Some(axis).filter(|_| is_whole)?);
             }
         }
-        if spaces.iter().any(|&space| graph.spaces[space][0] != count) {
+        if !graph.on_host(count) || spaces.iter().any(|&space| graph.spaces[space][0] != count) {
             return None;
         }
 
@@ -213,9 +219,10 @@ impl Shifter<'_> {
                 value: self.expr(value),
                 position: position.map(|it| self.expr(it)),
             },
-            Stmt::Sweep(Sweep { domain, ref folds, ref body }) => {
+            Stmt::Sweep(Sweep { domain, ref folds, ref lengths, ref body }) => {
                 let folds = folds.iter().map(|&fold| self.expr(fold)).collect();
-                Stmt::Sweep(Sweep { domain, folds, body: body.iter().map(|stmt| self.stmt(stmt)).collect() })
+                let body = body.iter().map(|stmt| self.stmt(stmt)).collect();
+                Stmt::Sweep(Sweep { domain, folds, lengths: lengths.clone(), body })
             }
             Stmt::TeamBarrier => Stmt::TeamBarrier,
             Stmt::Read { .. }
@@ -239,19 +246,20 @@ impl Shifter<'_> {
         }
         let mut expr = self.graph[id].clone();
         expr.op.visit_operands(|operand| *operand = self.expr(*operand));
-        if let Op::Load(load) = &mut expr.op {
+        if let Op::Load(load) | Op::Lent(load) = &mut expr.op {
             let (mut subscript, mut computed) =
                 (self.graph.subscripts[load.subscript].clone(), take(&mut load.computed).into_iter());
             let is_strip = self.graph.buffers[subscript.buffer].oversize.is_some();
             for index in &mut subscript.indices {
                 load.computed.extend(index.is_computed.then(|| computed.next()).flatten());
-                let Some(term) = index.term.as_mut().filter(|term| term.depth == 0) else { continue };
-                term.space = self.spaces[&term.space];
-                if is_row(*term) && !is_strip {
-                    let offset = self.graph.calculate(Prim::Mul, self.first, index.scale);
-                    self.offsets.insert(offset);
-                    load.computed.push(offset);
-                    index.is_computed = true;
+                for term in index.terms.iter_mut().filter(|term| term.index.depth == 0) {
+                    term.index.space = self.spaces[&term.index.space];
+                    if is_row(term.index) && !is_strip {
+                        let offset = self.graph.calculate(Prim::Mul, self.first, term.scale);
+                        self.offsets.insert(offset);
+                        load.computed.push(offset);
+                        index.is_computed = true;
+                    }
                 }
             }
             load.subscript = find_or_push(&mut self.graph.subscripts, subscript);

@@ -1,14 +1,16 @@
 //! The table of the language's named functions. Those that work on single elements, and the reductions, come from the
 //! tables in `ops.rs`.
 
-use crate::ops::{Prim, REDUCTIONS, Reduction};
+use crate::ops::{Prim, REDUCTIONS, Reducer, Reduction};
 use proc_macro2::Ident;
+use std::collections::BTreeSet;
 use syn::ext::IdentExt;
 
 #[derive(Clone, Copy)]
 pub enum Builtin {
     Elementwise(Prim),
     Reduction(&'static Reduction, Over),
+    Scan(Reducer, Over),
     Function(Function),
 }
 
@@ -24,39 +26,79 @@ pub enum Over {
 const SUFFIXES: [(&str, Over); 3] = [("", Over::All), ("_axis", Over::Axis), ("_keepdim", Over::KeptAxis)];
 
 macro_rules! functions {
-    ($($variant:ident $name:ident($($param:ident),*);)*) => {
-        /// A built-in that is neither elementwise nor a reduction.
+    ($($claim:ident { $($variant:ident $name:ident($($param:ident),*);)* })*) => {
+        /// A built-in that is neither elementwise, nor a reduction, nor a scan.
         #[derive(Clone, Copy, PartialEq)]
-        pub enum Function { $($variant),* }
+        pub enum Function { $($($variant,)*)* }
 
-        /// Each function, with its name and those of its parameters.
-        const FUNCTIONS: &[(Function, &str, &[&str])] =
-            &[$((Function::$variant, stringify!($name), &[$(stringify!($param)),*])),*];
+        /// Each function, with its name, those of its parameters, and the calls that mean it.
+        const FUNCTIONS: &[(Function, &str, &[&str], Claim)] =
+            &[$($((Function::$variant, stringify!($name), &[$(stringify!($param)),*], Claim::$claim),)*)*];
     };
 }
 
-functions! {
-    Dot         dot(a, b);
-    Outer       outer(a, b);
-    Trace       trace(m);
-    Diag        diag(m);
-    Transpose   t(m);
-    Permute     permute(x, axes);
-    InsertAxis  insert_axis(x, axis);
-    Flip        flip(x, axis);
-    RollAxis    roll_axis(x, axis, shift);
-    StepAxis    step_axis(x, axis, step);
-    BroadcastTo broadcast_to(x, shape);
-    Arange      arange(n);
-    Zeros       zeros(shape);
-    Full        full(shape, value);
-    ZerosLike   zeros_like(x);
-    SegmentSum  segment_sum(values, offsets);
-    CumSum      cumsum(x);
-    Len         len(x);
-    Shape       shape(x);
-    IsEmpty     is_empty(x);
+/// Which calls of a name mean the built-in. A name that a release did not have must leave its programs as they are, so
+/// it cannot claim them all.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Claim {
+    All,
+    /// Those that are given a device value.
+    OnDevice,
+    /// Those that have the crate's name before it.
+    ByPath,
 }
+
+functions! {
+    All {
+        Dot         dot(a, b);
+        Outer       outer(a, b);
+        Trace       trace(m);
+        Diag        diag(m);
+        Transpose   t(m);
+        Permute     permute(x, axes);
+        InsertAxis  insert_axis(x, axis);
+        Flip        flip(x, axis);
+        RollAxis    roll_axis(x, axis, shift);
+        StepAxis    step_axis(x, axis, step);
+        BroadcastTo broadcast_to(x, shape);
+        Arange      arange(n);
+        Zeros       zeros(shape);
+        Full        full(shape, value);
+        ZerosLike   zeros_like(x);
+        SegmentSum  segment_sum(values, offsets);
+        Len         len(x);
+        Shape       shape(x);
+        IsEmpty     is_empty(x);
+    }
+    OnDevice {
+        Matmul       matmul(a, b);
+        Reshape      reshape(x, shape);
+        Flatten      flatten(x);
+        Concat       concat(parts, axis);
+        Stack        stack(parts, axis);
+        PadAxis      pad_axis(x, axis, before, after, value);
+        WindowsAxis  windows_axis(x, axis, width);
+        Tril         tril(m, diagonal);
+        Triu         triu(m, diagonal);
+        ScatterMax   scatter_max(x, indices, values);
+        ScatterMin   scatter_min(x, indices, values);
+        Bincount     bincount(indices, n);
+        Sort         sort(x);
+        SortAxis     sort_axis(x, axis);
+        Argsort      argsort(x);
+        ArgsortAxis  argsort_axis(x, axis);
+        TopK         top_k(x, k);
+        Searchsorted searchsorted(sorted, keys);
+    }
+    ByPath {
+        Eye      eye(n);
+        Linspace linspace(start, end, n);
+    }
+}
+
+/// Each also takes `_axis`.
+const SCANS: [(&str, Reducer); 4] =
+    [("cumsum", Reducer::Sum), ("cumprod", Reducer::Prod), ("cummin", Reducer::Min), ("cummax", Reducer::Max)];
 
 /// What users of other array libraries may look for, and what to write here.
 const FOREIGN: &[(&[&str], &str)] = &[
@@ -67,12 +109,20 @@ const FOREIGN: &[(&[&str], &str)] = &[
     (&["square"], "write `x * x`"),
     (&["transpose"], "write `t()` or `permute`"),
     (&["ones", "ones_like", "full_like"], "write `full(x.shape(), 1.0)`, or `full([n], 1.0)`"),
-    (&["linspace"], "write `start + step * arange(n) as f64`"),
+    (&["identity"], "write `gpu_fuse::eye(n)`"),
     (&["nrows", "ncols", "dim", "size"], "write `x.shape()[k]`, or `x.len()` for all the elements"),
-    (&["reshape", "flatten", "ravel"], "reshape the argument before the call, which makes a view"),
-    (&["concatenate", "cat", "stack"], "assign the parts to slices of `zeros(shape)`"),
-    (&["cumsum_axis"], "`cumsum` takes only vectors"),
-    (&["matmul", "mm"], "`dot` multiplies by a vector, and matrix products belong to cuBLAS"),
+    (&["ravel"], "write `flatten`"),
+    (&["view", "into_shape", "to_shape"], "write `reshape`"),
+    (&["concatenate", "cat", "hstack", "vstack", "append"], "write `concat([a, b], axis)`"),
+    (&["pad"], "write `x.pad_axis(axis, before, after, value)`"),
+    (&["windows", "unfold", "sliding_window_view"], "write `x.windows_axis(axis, width)`"),
+    (&["mm", "bmm"], "write `matmul`"),
+    (&["sorted", "sort_by", "sort_unstable"], "write `sort`, which gives a new array"),
+    (&["topk", "argpartition", "partition"], "write `let (values, places) = x.top_k(k)`"),
+    (&["scatter", "scatter_add", "index_add", "add_at"], "write `x[indices] = values`, or `x[indices] += values`"),
+    (&["gather", "take", "index_select"], "index it, as in `x[indices]` or `m[[rows, columns]]`"),
+    (&["histogram"], "write `bincount(bins, n)`"),
+    (&["roll"], "write `x.roll_axis(axis, shift)`"),
     (&["softmax"], "write `let e = exp(x - max(x)); e / sum(e)`"),
     (
         &["clone", "to_array", "to_owned", "item"],
@@ -91,15 +141,33 @@ impl Builtin {
             REDUCTIONS.iter().find(|row| row.name == stem).map(|row| Builtin::Reduction(row, over))
         });
         let elementwise = Prim::functions().find(|prim| prim.row().name == name).map(Builtin::Elementwise);
-        let function = || FUNCTIONS.iter().find(|(_, own, _)| *own == name).map(|row| Builtin::Function(row.0));
-        if arity == 1 { reduction.or(elementwise) } else { elementwise.or(reduction) }.or_else(function)
+        let function = || FUNCTIONS.iter().find(|row| row.1 == name).map(|row| Builtin::Function(row.0));
+        let scan = || {
+            let (stem, over) = name.strip_suffix("_axis").map_or((&name[..], Over::All), |stem| (stem, Over::Axis));
+            SCANS.iter().find(|row| row.0 == stem).map(|row| Builtin::Scan(row.1, over))
+        };
+        if arity == 1 { reduction.or(elementwise) } else { elementwise.or(reduction) }.or_else(function).or_else(scan)
+    }
+
+    pub fn claim(self) -> Claim {
+        match self {
+            Builtin::Elementwise(_) | Builtin::Reduction(..) | Builtin::Scan(Reducer::Sum, Over::All) => Claim::All,
+            Builtin::Scan(..) => Claim::OnDevice,
+            Builtin::Function(function) => FUNCTIONS[function as usize].3,
+        }
+    }
+
+    /// Whether it gives an array even if it is given only host values.
+    pub fn is_source(self) -> bool {
+        use Function::{Arange, BroadcastTo, Full, InsertAxis, Zeros};
+        matches!(self, Builtin::Function(Arange | Zeros | Full | InsertAxis | BroadcastTo))
     }
 
     pub fn params(self) -> &'static [&'static str] {
         match self {
             Builtin::Elementwise(prim) => &["x", "y", "z"][..prim.row().arity],
-            Builtin::Reduction(_, Over::All) => &["x"],
-            Builtin::Reduction(_, Over::Axis | Over::KeptAxis) => &["x", "axis"],
+            Builtin::Reduction(_, Over::All) | Builtin::Scan(_, Over::All) => &["x"],
+            Builtin::Reduction(..) | Builtin::Scan(..) => &["x", "axis"],
             Builtin::Function(function) => FUNCTIONS[function as usize].2,
         }
     }
@@ -115,17 +183,61 @@ impl Builtin {
     }
 }
 
+/// What to write in place of `name`, if other array libraries have it.
+pub fn advice(name: &Ident) -> Option<String> {
+    let name = name.unraw().to_string();
+    let by_path = FUNCTIONS.iter().find(|row| row.1 == name && row.3 == Claim::ByPath);
+    let by_path = by_path.map(|row| format!("write `gpu_fuse::{name}({})`", row.2.join(", ")));
+    by_path.or(FOREIGN.iter().find(|(names, _)| names.contains(&&*name)).map(|&(_, advice)| advice.into()))
+}
+
 /// What to write in place of a function that does not exist. `own` are the user's functions.
 pub fn suggestion<'a>(name: &Ident, own: impl Iterator<Item = &'a Ident>) -> String {
-    let name = name.unraw().to_string();
-    if let Some((_, advice)) = FOREIGN.iter().find(|(names, _)| names.contains(&&*name)) {
-        return (*advice).into();
+    if let Some(advice) = advice(name) {
+        return advice;
     }
+    let name = name.unraw().to_string();
     let reductions = REDUCTIONS.iter().flat_map(|row| SUFFIXES.map(|(suffix, _)| format!("{}{suffix}", row.name)));
+    let scans = SCANS.iter().flat_map(|row| [row.0.into(), format!("{}_axis", row.0)]);
     let others = Prim::functions().map(|prim| prim.row().name).chain(FUNCTIONS.iter().map(|row| row.1));
-    let known = reductions.chain(others.map(String::from)).chain(own.map(Ident::to_string));
-    match known.map(|known| (strsim::osa_distance(&name, &known), known)).min() {
-        Some((distance, known)) if distance <= name.len().div_ceil(3) => format!("did you mean `{known}`?"),
-        _ => "to call a function of your own, put both in a `#[fuse] mod`".into(),
+    let known = reductions.chain(scans).chain(others.map(String::from)).chain(own.map(Ident::to_string));
+    let likely = known.filter(|known| is_slip(&name, known));
+    match likely.min_by_key(|known| strsim::osa_distance(&name, known)) {
+        Some(known) => format!("did you mean `{known}`?"),
+        None => "to call a function of your own, put both in a `#[fuse] mod`".into(),
+    }
+}
+
+/// Whether `written` is likely a slip for `known`. Short names that differ in one letter are mostly other words, so
+/// there it takes two letters that have changed places, or one that is missing or doubled.
+fn is_slip(written: &str, known: &str) -> bool {
+    let letters = |name: &str| name.chars().filter(|&letter| letter != '_').collect::<BTreeSet<_>>();
+    let is_same_letters = letters(written) == letters(known);
+    match (strsim::osa_distance(&written.to_lowercase(), known), written.len()) {
+        (0, _) => true,
+        (1, ..5) => {
+            is_same_letters
+                || written.len() > 2 && known.len() > written.len() && known.chars().next() == written.chars().next()
+        }
+        (1, _) | (2, 9..) => true,
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_likely_name_is_suggested() {
+        let suggested = |name: &str| suggestion(&Ident::new(name, proc_macro2::Span::call_site()), [].into_iter());
+        for (slip, meant) in
+            [("sqr", "sqrt"), ("srot", "sort"), ("summ", "sum"), ("sigmod", "sigmoid"), ("arg_max", "argmax")]
+        {
+            assert_eq!(suggested(slip), format!("did you mean `{meant}`?"));
+        }
+        for other in ["fft", "det", "inv", "sinc", "tile", "solve", "cross", "median", "gelu", "kron", "diff", "cov"] {
+            assert!(!suggested(other).contains("did you mean"), "{other}: {}", suggested(other));
+        }
     }
 }

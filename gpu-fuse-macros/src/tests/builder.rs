@@ -41,7 +41,7 @@ fn a_loop_carries_its_variables_through_storages() {
     let variable = ir.variable(x, None);
     let open = ir.begin_loop(&[(variable, x)]);
     let before = ir.resume(open.head, &[variable])[0];
-    let (total, limit) = (ir.dot(before, before), ir.integer(100, Ty::F64));
+    let (total, limit) = (ir.matmul(before, before, "dot"), ir.integer(100, Ty::F64));
     let is_large = ir.apply(Prim::Gt, &[total, limit]);
     let side = ir.begin_side();
     ir.jump(&open, Jump::Break(open.label), &[(variable, before)]);

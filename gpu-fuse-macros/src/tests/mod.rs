@@ -17,7 +17,7 @@ fn trace(source: &str) -> syn::Result<(Program, HostCode)> {
     let file = syn::parse_file(source)?;
     let (module, namer) = (Module::new(&file.items), Namer::avoiding(file.to_token_stream()));
     let kernel = module.functions.last().expect("there is a function");
-    syntax::trace(kernel, &Signature::parse(&kernel.sig)?, &module, &namer)
+    syntax::trace(kernel, &Signature::parse(&kernel.sig)?, &module, &namer, &syn::parse_quote!(::gpu_fuse))
 }
 
 /// Compiles and verifies `program`. Also returns the name of each pass that ran, with what it made.

@@ -21,8 +21,6 @@ use super::strided::{load_strided, offset, store_strided};
 use crate::contract::MAX_LANES;
 use crate::element::Stored;
 use crate::lanes::{LaneBuffer, count_up, filled, splat};
-use crate::number::Value;
-use crate::reduce::Offsets;
 use std::mem::MaybeUninit;
 
 /// An element of an access, and the access's strides.
@@ -31,6 +29,9 @@ pub struct Cursor<'a, T> {
     pub(super) element: *mut T,
     pub(super) strides: &'a [u64],
 }
+
+// SAFETY: it is only an address. Whoever loads or stores through it makes the elements promise.
+unsafe impl<T> Sync for Cursor<'_, T> {}
 
 impl<'a, T> Cursor<'a, T> {
     /// The first element of an access, given the words of its address and of its first stride.
@@ -321,41 +322,5 @@ impl<T: Stored> Cursor<'_, T> {
                 None => store_strided(self.element.cast(), &self.strides[slot..], at, values),
             }
         }
-    }
-
-    /// The offsets of a block of segments: one for each lane, and one more. The elements promise lasts for as long
-    /// as the result.
-    #[inline(always)]
-    pub unsafe fn bounds(self, at: &RankedBlock<1>) -> Bounds<T> {
-        // SAFETY: the caller's layout promise.
-        unsafe { Bounds { first: self.at(0, at).element, stride: self.stride(0), count: at.len + 1 } }
-    }
-}
-
-/// The offsets of a block of segments, where they lie in the user's array. All `count` of them may be read.
-#[derive(Clone, Copy)]
-pub struct Bounds<T> {
-    first: *const T,
-    stride: usize,
-    count: usize,
-}
-
-impl<T: Stored> Offsets for Bounds<T> {
-    #[inline(always)]
-    fn count(self) -> usize {
-        self.count
-    }
-
-    #[inline(always)]
-    fn at(self, index: usize) -> usize {
-        assert!(index < self.count, "an offset beyond the block");
-        // SAFETY: this is one of the offsets that the caller of `Cursor::bounds` has vouched for.
-        Value::cast(T::widen(unsafe { self.first.wrapping_add(index.wrapping_mul(self.stride)).read() }))
-    }
-
-    #[inline(always)]
-    fn skip(self, skipped: usize) -> Self {
-        let first = self.first.wrapping_add(skipped.wrapping_mul(self.stride));
-        Bounds { first, count: self.count.saturating_sub(skipped), ..self }
     }
 }

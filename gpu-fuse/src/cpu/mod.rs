@@ -14,6 +14,8 @@ pub(crate) mod versions;
 
 // The layer that touches memory through pointers, or before it is initialised.
 #[allow(unsafe_code)]
+pub(crate) mod collectives;
+#[allow(unsafe_code)]
 pub(crate) mod columns;
 #[allow(unsafe_code)]
 pub(crate) mod cursor;
@@ -31,8 +33,6 @@ pub(crate) mod reused;
 pub(crate) mod rolled;
 #[allow(unsafe_code)]
 mod row_tiles;
-#[allow(unsafe_code)]
-pub(crate) mod running;
 #[allow(unsafe_code)]
 mod strided;
 #[allow(unsafe_code)]

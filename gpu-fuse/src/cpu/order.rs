@@ -60,7 +60,7 @@ impl Arguments<'_> {
         // Positions, rolls and gathers pass through a buffer in any case.
         let is_in_place = |it: &&Use| {
             let access = &self.plan.accesses[it.access];
-            let is_looked_up = access.dims.last().is_some_and(|dim| dim.computed.is_some() && dim.stride.is_none());
+            let is_looked_up = access.dims.last().is_some_and(|dim| dim.computed.is_some() && dim.terms.is_empty());
             !matches!(access.memory, Memory::Positions(_)) && !is_looked_up
         };
         let bytes = || self.gapped(domain).filter(is_in_place).map(|it| self.size(it) as u64).sum::<u64>();

@@ -22,6 +22,17 @@ impl<const RANK: usize> Pieces<RANK> {
         Pieces { extents, index: [0; RANK], left: words[count] as usize }
     }
 
+    /// Those of a whole sweep whose extents have moved to these.
+    #[inline(always)]
+    pub fn of(moved: [u64; RANK]) -> Self {
+        let mut all = Pieces { extents: [0; RANK], index: [0; RANK], left: 1 };
+        count_up!(axis < RANK => {
+            all.extents[axis] = moved[axis] as usize;
+            all.left *= moved[axis] as usize;
+        });
+        all
+    }
+
     /// Only those in `span`.
     #[inline(always)]
     pub fn within(mut self, span: &Span) -> Self {

@@ -9,6 +9,7 @@ use super::threads::{MAX_RESULTS, is_single, parallel_map};
 use crate::contract::{DomainKind, MAX_LANES};
 use crate::kernel::Arguments;
 use crate::kernel::plan::{Domain, Use};
+use crate::lanes::count_up;
 use crate::reduce::Reducer;
 
 /// The least work that pays for waking a thread, and the least in a chunk. The unit of work is the cost of one load.
@@ -89,6 +90,30 @@ impl<'a> Span<'a> {
         let extents = arguments.extents(domain);
         let order = if extents.len() > 1 { arguments.order(domain) } else { Order::Rows };
         Span { extents, start: 0, end, total, work: arguments.work(domain), order }
+    }
+
+    /// What [`Span::resized`] needs of the domain `index`, whose extents move: the work and the total of one element.
+    #[inline]
+    pub fn unit(arguments: &'a Arguments, index: usize) -> Self {
+        let all = Span::of(arguments, index);
+        let typical = arguments.typical_count(&arguments.plan.domains[index]).max(1);
+        Span { total: all.total / typical as usize, work: all.work.div_ceil(typical), ..all }
+    }
+
+    /// All of a sweep whose extents have moved to these.
+    #[inline(always)]
+    pub fn resized<const RANK: usize>(&self, extents: &'a [u64; RANK]) -> Self {
+        let mut end = 1;
+        count_up!(axis < RANK => end *= extents[axis] as usize);
+        let (total, work) = (self.total.saturating_mul(end), self.work.saturating_mul(end as u64));
+        Span {
+            extents: &extents[..if RANK == 1 { 1 } else { self.extents.len() }],
+            start: 0,
+            end,
+            total,
+            work,
+            order: self.order,
+        }
     }
 
     /// The most lanes for a block of the domain `index`, which has sweeps or loops within it. Those go through the same
@@ -198,6 +223,25 @@ impl<'a> Span<'a> {
     }
 }
 
+/// The extents of a sweep after merging, innermost first. `lengths` has those that move, in their places before
+/// merging. `extents` and `origins` are where the domain's words of those names begin.
+#[inline(always)]
+pub fn moved_extents<const RANK: usize>(
+    words: &[u64],
+    extents: usize,
+    origins: usize,
+    lengths: [usize; RANK],
+) -> [u64; RANK] {
+    let mut moved = [lengths[0] as u64; RANK];
+    count_up!(axis < if RANK == 1 { 0 } else { RANK } => {
+        moved[axis] = words[extents + axis];
+        count_up!(origin < RANK => if words[origins + axis] == origin as u64 + 1 {
+            moved[axis] = lengths[origin] as u64;
+        });
+    });
+    moved
+}
+
 /// What is run on a chunk, given its number and its elements.
 type ChunkWork<'a, T> = &'a (dyn Fn(usize, &Span) -> T + Sync);
 
@@ -217,22 +261,29 @@ impl Arguments<'_> {
     #[inline]
     pub(crate) fn estimate_work(&mut self) {
         for domain in self.plan.domains {
-            // A nested sweep runs once for each element of its parent. The values of a `segment_sum` or a `cumsum` are
+            // A nested sweep runs once for each element of its parent. The values of a collective are
             // the exception: each is visited once in all.
             let parent = domain.parent.filter(|_| domain.kind != DomainKind::Values);
             let outer = parent.map_or(1, |parent| self.words[self.plan.domains[parent].words.total()]);
-            self.words[domain.words.total()] = self.count(domain).saturating_mul(outer);
+            self.words[domain.words.total()] = self.typical_count(domain).saturating_mul(outer);
         }
         // Backwards, so that a domain has had its children's work added before it adds its own to its parent's.
         for domain in self.plan.domains.iter().rev() {
             let word = domain.words.work();
-            let work = self.words[word].saturating_add(self.count(domain).saturating_mul(domain.cost as u64));
+            let work = self.words[word].saturating_add(self.typical_count(domain).saturating_mul(domain.cost as u64));
             self.words[word] = work;
             if let Some(parent) = domain.parent.map(|parent| &self.plan.domains[parent]) {
-                let all = work.saturating_mul(if domain.kind == DomainKind::Values { 1 } else { self.count(parent) });
+                let all =
+                    work.saturating_mul(if domain.kind == DomainKind::Values { 1 } else { self.typical_count(parent) });
                 self.words[parent.words.work()] = self.work(parent).saturating_add(all);
             }
         }
+    }
+
+    /// How many elements a sweep of `domain` has, if each extent that moves is half of what it can be.
+    #[inline]
+    fn typical_count(&self, domain: &Domain) -> u64 {
+        self.count(domain).div_ceil(1 << domain.moving.count_ones())
     }
 
     /// Roughly what a sweep of `domain` costs, in loads.

@@ -29,7 +29,7 @@ static POOL: LazyLock<&Pool> = LazyLock::new(|| Pool::start(thread_count(|name| 
 /// Runs `task(0)` to `task(tasks - 1)`, and returns when all are done.
 ///
 /// If the pool is in use, the caller runs them itself, in order. A task's panic resumes here.
-fn parallel(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+pub(super) fn parallel(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
     if tasks <= 1 { (0..tasks).for_each(task) } else { POOL.run(tasks, task) }
 }
 
@@ -81,9 +81,14 @@ pub(super) fn parallel_map<T: Copy + Send>(
     }
 }
 
-/// Whether [`parallel`] has only the caller's thread.
+/// How many threads [`parallel`] has.
+pub(super) fn threads() -> usize {
+    POOL.seats.len()
+}
+
+/// Whether that is only the caller's.
 pub(super) fn is_single() -> bool {
-    POOL.seats.len() == 1
+    threads() == 1
 }
 
 fn thread_count(variable: impl Fn(&str) -> Option<String>) -> usize {

@@ -4,6 +4,7 @@
 //! kernel's arguments are written by hand, so [`layout_checks`] has the CUDA compiler compare them with the contract.
 
 use crate::contract::{AccessWords, DomainWords, MAX_ARGUMENT_BYTES, Problem, WORD_BYTES, common};
+use crate::kernel::workspace;
 
 /// Defines numbers and enums for Rust, and `definitions`, which gives the same ones in C++.
 macro_rules! for_both {
@@ -45,8 +46,11 @@ for_both! {
     const STATE_BYTES: u64 = 32;
     /// What a warp of a `segment_sum` passes on to the next. A block has one for each warp, and one for itself.
     const CARRY_BYTES: u64 = 16;
-    /// The shared memory that a `cumsum` has for each thread's sums.
+    /// The shared memory that a scan of a vector has for each thread's results.
     const SCAN_BYTES: u64 = 32;
+    /// A scatter's table has at most so many copies, and so many values for each of their slots.
+    const MOST_COPIES: u64 = workspace::MOST_COPIES;
+    const VALUES_FOR_A_SLOT: u64 = workspace::VALUES_FOR_A_SLOT;
     /// The word of a mailbox that takes a fault.
     const FAULT_WORD: usize = 0;
     /// That word has the fault's code in this many low bits, and above them the address of the function's name.

@@ -3,7 +3,6 @@
 use super::abi::{Mode, PACK_BYTES, SCAN_BYTES};
 use super::key::{DomainConfig, Stride};
 use super::tuning::Tuning;
-use crate::contract::DomainKind;
 use crate::kernel::plan::{Access, Domain};
 use crate::kernel::{Arguments, NARROW};
 
@@ -55,7 +54,9 @@ pub(super) fn batched_accesses<'a>(
         }
     });
     // The terms of a scan have batches of their own.
-    all.filter(move |it| it.access.is_batched && (domain.kind != DomainKind::Prefix || it.access.domain == Some(index)))
+    all.filter(move |it| {
+        it.access.is_batched && (domain.kind.as_collective().is_none() || it.access.domain == Some(index))
+    })
 }
 
 /// The most elements, up to `most`, that fit one pack in every access of domain `index`.
@@ -65,10 +66,11 @@ pub(super) fn widest(arguments: &Arguments, index: usize, most: u64) -> u64 {
 
 /// Whether packs of `vector` elements are aligned in every access, and none crosses from one axis to the next.
 pub(super) fn is_aligned(arguments: &Arguments, index: usize, vector: u64) -> bool {
-    let extents = arguments.extents(&arguments.plan.domains[index]);
+    let domain = &arguments.plan.domains[index];
+    let extents = arguments.extents(domain);
     let is_dense =
         |it: BatchedAccess| it.steps_evenly(arguments, vector, &[it.word]) && it.misalignment(arguments, vector) == 0;
-    (extents.len() == 1 || extents[0].is_multiple_of(vector))
+    (extents.len() == 1 || extents[0].is_multiple_of(vector) && !arguments.row_moves(domain))
         && batched_accesses(arguments, index).all(|it| it.stride == 0 || it.stride == 1 && is_dense(it))
 }
 
@@ -122,7 +124,8 @@ pub(super) fn flat(
     // An access that is strided along the first axis but contiguous along the second goes through a tile.
     let is_transposed =
         |it: &BatchedAccess| it.stride.unsigned_abs() > 1 && arguments.stride(it.word, 1).unsigned_abs() == 1;
-    let may_tile = matches!(arguments.extents(domain), [across, down, ..] if *across.min(down) >= NARROW);
+    let may_tile =
+        matches!(arguments.extents(domain), [across, down, ..] if *across.min(down) >= NARROW) && domain.moving == 0;
     let mut is_tiled = false;
     for it in accesses.clone().filter(|it| may_tile && is_transposed(it)) {
         Mode::Transposed.write(key, it.access);

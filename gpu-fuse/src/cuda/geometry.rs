@@ -5,10 +5,10 @@ use super::abi::{CARRY_BYTES, PACK_BYTES, STATE_BYTES, WARP, halves};
 use super::gpu::Limits;
 use super::key::DomainConfig;
 use super::module::{LaunchShape, LoadedKernel};
-use super::rows;
 use super::tuning::Tuning;
 use super::variant::{KernelConfig, Tier};
-use crate::contract::{DomainKind, OnChip, common};
+use super::{products, rows};
+use crate::contract::{Collective, DomainKind, OnChip, common};
 use crate::kernel::Arguments;
 use crate::kernel::plan::{Access, Domain};
 
@@ -29,6 +29,7 @@ impl Geometry<'_> {
     pub(super) fn shape(&self, arguments: &mut Arguments, most: u64) -> (LaunchShape, usize) {
         let (KernelConfig { tier, threads, is_replicated, .. }, sms) = (self.kernel_config, u64::from(self.limits.sms));
         let holds = arguments.plan.accesses.iter().any(|access| access.on_chip.is_some());
+        let moves = arguments.plan.domains.iter().any(|domain| domain.moving != 0);
         let resident = u64::from(self.kernel.blocks_per_sm).max(1);
         // Each block adds to the cost of a grid barrier, and loads the tables once more.
         let has_table = arguments.plan.accesses.iter().any(|access| access.is_table());
@@ -36,7 +37,8 @@ impl Geometry<'_> {
         let cap = |per_sm: u64| match tier {
             Tier::Block => 1,
             // Blocks that hold nothing and repeat no work cost little to start, so they need not all be resident.
-            Tier::Map | Tier::Rows if !holds && !is_replicated => MAX_BLOCKS,
+            // But where an extent moves, most of them may find nothing to do.
+            Tier::Map | Tier::Rows if !holds && !is_replicated && !moves => MAX_BLOCKS,
             _ => per_sm * sms,
         };
         let wanted = arguments
@@ -96,8 +98,11 @@ impl Geometry<'_> {
             DomainKind::Rows => {
                 div_ceil_pow2(count, threads / config.team_size()).saturating_mul(self.most_parts(arguments, index))
             }
-            DomainKind::Segments => div_ceil_pow2(count, threads),
-            DomainKind::Prefix | DomainKind::Values => div_ceil_pow2(count, threads * config.batch()),
+            DomainKind::Results(Collective::Product) => div_ceil_pow2(products::work(arguments, index), threads),
+            DomainKind::Results(Collective::Segments) => div_ceil_pow2(count, threads),
+            // The values decide.
+            DomainKind::Results(_) => 1,
+            DomainKind::Values => div_ceil_pow2(count, threads * config.batch()),
             DomainKind::Inner | DomainKind::Serial => 1,
         }
     }
@@ -149,10 +154,11 @@ impl Geometry<'_> {
                 }
                 _ => 0,
             };
-            // The outermost index is what is left over, so it needs no division.
-            for axis in 0..arguments.extents(domain).len() - 1 {
+            // The outermost index is what is left over, so it needs no division. A kernel works out those of extents
+            // that move.
+            for axis in (0..arguments.extents(domain).len() - 1).filter(|_| domain.moving == 0) {
                 let extent = arguments.words[domain.words.extent(axis)];
-                arguments.words[domain.words.reciprocal(axis)] = u64::MAX / extent.max(2) + 1;
+                arguments.words[domain.words.reciprocal(axis)] = u64::MAX / extent.max(1);
             }
         }
         split_teams

@@ -25,6 +25,7 @@ mod batch;
 mod diagnose;
 mod geometry;
 mod key;
+mod products;
 mod profile;
 mod recent;
 mod rows;

@@ -121,9 +121,12 @@ fn choose_batch(arguments: &Arguments, key: &mut [u8], inner: usize, is_across: 
 
     // Packs are as wide as can be if the rows are aligned or can be peeled, and else single elements.
     let widest = if is_across { 1 } else { batch::widest(arguments, inner, elements) };
-    let is_aligned = count.is_multiple_of(widest) && batch::is_aligned(arguments, inner, widest);
-    let is_peeled =
-        !is_aligned && count > WORTH_PEELING * widest && common_misalignment(arguments, inner, widest).is_some();
+    let is_aligned =
+        count.is_multiple_of(widest) && !arguments.row_moves(domain) && batch::is_aligned(arguments, inner, widest);
+    let is_peeled = !is_aligned
+        && domain.moving == 0
+        && count > WORTH_PEELING * widest
+        && common_misalignment(arguments, inner, widest).is_some();
     let vector = if is_aligned || is_peeled { widest } else { 1 };
     batch::set_modes(arguments, key, inner, vector);
     for it in accesses.clone().filter(|&it| is_peeled && it.stride == 1 && !moves_with_rows(arguments, it)) {

@@ -3,8 +3,9 @@
 use super::abi::{Mode, check_struct, definitions, layout_checks};
 use super::key::{DomainConfig, Stride};
 use super::variant::{KernelConfig, Tier};
-use crate::contract::DomainKind;
+use crate::contract::{Collective, DomainKind};
 use crate::kernel::Arguments;
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 const HEADER: &str = concat!(
@@ -17,9 +18,22 @@ const HEADER: &str = concat!(
     include_str!("header/access.cuh"),
     include_str!("header/flat.cuh"),
     include_str!("header/rows.cuh"),
-    include_str!("header/segments.cuh"),
-    include_str!("header/scan.cuh"),
+    include_str!("header/collective.cuh"),
 );
+
+/// The part of the header that has a collective. NVRTC is spared those that a kernel does not use.
+fn header_of(collective: Collective) -> &'static str {
+    match collective {
+        Collective::Segments => include_str!("header/segments.cuh"),
+        Collective::VectorScan | Collective::Scan => include_str!("header/scan.cuh"),
+        Collective::Sort | Collective::ArgSort | Collective::TopK | Collective::Search => {
+            include_str!("header/sort.cuh")
+        }
+        Collective::Product => include_str!("header/product.cuh"),
+        Collective::Scatter | Collective::ScatterRows => include_str!("header/scatter.cuh"),
+        Collective::Reshape => "",
+    }
+}
 
 pub(super) fn source(arguments: &Arguments, key: &[u8], kernel_config: KernelConfig) -> String {
     let (plan, KernelConfig { tier, threads, least_blocks, is_replicated, is_wide }) = (arguments.plan, kernel_config);
@@ -32,7 +46,9 @@ pub(super) fn source(arguments: &Arguments, key: &[u8], kernel_config: KernelCon
     let (one_block, finish) = (tier == Tier::Block, tier == Tier::Finish);
     put!("constexpr bool ONE_BLOCK = {one_block}, FINISH = {finish}, REPLICATED = {is_replicated}, WIDE = {is_wide};");
     put!("constexpr bool LONG_KERNEL = {};", plan.is_long);
-    put!("{}\n{HEADER}\n{}", definitions(), layout_checks());
+    let collectives: BTreeSet<_> =
+        plan.domains.iter().filter_map(|it| it.kind.as_collective()).map(header_of).collect();
+    put!("{}\n{HEADER}{}\n{}", definitions(), String::from_iter(collectives), layout_checks());
     put!("// The function `{}`, in the {tier:?} tier.", plan.entry);
     for (index, ty) in arguments.types.iter().enumerate() {
         put!("using T{index} = {};", ty.name);

@@ -5,8 +5,8 @@ use super::gpu::Limits;
 use super::key::DomainConfig;
 use super::module::LoadedKernel;
 use super::tuning::Tuning;
-use super::{batch, rows};
-use crate::contract::{DomainKind, common};
+use super::{batch, products, rows};
+use crate::contract::{Collective, DomainKind, common};
 use crate::kernel::Arguments;
 use crate::kernel::plan::{Access, Domain};
 
@@ -97,9 +97,15 @@ impl KernelConfig {
             if domain.is_replicable {
                 replicable = replicable.max(Some(arguments.count(domain)));
             }
-            if domain.parent.is_none() || domain.kind == DomainKind::Values {
-                most = most.max(arguments.count(domain).saturating_mul(arguments.weight(index)));
-            }
+            most = most.max(match domain.kind {
+                DomainKind::Results(Collective::Product) => products::work(arguments, index),
+                // A scatter visits only the elements that it changes.
+                DomainKind::Results(collective) if collective.is_scatter() => 0,
+                DomainKind::Inner | DomainKind::Serial => 0,
+                DomainKind::Flat | DomainKind::Rows | DomainKind::Results(_) | DomainKind::Values => {
+                    elements((index, domain))
+                }
+            });
         }
 
         // Each domain of rows gets its teams. A row is split between blocks only if it is long, and there are so few
@@ -140,6 +146,7 @@ impl KernelConfig {
             // Each held array takes a batch of registers. A kernel that holds three or more, as a solver does, or any
             // in a split row, gains more from registers than from a second block on the multiprocessor.
             Tier::Grid if held > if splits { 0 } else { 2 } => 1,
+            Tier::Grid if plan.domains.iter().any(|it| products::is_tiled(key, it)) => 1,
             Tier::Grid => tuning.grid_blocks.min(RESIDENT_THREADS / threads),
             Tier::Block => 1,
         };
@@ -176,11 +183,20 @@ fn domain_config(arguments: &Arguments, key: &mut [u8], index: usize, tuning: &T
             plain
         }
         DomainKind::Flat => batch::flat(arguments, key, index, plain, tuning),
-        DomainKind::Prefix | DomainKind::Values if outer.kind == DomainKind::Prefix => {
+        _ if outer.kind == DomainKind::Results(Collective::VectorScan) => {
             batch::scan(arguments, key, index, outer, plain)
         }
-        DomainKind::Values => DomainConfig { unroll: 4, ..plain },
-        DomainKind::Rows | DomainKind::Inner | DomainKind::Segments | DomainKind::Prefix | DomainKind::Serial => plain,
+        DomainKind::Results(Collective::Product) => {
+            DomainConfig { unroll: products::columns(arguments, index), ..plain }
+        }
+        DomainKind::Values => {
+            // A thread of a sort begins with its batch as a run, and a longer one spares a merge.
+            let sorts =
+                matches!(outer.kind, DomainKind::Results(Collective::Sort | Collective::ArgSort | Collective::TopK));
+            let is_light = domain.cost <= batch::HEAVY && arguments.plan.children(index).next().is_none();
+            DomainConfig { unroll: if sorts && is_light { 8 } else { 4 }, ..plain }
+        }
+        DomainKind::Rows | DomainKind::Inner | DomainKind::Results(_) | DomainKind::Serial => plain,
     }
 }
 

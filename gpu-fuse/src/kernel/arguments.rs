@@ -9,7 +9,7 @@
 //! 3. [`Arguments::merge_axes`] then reorders and joins the loop's axes, to suit all of its accesses at once.
 
 use super::plan::{Access, Domain, HostValue, Memory, Order, Plan, ScratchArray, Use};
-use crate::contract::{DomainKind, MAX_RANK, WORD_BYTES, first_scalar};
+use crate::contract::{Collective, DomainKind, MAX_RANK, WORD_BYTES, first_scalar};
 use crate::element::Type;
 use crate::number::Value;
 
@@ -70,8 +70,14 @@ impl Arguments<'_> {
         &self.words[first..first + self.words[domain.words.rank()] as usize]
     }
 
+    /// Whether the extent of a domain's innermost axis moves, after merging.
+    #[inline]
+    pub(crate) fn row_moves(&self, domain: &Domain) -> bool {
+        domain.moving != 0 && (domain.extents.len() == 1 || self.words[domain.words.origin(0)] != 0)
+    }
+
     /// How much work one element of domain `index` is: 1, or for a row the elements of the longest sweep nested in it.
-    /// The values of a `segment_sum` or a `cumsum` do not count, as its results share them and do not each visit all.
+    /// The values of a collective do not count, as its results share them and do not each visit all.
     pub(crate) fn weight(&self, index: usize) -> u64 {
         let of = |(child, domain)| self.count(domain).saturating_mul(self.weight(child));
         self.plan
@@ -107,7 +113,7 @@ impl Arguments<'_> {
     #[inline]
     pub(crate) fn fill(&mut self, operands: impl Operands, is_gpu: bool) -> Option<usize> {
         let plan = self.plan;
-        let scratch = self.scratch_before(plan.scratch.len())?;
+        let scratch = self.scratch_before(plan.scratch.len(), is_gpu)?;
         for access in plan.accesses {
             match access.memory {
                 Memory::Operand(index) => {
@@ -117,8 +123,13 @@ impl Arguments<'_> {
                 Memory::Result(index) => self.words[access.words.address()] = (WORD_BYTES * index) as u64,
                 Memory::Positions(shape) => self.locate(access, 0, dense(self.values, shape, Order::ByRows)),
                 Memory::Scratch(index) => {
-                    let (own, start) = (&plan.scratch[index], self.scratch_before(plan.scratch[index].slot)?);
-                    self.locate(access, start, dense(self.values, own.shape, own.order));
+                    let (own, start) = (&plan.scratch[index], self.scratch_before(plan.scratch[index].slot, is_gpu)?);
+                    match own.order {
+                        Order::Workspace(it) => {
+                            self.locate(access, start, self.workspace_bytes(it, is_gpu).into_iter())
+                        }
+                        order => self.locate(access, start, dense(self.values, own.shape, order)),
+                    }
                 }
             }
         }
@@ -155,8 +166,11 @@ impl Arguments<'_> {
 
     /// The bytes of the slots before `end`, which is also where that one begins. Each fits the largest of its arrays.
     #[inline]
-    fn scratch_before(&self, end: usize) -> Option<u64> {
+    fn scratch_before(&self, end: usize, is_gpu: bool) -> Option<u64> {
         let bytes = |array: &ScratchArray| {
+            if let Order::Workspace(workspace) = array.order {
+                return self.workspace_bytes(workspace, is_gpu)?.checked_next_multiple_of(ALIGNMENT);
+            }
             let doubled = array.order == Order::Doubled;
             let side = product(self.values, &array.shape[usize::from(doubled)..])?.next_multiple_of(ALIGNMENT);
             side.checked_mul((array.size.bytes(self.types) as u64) << u8::from(doubled))
@@ -181,9 +195,9 @@ impl Arguments<'_> {
         let mut offset = 0u64;
         for (dim, stride) in access.dims.iter().rev().zip(strides) {
             offset = offset.wrapping_add(self.values[dim.offset as usize].wrapping_mul(stride));
-            if let Some(word) = dim.stride {
+            for &(word, scale) in dim.terms {
                 let word = &mut self.words[word as usize];
-                *word = word.wrapping_add(self.values[dim.scale as usize].wrapping_mul(stride));
+                *word = word.wrapping_add(self.values[scale as usize].wrapping_mul(stride));
             }
             if let Some(word) = dim.computed {
                 self.words[word as usize] = stride;
@@ -197,20 +211,31 @@ impl Arguments<'_> {
     /// every access crosses with one stride. Returns how many are left.
     ///
     /// A sweep over dense matrices thus becomes one over a vector, and needs no division to find an element. Any order
-    /// is right, because a sweep's elements do not depend on each other.
+    /// is right, because a sweep's elements do not depend on each other. But a collective counts its own in row-major
+    /// order, and an axis whose extent moves stays by itself.
     fn merge_axes(&mut self, domain: &Domain, is_gpu: bool) -> u64 {
-        let (rank, first) = (domain.extents.len(), domain.words.extent(0));
+        let (rank, first, moves) =
+            (domain.extents.len(), domain.words.extent(0), |axis: usize| domain.moving >> axis & 1 == 1);
+        // These find the elements of their arrays by the index along each axis.
+        if domain.kind.as_collective().is_some_and(|it| it == Collective::Product || it.is_scatter()) {
+            (0..rank)
+                .filter(|&axis| moves(axis))
+                .for_each(|axis| self.words[domain.words.origin(axis)] = axis as u64 + 1);
+            return rank as u64;
+        }
+        let keeps_order = matches!(domain.kind, DomainKind::Results(_) | DomainKind::Values);
 
         // Sort the axes, innermost first: by how many accesses are strided along each, and then by how far they all
         // move in one step. An axis of extent 1 is dropped.
         let mut order = [(0, 0, 0); MAX_RANK];
         let mut kept = 0;
-        for axis in (0..rank).filter(|axis| self.words[first + axis] != 1) {
+        for axis in (0..rank).filter(|&axis| self.words[first + axis] != 1 || moves(axis)) {
             let distance = domain
                 .uses
                 .iter()
                 .fold(0u64, |sum, it| sum.saturating_add(self.stride(it.strides, axis).unsigned_abs()));
-            order[kept] = (self.strided_accesses(domain, axis), distance, axis);
+            order[kept] =
+                if keeps_order { (0, 0, axis) } else { (self.strided_accesses(domain, axis), distance, axis) };
             kept += 1;
         }
         order[..kept].sort_unstable();
@@ -219,6 +244,7 @@ impl Arguments<'_> {
         // step, which caches handle well. A CPU needs long rows, so there the other axis does.
         if let [(strided, _, inner), (next_strided, _, outer), ..] = order[..kept]
             && let [short, long] = if is_gpu { [outer, inner] } else { [inner, outer] }
+            && !keeps_order
             && strided == next_strided
             && strided < domain.uses.len()
             && self.words[first + short] < self.words[first + long].min(NARROW)
@@ -231,10 +257,12 @@ impl Arguments<'_> {
         let (mut parts, mut extents, mut merged) = ([0; MAX_RANK], [1u64; MAX_RANK], 0usize);
         for &(.., axis) in &order[..kept] {
             let continues = |last: usize| {
-                domain.uses.iter().all(|it| {
-                    self.stride(it.strides, axis)
-                        == self.stride(it.strides, parts[last]).wrapping_mul(extents[last] as i64)
-                })
+                !moves(axis)
+                    && !moves(parts[last])
+                    && domain.uses.iter().all(|it| {
+                        self.stride(it.strides, axis)
+                            == self.stride(it.strides, parts[last]).wrapping_mul(extents[last] as i64)
+                    })
             };
             if !merged.checked_sub(1).is_some_and(continues) {
                 parts[merged] = axis;
@@ -245,6 +273,9 @@ impl Arguments<'_> {
 
         // Write the merged axes over the old ones. The words that are left over get the extent 1 and the stride 0.
         self.words[first..first + rank].iter_mut().zip(extents).for_each(|(word, extent)| *word = extent);
+        for (position, &axis) in parts[..merged].iter().enumerate().filter(|&(_, &axis)| moves(axis)) {
+            self.words[domain.words.origin(position)] = axis as u64 + 1;
+        }
         for it in domain.uses {
             let (own, mut strides) = (&mut self.words[it.strides..][..rank], [0; MAX_RANK]);
             strides.iter_mut().zip(&parts[..merged]).for_each(|(stride, &axis)| *stride = own[axis]);

@@ -6,6 +6,7 @@ mod arguments;
 mod budget;
 pub(crate) mod plan;
 pub(crate) mod problem;
+pub(crate) mod workspace;
 
 pub use arguments::Arguments;
 pub(crate) use arguments::{NARROW, Operands, Placement};

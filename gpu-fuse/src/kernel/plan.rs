@@ -48,6 +48,8 @@ pub struct Domain {
     pub parent: Option<usize>,
     /// Outermost axis first, before any axes are merged.
     pub extents: &'static [HostValue],
+    /// A bit for each axis whose extent moves, the innermost lowest. `extents` has the most that it can be.
+    pub moving: u8,
     pub words: DomainWords,
     /// The accesses in its sweeps, at any depth.
     pub uses: &'static [Use],
@@ -57,7 +59,7 @@ pub struct Domain {
     pub plain_cost: usize,
     /// One of its sweeps runs a loop for each element.
     pub has_loop: bool,
-    /// What a GPU keeps in registers for each element, besides what it loads: a `cumsum`'s result, or the costly
+    /// What a GPU keeps in registers for each element, besides what it loads: a scan's result, or the costly
     /// values that one pass over a row computes and a later one needs.
     pub reused: &'static [Size],
     /// Its sweep only reduces. If it is small, each of a GPU's blocks may do all of it, and so need no grid barrier.
@@ -113,13 +115,12 @@ pub enum Memory {
     Positions(&'static [HostValue]),
 }
 
-/// How an access indexes one axis of its memory: by `offset + scale * i`. Every other element from the fourth on has 3
-/// and 2.
+/// How an access indexes one axis of its memory: by `offset`, plus terms `scale * i`. Every other element from the
+/// fourth on has the offset 3, and one term with the scale 2.
 pub struct Dim {
     pub offset: HostValue,
-    pub scale: HostValue,
-    /// Says which loop index is `i`: the one whose stride is in this word. With `None`, there is no such term.
-    pub stride: Option<u16>,
+    /// For each term: the word with the stride of the loop index that is its `i`, and its scale.
+    pub terms: &'static [(u16, HostValue)],
     /// The word for the stride of a further term, which the kernel computes.
     pub computed: Option<u16>,
 }
@@ -150,6 +151,18 @@ pub enum Order {
     ByColumns,
     /// It is double-buffered: its first axis has the extent 2, and a loop reads one side while it writes the other.
     Doubled,
+    /// It has one element, which is as large as a collective needs.
+    Workspace(Workspace),
+}
+
+/// What the size of a collective's workspace follows from.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Workspace {
+    /// The domain of its values, as a position in [`Plan::domains`].
+    pub values: usize,
+    /// The size of a value.
+    pub size: Size,
+    pub adds_floats: bool,
 }
 
 /// Marks a scratch array that stands in for an operand, while a loop of so many turns takes its columns.
@@ -165,7 +178,7 @@ pub struct Oversize {
 }
 
 /// The size of an element.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Size {
     Bytes(usize),
     /// That of the function's type parameter with this number.

@@ -27,11 +27,12 @@ pub(crate) fn refusal(problem: Problem, function: &str, what: &str, values: &[us
 #[cold]
 pub(crate) fn fault(problem: Problem, function: &str) -> Error {
     let what = match problem {
-        Problem::OutOfBounds => "an index is out of range; each must be from 0 to below its axis's length",
+        Problem::OutOfBounds => "an index is out of range, or a slice's bound is; each must lie within its axis",
         Problem::DivisionByZero => "an integer was divided by zero",
         Problem::Empty => "an empty array has no minimum or maximum",
         Problem::BadOffsets => "segment offsets must never decrease or pass the end of the values",
-        Problem::ShapeMismatch | Problem::InvalidArgument => unreachable!("only the host finds these"),
+        Problem::ShapeMismatch => "the length of a slice whose bounds are on the device is not that of what it meets",
+        Problem::InvalidArgument => unreachable!("only the host finds it"),
     };
     refusal(problem, function, what, &[])
 }

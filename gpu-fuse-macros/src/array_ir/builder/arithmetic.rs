@@ -3,7 +3,7 @@
 use super::Builder;
 use crate::array_ir::{Graph, NodeId, Op, Pick};
 use crate::contract::Problem;
-use crate::ops::{Elementwise, Prim, Typing};
+use crate::ops::{Elementwise, Folded, Prim, Typing};
 use crate::types::{Kind, Ty};
 
 impl Builder {
@@ -34,9 +34,15 @@ impl Builder {
         self.map(Elementwise::Apply(prim), operands, ty)
     }
 
-    /// Wrapping arithmetic or logic on two host values, without the steps that change nothing.
+    /// Wrapping arithmetic or logic on two scalars, without the steps that change nothing.
     pub(super) fn calculate(&mut self, prim: Prim, a: NodeId, b: NodeId) -> NodeId {
-        self.program.graph.calculate(prim, a, b)
+        if self.on_host(a) && self.on_host(b) {
+            return self.program.graph.calculate(prim, a, b);
+        }
+        match prim.fold((a, self.graph().as_integer(a)), (b, self.graph().as_integer(b))) {
+            Some(Folded::Operand(operand)) => operand,
+            Some(Folded::Integer(_)) | None => self.unchecked(prim, &[a, b]),
+        }
     }
 
     pub(super) fn select(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> NodeId {
@@ -59,12 +65,7 @@ impl Builder {
 
     /// An elementwise node whose operands are broadcast against each other.
     fn map(&mut self, operation: Elementwise, operands: &[NodeId], ty: Ty) -> NodeId {
-        // Axes line up from the last. Each takes its extent from the first operand in which it does not broadcast.
-        let mut shape = vec![Graph::UNIT; operands.iter().map(|&operand| self.rank(operand)).max().unwrap_or(0)];
-        for &operand in operands {
-            let pairs = shape.iter_mut().rev().zip(self.graph()[operand].shape.iter().rev());
-            pairs.filter(|(extent, _)| **extent == Graph::UNIT).for_each(|(extent, &own)| *extent = own);
-        }
+        let shape = self.common_shape(operands.iter().map(|&operand| &self.graph()[operand].shape[..]));
         let name = if let Elementwise::Apply(prim) = operation { prim.spelling() } else { "if" };
         let context = format!("the operands of `{name}`");
         let fit =
@@ -75,32 +76,27 @@ impl Builder {
         id
     }
 
-    /// Has the host check that two extents are equal. `context` says what needs that.
-    pub(super) fn same_extent(&mut self, a: NodeId, b: NodeId, context: &str) {
-        if a != b {
-            let fails = self.calculate(Prim::Ne, a, b);
-            self.check(fails, Problem::ShapeMismatch, format!("{context}: extents {{}} and {{}} differ"), &[a, b]);
-            // An extent that is checked to be 1 must still not broadcast, so it does not become `UNIT`.
-            if a != Graph::UNIT && b != Graph::UNIT {
-                self.program.equal.push((a, b));
-            }
+    /// The shape that all of `shapes` broadcast to. Axes line up from the last. Each takes its extent from the first
+    /// shape in which it does not broadcast, and one that the host knows wins over one that moves.
+    pub(super) fn common_shape<'s>(&self, shapes: impl IntoIterator<Item = &'s [NodeId]>) -> Vec<NodeId> {
+        let firmness = |extent: NodeId| (extent != Graph::UNIT, self.on_host(extent));
+        let mut reversed = Vec::new();
+        for shape in shapes {
+            reversed.resize(reversed.len().max(shape.len()), Graph::UNIT);
+            let pairs = reversed.iter_mut().zip(shape.iter().rev());
+            pairs.filter(|(extent, own)| firmness(**own) > firmness(**extent)).for_each(|(extent, &own)| *extent = own);
         }
+        reversed.into_iter().rev().collect()
     }
 
-    /// Has the host check that `extent` is `length`, which the compiler then counts on.
-    pub fn declare_extent(&mut self, extent: NodeId, length: u64) {
-        let length = self.integer(length.into(), Ty::Usize);
-        self.same_extent(extent, length, "the extent that a pattern declares");
-    }
-
-    /// Broadcasts to `shape`, of no lower rank, and has the host check the extents.
+    /// Broadcasts to `shape`, of no lower rank, and checks the extents.
     pub fn fit(&mut self, id: NodeId, shape: &[NodeId], context: &str) -> NodeId {
-        for (&wanted, own) in shape.iter().rev().zip(self.shape(id).into_iter().rev()) {
-            if own != Graph::UNIT {
-                self.same_extent(wanted, own, context);
-            }
+        let added = shape.len() - self.rank(id);
+        let mut fitted = id;
+        for (axis, _) in self.shape(id).into_iter().enumerate().rev().filter(|&(_, own)| own != Graph::UNIT) {
+            fitted = self.with_extent(fitted, axis, shape[added + axis], context);
         }
-        self.broadcast(id, shape)
+        self.broadcast(fitted, shape)
     }
 
     /// Broadcasts to `shape`, which the extents are known to fit.

@@ -104,6 +104,12 @@ impl Builder {
         }
     }
 
+    /// Whether every extent of `id` is known where the paths that lead to `join` part.
+    pub fn is_shaped_before(&self, id: NodeId, join: RegionId) -> bool {
+        let is_known = |&extent: &NodeId| self.program.dominators(join).any(|it| it == self.graph()[extent].region);
+        self.graph()[id].shape.iter().all(|extent| self.on_host(*extent) || is_known(extent))
+    }
+
     pub fn storage_shape(&self, storage: StorageId) -> &[NodeId] {
         &self.program.storages[storage].shape
     }

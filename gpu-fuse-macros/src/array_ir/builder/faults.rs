@@ -29,12 +29,22 @@ pub(super) struct Faults {
     poison: HashMap<NodeId, NodeId>,
     /// The poison of bounds, extents and shifts, on its way to the array that they describe.
     deferred: Vec<NodeId>,
+    /// For each moving extent, whether a bad bound has left it meaningless.
+    pub spoiled: HashMap<NodeId, NodeId>,
 }
 
 impl Faults {
     pub fn new(graph: &mut Graph, is_carried: bool) -> Faults {
         let (status, poison) = (graph.integer(0, Ty::U8), HashMap::new());
-        Faults { status, is_carried, can_happen: false, open_sides: 0, poison, deferred: Vec::new() }
+        Faults {
+            status,
+            is_carried,
+            can_happen: false,
+            open_sides: 0,
+            poison,
+            deferred: Vec::new(),
+            spoiled: HashMap::new(),
+        }
     }
 }
 
@@ -54,6 +64,15 @@ impl Builder {
     /// Has the host refuse the call if `fails`, whatever path the kernel would take.
     pub(super) fn check(&mut self, fails: NodeId, problem: Problem, message: String, values: &[NodeId]) {
         self.program.checks.push(Check { fails, problem, message, values: values.to_vec() });
+    }
+
+    /// As [`Builder::check`] where the host knows `fails`. Otherwise it is a fault, whose poison is deferred.
+    pub(super) fn require(&mut self, fails: NodeId, problem: Problem, message: String, values: &[NodeId]) {
+        if self.on_host(fails) {
+            return self.check(fails, problem, message, values);
+        }
+        let poison = self.fault_if(fails, problem, message, values);
+        self.faults.deferred.extend(poison);
     }
 
     /// Whether the host can tell that the call is certain to fail where `fails` holds.
@@ -97,7 +116,7 @@ impl Builder {
         self.faults.can_happen = true;
     }
 
-    fn worst(&mut self, codes: NodeId) -> NodeId {
+    pub(super) fn worst(&mut self, codes: NodeId) -> NodeId {
         match self.rank(codes) {
             0 => codes,
             rank => self.reduce(Reducer::Max, codes, Axes::all(rank)),
@@ -162,6 +181,21 @@ impl Builder {
         whole.or_else(|| self.poison_of(id).map(|poison| follow(self, poison)))
     }
 
+    /// The poison of what `join` makes of `parts`, if it only moves their elements.
+    pub(super) fn poison_of_parts(
+        &mut self,
+        parts: &[NodeId],
+        join: impl FnOnce(&mut Self, &[NodeId]) -> NodeId,
+    ) -> Option<NodeId> {
+        if !parts.iter().any(|part| self.faults.poison.contains_key(part)) {
+            return None;
+        }
+        let none = self.integer(0, Ty::U8);
+        let poison = |&part: &NodeId| self.poison_of(part).unwrap_or_else(|| self.broadcast(none, &self.shape(part)));
+        let poisons: Vec<_> = parts.iter().map(poison).collect();
+        Some(join(self, &poisons))
+    }
+
     /// Gives an elementwise node the poison of its operands. A selection has only that of the operand that it takes.
     pub(super) fn inherit_poison(&mut self, id: NodeId) {
         if self.faults.poison.is_empty() {
@@ -200,8 +234,11 @@ impl Builder {
         self.faults.deferred.split_off(mark)
     }
 
-    /// Gives `array` the poison that was set aside since `mark`.
-    pub fn settle_deferred(&mut self, mark: usize, array: NodeId) {
-        self.take_deferred(mark).into_iter().for_each(|poison| self.add_poison(array, Some(poison)));
+    /// Gives `arrays` the poison that was set aside since `mark`.
+    pub fn settle_deferred(&mut self, mark: usize, arrays: &[NodeId]) {
+        for poison in self.take_deferred(mark) {
+            // The constants that every graph has are shared by all their users.
+            arrays.iter().filter(|&&array| array > Graph::TRUE).for_each(|&array| self.add_poison(array, Some(poison)));
+        }
     }
 }

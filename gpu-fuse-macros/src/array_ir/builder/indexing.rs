@@ -15,18 +15,27 @@ pub struct Bound {
 
 /// The part of an array that an index names.
 pub struct Selection {
-    window: Window,
+    pub(super) window: Window,
     /// The faults that it causes if it is chosen. Each has the window's shape, or is a scalar.
-    poisons: Vec<NodeId>,
+    pub(super) poisons: Vec<NodeId>,
 }
 
 /// A selection that is being made, one axis of the array after another.
 pub struct Selector {
     extents: Vec<NodeId>,
-    selection: Selection,
-    /// The axis that an array indexes, and the first of the window's axes that are that array's.
-    gather: Option<(usize, usize)>,
+    parts: Vec<Part>,
+    /// Each is a scalar, or has the shape of an array of indices.
+    poisons: Vec<NodeId>,
+    /// Whether a bound of the next slice is out of range, if only the device can tell.
+    is_bad: Option<NodeId>,
     earlier_poison: usize,
+}
+
+/// What is taken of one axis.
+#[derive(Clone, Copy)]
+enum Part {
+    Slice { start: NodeId, length: NodeId },
+    Index { index: NodeId, in_range: NodeId },
 }
 
 impl Selection {
@@ -34,28 +43,30 @@ impl Selection {
     pub fn gathers(&self, graph: &Graph) -> bool {
         self.window.picks.iter().any(|pick| matches!(*pick, Pick::At { index, .. } if graph.rank(index) > 0))
     }
+
+    pub fn shape(&self) -> &[NodeId] {
+        &self.window.shape
+    }
 }
 
 impl Selector {
-    pub fn gathers(&self) -> bool {
-        self.gather.is_some()
-    }
-
     /// The rank of the selection, if the axes that are left are taken whole.
-    pub fn rank(&self) -> usize {
-        let Window { shape, picks } = &self.selection.window;
-        shape.len() + self.extents.len() - picks.len()
+    pub fn rank(&self, graph: &Graph) -> usize {
+        let indices = self.indices().map(|(_, index)| graph.rank(index));
+        self.extents.len() - self.indices().count() + indices.max().unwrap_or(0)
     }
 
     /// The extent of the axis whose turn it is.
     fn extent(&self) -> NodeId {
-        self.extents[self.selection.window.picks.len()]
+        self.extents[self.parts.len()]
     }
 
-    fn push_slice(&mut self, start: NodeId, length: NodeId) {
-        let Window { shape, picks } = &mut self.selection.window;
-        picks.push(Pick::slice(shape.len(), start, Graph::ONE));
-        shape.push(length);
+    /// Each index so far, after its axis.
+    fn indices(&self) -> impl Iterator<Item = (usize, NodeId)> {
+        let index = |(axis, part): (usize, &Part)| {
+            if let Part::Index { index, .. } = *part { Some((axis, index)) } else { None }
+        };
+        self.parts.iter().enumerate().filter_map(index)
     }
 }
 
@@ -66,20 +77,19 @@ impl Builder {
         self.cast(id, Ty::Usize)
     }
 
-    /// The same for a host value that describes an array: an extent, a bound or a step.
+    /// The same for a scalar that describes an array: an extent, a bound or a step.
     pub(super) fn host_index(&mut self, id: NodeId) -> NodeId {
         self.defer_poison(id);
         self.index(id)
     }
 
     pub fn begin_selection(&mut self, base: NodeId) -> Selector {
-        let selection = Selection { window: Window { shape: Vec::new(), picks: Vec::new() }, poisons: Vec::new() };
-        Selector { extents: self.shape(base), selection, gather: None, earlier_poison: self.deferred_mark() }
+        let (extents, earlier_poison) = (self.shape(base), self.deferred_mark());
+        Selector { extents, parts: Vec::new(), poisons: Vec::new(), is_bad: None, earlier_poison }
     }
 
-    /// The offset in the next axis that a host value stands for, as the start or the end of a slice. The host checks
-    /// it.
-    pub fn slice_bound(&mut self, selector: &Selector, bound: Bound, is_inclusive: bool) -> NodeId {
+    /// The offset in the next axis that a scalar stands for, as the start or the end of a slice. It is checked.
+    pub fn slice_bound(&mut self, selector: &mut Selector, bound: Bound, is_inclusive: bool) -> NodeId {
         let (written, extent) = (self.host_index(bound.value), selector.extent());
         let offset = if bound.from_end { self.calculate(Prim::Sub, extent, written) } else { written };
         let fails = match is_inclusive {
@@ -88,7 +98,10 @@ impl Builder {
         };
         let sign = if bound.from_end { "-" } else { "" };
         let message = format!("the slice bound {sign}{{}} is out of range for extent {{}}");
-        self.check(fails, Problem::OutOfBounds, message, &[written, extent]);
+        self.require(fails, Problem::OutOfBounds, message, &[written, extent]);
+        if !self.on_host(fails) {
+            selector.is_bad = Some(selector.is_bad.map_or(fails, |start| self.calculate(Prim::Or, start, fails)));
+        }
         if is_inclusive { self.calculate(Prim::Add, offset, Graph::ONE) } else { offset }
     }
 
@@ -98,10 +111,18 @@ impl Builder {
         // A slice that starts after its end is empty.
         let is_ordered = start == Graph::ZERO || end == selector.extent();
         let clipped = if is_ordered { start } else { self.calculate(Prim::Min, start, end) };
-        selector.push_slice(start, self.calculate(Prim::Sub, end, clipped));
+        let mut length = self.calculate(Prim::Sub, end, clipped);
+        // So is one with a bad bound, which therefore touches nothing.
+        if let Some(is_bad) = selector.is_bad.take() {
+            let capacity = self.capacity(if self.on_host(end) { end } else { selector.extent() });
+            let safe = self.select(is_bad, Graph::ZERO, length);
+            length = self.moving_extent(safe, capacity, &[selector.extent()]);
+            self.spoil(length, is_bad);
+        }
+        selector.parts.push(Part::Slice { start, length });
     }
 
-    /// Takes one element of the next axis, or one for each of an array of indices. Only one axis can have an array.
+    /// Takes one element of the next axis, or one for each of an array of indices.
     pub fn select_index(&mut self, selector: &mut Selector, bound: Bound) {
         let (written, extent) = (self.index(bound.value), selector.extent());
         let index = if bound.from_end { self.unchecked(Prim::Sub, &[extent, written]) } else { written };
@@ -112,19 +133,14 @@ impl Builder {
             None => (self.unchecked(Prim::Ge, &[index, extent]), written),
         };
         let message = format!("index {}{{}} is out of range for extent {{}}", if bound.from_end { "-" } else { "" });
-        let Selection { window, poisons } = &mut selector.selection;
-        poisons.extend(self.poison_of(index));
-        poisons.extend(self.fault_if(fails, Problem::OutOfBounds, message, &[shown, extent]));
+        selector.poisons.extend(self.poison_of(index));
+        selector.poisons.extend(self.fault_if(fails, Problem::OutOfBounds, message, &[shown, extent]));
         let in_range = match run {
             _ if self.host_decides(fails) => Graph::TRUE,
             Some(_) => self.unchecked(Prim::Not, &[fails]),
             None => self.unchecked(Prim::Lt, &[index, extent]),
         };
-        if self.rank(index) > 0 {
-            selector.gather = Some((window.picks.len(), window.shape.len()));
-        }
-        window.shape.extend(self.shape(index));
-        window.picks.push(Pick::At { index, in_range });
+        selector.parts.push(Part::Index { index, in_range });
     }
 
     /// The first of `indices`, if they count up by one, as `arange(n) + k` does.
@@ -149,24 +165,42 @@ impl Builder {
     }
 
     /// Takes the axes that are left whole.
+    ///
+    /// The arrays of indices broadcast together. Their axes stand where the first index does. But as in NumPy, they come
+    /// first if there are several arrays, and a slice stands between two indices.
     pub fn end_selection(&mut self, mut selector: Selector) -> Selection {
-        while selector.selection.window.picks.len() < selector.extents.len() {
-            selector.push_slice(Graph::ZERO, selector.extent());
-        }
-        let Selection { window, poisons } = &mut selector.selection;
-        poisons.extend(self.take_deferred(selector.earlier_poison));
-        // Only now is the window's shape known, which an array of indices must have.
-        if let Some((axis, first)) = selector.gather
-            && let Pick::At { index, in_range } = &mut window.picks[axis]
-        {
-            let picks: Vec<_> = (first..first + self.rank(*index)).map(Pick::whole).collect();
-            for id in [index, in_range].into_iter().chain(poisons) {
-                if self.rank(*id) > 0 {
-                    *id = self.view(*id, window.shape.clone(), picks.clone());
-                }
+        let rest = selector.extents[selector.parts.len()..].iter();
+        selector.parts.extend(rest.map(|&length| Part::Slice { start: Graph::ZERO, length }));
+        let arrays: Vec<_> = selector.indices().filter(|&(_, index)| self.rank(index) > 0).collect();
+        let axes: Vec<_> = selector.indices().map(|(axis, _)| axis).collect();
+        let are_apart = arrays.len() > 1 && axes.windows(2).any(|pair| pair[1] > pair[0] + 1);
+        let before = &selector.parts[..arrays.first().filter(|_| !are_apart).map_or(0, |&(axis, _)| axis)];
+        let first = before.iter().filter(|part| matches!(part, Part::Slice { .. })).count();
+
+        let common = self.common_shape(arrays.iter().map(|&(_, index)| &self.graph()[index].shape[..]));
+        let length = |part: &Part| if let Part::Slice { length, .. } = *part { Some(length) } else { None };
+        let mut shape: Vec<_> = selector.parts.iter().filter_map(length).collect();
+        shape.splice(first..first, common.iter().copied());
+        let mut spread = |id: NodeId| {
+            if self.rank(id) == 0 {
+                return id;
             }
+            let fitted = self.fit(id, &common, "the arrays of indices");
+            self.view(fitted, shape.clone(), (first..first + common.len()).map(Pick::whole).collect())
+        };
+        let mut sliced = (0..first).chain(first + common.len()..);
+        let pick = |part: &Part| match *part {
+            Part::Slice { start, .. } => Pick::slice(sliced.next().expect("it has no end"), start, Graph::ONE),
+            Part::Index { index, in_range } => Pick::At { index: spread(index), in_range: spread(in_range) },
+        };
+        let picks: Vec<_> = selector.parts.iter().map(pick).collect();
+        let mut poisons: Vec<_> = selector.poisons.into_iter().map(spread).collect();
+        poisons.extend(self.take_deferred(selector.earlier_poison));
+        // Arrays of indices whose moving extents differ are poisoned as they are fitted.
+        for pick in picks.iter().filter(|_| arrays.len() > 1) {
+            poisons.extend(if let Pick::At { index, .. } = *pick { self.poison_of(index) } else { None });
         }
-        selector.selection
+        Selection { window: Window { shape, picks }, poisons }
     }
 
     pub fn read(&mut self, base: NodeId, selection: &Selection) -> NodeId {

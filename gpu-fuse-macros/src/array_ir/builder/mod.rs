@@ -6,16 +6,19 @@
 //! ```text
 //! let mut ir = Builder::new("mean_square", false);
 //! let x = ir.param("x", Ty::F32, 1, false).1;
-//! let total = ir.dot(x, x);
+//! let total = ir.matmul(x, x, "dot");
 //! ir.return_number(total);
 //! let program = ir.finish();
 //! ```
 
 mod arithmetic;
+mod collectives;
 mod control;
+mod extents;
 mod faults;
 mod indexing;
 mod reductions;
+mod shapes;
 mod views;
 
 pub use control::{OpenLoop, Progression};

@@ -1,7 +1,7 @@
-//! Reductions, products and collectives.
+//! Reductions, and the products that are made of them.
 
 use super::Builder;
-use crate::array_ir::{Axes, Collective, Graph, NodeId, Op, Pick};
+use crate::array_ir::{Axes, Graph, NodeId, Op};
 use crate::contract::Problem;
 use crate::ops::{Finish, Prim, Reducer, Reduction};
 use crate::types::Ty;
@@ -23,6 +23,7 @@ impl Builder {
             Finish::Nothing | Finish::Count => reduced,
             Finish::NonEmpty => {
                 let fails = self.calculate(Prim::Eq, count, Graph::ZERO);
+                let fails = self.unless_spoiled(fails, &self.shape(x));
                 let poison = self.fault_if(fails, Problem::Empty, format!("`{name}` of no elements has no value"), &[]);
                 self.add_poison(reduced, poison);
                 reduced
@@ -54,43 +55,18 @@ impl Builder {
         self.calculate(Prim::Eq, count, Graph::ZERO)
     }
 
-    /// Of two vectors, or of a matrix and a vector in either order.
-    pub fn dot(&mut self, a: NodeId, b: NodeId) -> NodeId {
-        let axis = self.rank(a) - 1;
-        self.same_extent(self.graph()[a].shape[axis], self.graph()[b].shape[0], "the operands of `dot`");
-        let a = if self.rank(b) == 2 { self.insert_axis(a, 1) } else { a };
+    /// Of two vectors, or of a vector and the matrices along the last axes of an array, in either order.
+    pub(super) fn dot(&mut self, a: NodeId, b: NodeId, context: &str) -> NodeId {
+        let (last, terms) = (self.rank(a) - 1, self.rank(b).saturating_sub(2));
+        let extent = self.common_shape([&self.shape(a)[last..], &self.shape(b)[terms..=terms]])[0];
+        let (a, b) = (self.with_extent(a, last, extent, context), self.with_extent(b, terms, extent, context));
+        let a = if self.rank(b) > 1 { self.insert_axis(a, 1) } else { a };
         let products = self.unchecked(Prim::Mul, &[a, b]);
-        self.reduce(Reducer::Sum, products, Axes::only(axis))
+        self.reduce(Reducer::Sum, products, Axes::only(last.max(terms)))
     }
 
     pub fn outer(&mut self, a: NodeId, b: NodeId) -> NodeId {
         let column = self.insert_axis(a, 1);
         self.unchecked(Prim::Mul, &[column, b])
-    }
-
-    pub fn cumsum(&mut self, values: NodeId) -> NodeId {
-        let id = self.node(Op::Collective(Collective::CumSum { values }), self.ty(values), self.shape(values));
-        self.spread_poison(id);
-        id
-    }
-
-    /// It faults where the offsets fall, or pass the end of the values.
-    pub fn segment_sum(&mut self, values: NodeId, offsets: NodeId) -> NodeId {
-        let count = self.graph()[offsets].shape[0];
-        let none = self.calculate(Prim::Eq, count, Graph::ZERO);
-        self.check(none, Problem::ShapeMismatch, "`segment_sum` needs `rows + 1` offsets, and has none".into(), &[]);
-        let rows = self.calculate(Prim::Sub, count, Graph::ONE);
-        let id = self.node(Op::Collective(Collective::SegmentSum { values, offsets }), self.ty(values), vec![rows]);
-        self.spread_poison(id);
-
-        let wide = self.cast(offsets, Ty::Usize);
-        let [starts, ends] =
-            [Graph::ZERO, Graph::ONE].map(|first| self.view(wide, vec![rows], vec![Pick::slice(0, first, Graph::ONE)]));
-        let reversed = self.unchecked(Prim::Gt, &[starts, ends]);
-        let beyond = self.unchecked(Prim::Gt, &[ends, self.graph()[values].shape[0]]);
-        let fails = self.unchecked(Prim::Or, &[reversed, beyond]);
-        let poison = self.fault_if(fails, Problem::BadOffsets, String::new(), &[]);
-        self.add_poison(id, poison);
-        id
     }
 }

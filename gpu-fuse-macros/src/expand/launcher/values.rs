@@ -67,7 +67,9 @@ impl Printer<'_> {
                 let operands: Vec<_> = operands.iter().map(|&operand| self.name(operand)).collect();
                 rust::elementwise(*operation, &operands, &stored, &fuse)
             }
-            Op::Variable(_) | Op::Load(_) | Op::Fold(_) | Op::Collective(_) => unreachable!("it is no host value"),
+            Op::Variable(_) | Op::Load(_) | Op::Lent(_) | Op::Fold(_) | Op::Collective(_) => {
+                unreachable!("it is no host value")
+            }
         };
         let name = self.name(id);
         let statement = match unnamed {

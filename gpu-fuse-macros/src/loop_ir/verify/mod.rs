@@ -3,14 +3,15 @@
 mod plan;
 mod tasks;
 
-use super::{CollectiveKind, ExprId, Graph, Interface, Memory, Op, SubscriptId};
-use crate::types::{Kind, Ty};
+use super::{ExprId, Graph, Interface, Memory, Op, SubscriptId};
+use crate::types::Ty;
 use crate::verdict::{Verdict, ensure};
 
 /// The rules that both forms share.
 fn graph_and_interface(graph: &Graph, interface: &Interface) -> Verdict {
-    let extents = graph.spaces.iter().chain(graph.buffers.iter().map(|buffer| &buffer.shape));
-    for &extent in extents.chain(interface.outputs.iter().map(|(_, shape)| shape)).flatten() {
+    let shapes =
+        graph.buffers.iter().map(|buffer| &buffer.shape).chain(interface.outputs.iter().map(|(_, shape)| shape));
+    for extent in graph.spaces.iter().flatten().map(|&extent| graph.capacity(extent)).chain(shapes.flatten().copied()) {
         ensure!(is_host_index(graph, extent), "the extent {extent:?} is no `usize` on the host");
     }
     for id in interface
@@ -34,8 +35,11 @@ fn subscript(graph: &Graph, id: SubscriptId) -> Verdict {
     let indices = &graph.subscripts[id].indices;
     ensure!(indices.len() == graph.buffer_of(id).shape.len(), "it needs an index for each axis of its buffer");
     for index in indices {
-        ensure!(is_host_index(graph, index.scale) && is_host_index(graph, index.offset), "the host does not know it");
-        ensure!(index.term.is_none_or(|it| it.axis < graph.spaces[it.space].len()), "its space lacks an axis");
+        ensure!(is_host_index(graph, index.offset), "the host does not know its offset");
+        for term in &index.terms {
+            ensure!(is_host_index(graph, term.scale), "the host does not know a scale");
+            ensure!(term.index.axis < graph.spaces[term.index.space].len(), "its space lacks an axis");
+        }
     }
     Ok(())
 }
@@ -54,10 +58,10 @@ fn expr(graph: &Graph, interface: &Interface, id: ExprId) -> Verdict {
             );
         }
         Op::Variable(variable) => ensure!(graph.variables[*variable].ty == ty, "its variable has another type"),
-        Op::Load(load) => {
+        Op::Load(load) | Op::Lent(load) => {
             ensure!(graph.buffer_of(load.subscript).ty == ty, "its buffer has another type");
             let wanted = graph.subscripts[load.subscript].computed_indices();
-            ensure!(load.computed.len() == wanted, "its subscript has {wanted} computed indices");
+            ensure!([0, wanted].contains(&load.computed.len()), "its subscript has {wanted} computed indices");
             ensure!(load.computed.iter().all(|&index| ty_of(index) == Ty::Usize), "an index is no `usize`");
             ensure!(load.guard.is_none_or(|guard| ty_of(guard) == Ty::Bool), "its guard is no `bool`");
         }
@@ -72,11 +76,10 @@ fn expr(graph: &Graph, interface: &Interface, id: ExprId) -> Verdict {
             ensure!(graph.depth(fold.value) <= deepest, "its value needs a sweep that it does not open");
         }
         Op::Collective(collective) => {
-            ensure!(ty_of(collective.value) == ty, "its values have another type");
-            if let CollectiveKind::Segment { offsets } = collective.kind {
-                let is_integer = graph.buffer_of(offsets).ty.kind(&interface.generics) == Kind::INTEGER;
-                ensure!(is_integer && graph.is_memory(offsets), "its offsets are no integers in memory");
-            }
+            let is_lent = |&id: &ExprId| matches!(&graph[id].op, Op::Lent(load) if graph.is_memory(load.subscript) && load.guard.is_none());
+            ensure!(collective.lent.iter().all(is_lent), "it is lent what is no array in memory");
+            let is_scalar = |&id: &ExprId| graph.depth(id) == 0 && ty_of(id) == Ty::Usize;
+            ensure!(collective.measures.iter().all(is_scalar), "a measure is not one `usize`");
         }
     }
     Ok(())
@@ -87,9 +90,11 @@ fn store(graph: &Graph, place: ExprId, value: ExprId) -> Verdict {
     let is_writable = match graph.buffer_of(load.subscript).memory {
         Memory::Operand { is_writable, .. } => is_writable,
         Memory::Result(_) | Memory::Scratch | Memory::DoubleBuffer | Memory::Copy { .. } => true,
-        Memory::Positions => false,
+        Memory::Positions | Memory::Workspace => false,
     };
     ensure!(is_writable, "{place:?} is stored to, but its buffer is read-only");
+    let is_scatter = graph[value].op.as_collective().is_some_and(|it| it.kind.is_scatter());
+    ensure!(is_scatter == graph.is_chosen_by_collective(place), "only a scatter chooses the indices of {place:?}");
     ensure!(graph[place].ty == graph[value].ty, "{value:?} is stored to {place:?}, which has another type");
     Ok(())
 }

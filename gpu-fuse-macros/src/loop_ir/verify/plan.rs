@@ -15,9 +15,9 @@ impl Plan {
             ensure!(domain.parent.is_none_or(|parent| parent < id), "{id:?} stands before its parent");
             let parent = domain.parent.map(|parent| self.kind(parent));
             let fits = match domain.kind {
-                DomainKind::Flat | DomainKind::Rows | DomainKind::Segments | DomainKind::Prefix => parent.is_none(),
+                DomainKind::Flat | DomainKind::Rows | DomainKind::Results(_) => parent.is_none(),
                 DomainKind::Inner => parent == Some(DomainKind::Rows),
-                DomainKind::Values => matches!(parent, Some(DomainKind::Segments | DomainKind::Prefix)),
+                DomainKind::Values => matches!(parent, Some(DomainKind::Results(_))),
                 DomainKind::Serial => parent.is_some(),
             };
             ensure!(fits, "{id:?} is {:?}, which cannot be within {parent:?}", domain.kind);
@@ -61,7 +61,7 @@ impl Visible {
             Stmt::Let(id) => {
                 match &graph[id].op {
                     Op::Map(..) => ensure!(!graph.on_host(id), "{id:?} is the host's to compute"),
-                    Op::Load(_) => self.indices(plan, id)?,
+                    Op::Load(_) | Op::Lent(_) => self.indices(plan, id)?,
                     Op::Literal(_)
                     | Op::Input(_)
                     | Op::Extent { .. }
@@ -134,7 +134,8 @@ impl Visible {
     }
 
     fn sweep(&mut self, plan: &Plan, sweep: &Sweep) -> Verdict {
-        let Sweep { domain, ref folds, ref body } = *sweep;
+        let Sweep { domain, ref folds, ref lengths, ref body } = *sweep;
+        ensure!(*lengths == plan.graph.lengths(plan.domains[domain].space), "a sweep of {domain:?} has other extents");
         ensure!(plan.domains[domain].parent.as_ref() == self.path.last(), "{domain:?} is not within its parent");
         for &fold in folds {
             let here = (self.path.len(), plan.domains[domain].space);

@@ -67,7 +67,11 @@ impl Rebuilt<'_> {
             // The worst of two fault codes.
             (Ty::U8, Prim::Maximum, Some(0), _) => Some(b),
             (Ty::U8, Prim::Maximum, _, Some(0)) => Some(a),
-            (Ty::Usize, Prim::Ne, ..) if a == b => Some(self.truth(false)),
+            (Ty::Usize, Prim::Eq | Prim::Ne, ..) if self.are_equal(a, b) => Some(self.truth(prim == Prim::Eq)),
+            (Ty::Bool, Prim::And, Some(0), _)
+            | (Ty::Bool, Prim::And, _, Some(1))
+            | (Ty::Bool, Prim::Or, _, Some(0)) => Some(a),
+            (Ty::Bool, Prim::Or, Some(0), _) => Some(b),
             (Ty::Bool, Prim::Not, Some(x), _) => Some(self.truth(x == 0)),
             _ => None,
         }

@@ -37,7 +37,7 @@ impl<'a> Lifter<'a> {
         if graph.is_host_value(&node) {
             return graph.intern(Node { region: RegionId::ENTRY, ..node });
         }
-        let (own, operands) = (node.region, node.operands());
+        let (own, operands) = (node.region, [node.operands(), graph.own_extents(&node)].concat());
         let is_fixed = matches!(node.op, Op::State(_) | Op::Counter { .. });
         // Along a path, later regions have greater ids.
         let latest = |regions: &mut dyn Iterator<Item = RegionId>| {
@@ -55,8 +55,8 @@ impl<'a> Lifter<'a> {
 
         let region = if is_free(graph, &node) { first } else { self.lifted(&node, &path) };
         let depth = |region: RegionId| self.program.regions[region].loop_depth;
-        // An update is stored where it stands, on each turn.
-        let earliest = if matches!(node.op, Op::Update { .. }) { region } else { earliest };
+        // An update or a scatter is stored where it stands, on each turn.
+        let earliest = if node.op.old().is_some() { region } else { earliest };
         let before_loop = self.program.dominators(region).find(|&it| depth(it) <= depth(earliest));
         let id = graph.intern(Node { region, ..node });
         self.earliest.insert(id, earliest);
@@ -70,7 +70,7 @@ impl<'a> Lifter<'a> {
         let (mut best, mut is_held) = (path[0], false);
         for step in path.windows(2).take_while(|step| !regions[step[0]].is_conditional) {
             // An update overwrites what a path that leaves the loop may still need.
-            is_held |= matches!(node.op, Op::Update { .. }) || self.after_count.contains(&step[0]);
+            is_held |= node.op.old().is_some() || self.after_count.contains(&step[0]);
             is_held &= regions[step[1]].loop_depth == regions[step[0]].loop_depth;
             if !is_held {
                 best = step[1];
@@ -87,7 +87,8 @@ fn is_free(graph: &Graph, node: &Node) -> bool {
         Op::Map(Elementwise::Apply(prim), _) => node.shape.is_empty() && !prim.is_costly(),
         Op::Map(Elementwise::Cast | Elementwise::Round | Elementwise::Select, _) => node.shape.is_empty(),
         Op::View { picks, .. } => !node.shape.is_empty() && picks.iter().all(is_slice),
-        Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => true,
+        Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) => true,
+        Op::Position | Op::Blank => true,
         Op::Counter { .. } | Op::Update { .. } | Op::Reduce { .. } | Op::Collective(_) => false,
     }
 }

@@ -9,11 +9,13 @@
 //! let s = sum(b);   loop { let d = dot(r, r);   if d < tol { break }   r *= d / s }
 //! ```
 
+mod collectives;
 mod constants;
 mod lifting;
 mod powers;
 mod ranges;
 mod reductions;
+mod slices;
 mod updates;
 
 use crate::array_ir::{Graph, Node, NodeId, Op, Pick, Program, Region, RegionId, Step, StorageId, StorageKind};
@@ -158,7 +160,10 @@ impl Rebuilt<'_> {
                 }
                 let simpler = self.fold_constants(*operation, operands, *ty, shape).or_else(|| match *operation {
                     Elementwise::Apply(Prim::Powf) => self.power(operands[0], operands[1]),
-                    Elementwise::Apply(prim @ (Prim::Lt | Prim::Ge)) => self.compare(prim, operands[0], operands[1]),
+                    Elementwise::Apply(prim @ (Prim::Lt | Prim::Ge | Prim::Gt)) => {
+                        self.compare(prim, operands[0], operands[1])
+                    }
+                    Elementwise::Apply(Prim::AtMost) => self.tighten(operands[0], operands[1]),
                     Elementwise::Select => self.choose_within_updates(operands[0], operands[1], operands[2]),
                     Elementwise::Round => self.round_within_updates(operands[0], *ty),
                     Elementwise::Apply(_) | Elementwise::Cast => None,
@@ -167,9 +172,10 @@ impl Rebuilt<'_> {
             }
             Op::View { source, picks } => self.fold_view(*source, picks, shape),
             Op::Update { old, new, picks } => self.flatten_update(*old, *new, picks),
-            Op::Reduce { reducer, source, axes } => self.rewrite_reduction(reducer, source, *axes, shape),
+            Op::Reduce { reducer, source, axes } => self.rewrite_reduction(reducer, source, axes, shape),
+            Op::Collective(collective) => self.rewrite_collective(collective, shape),
             Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => None,
-            Op::Counter { .. } | Op::Collective(_) => None,
+            Op::Counter { .. } | Op::Blank => None,
         }
     }
 

@@ -10,7 +10,7 @@
 //! works out.
 
 use super::Rebuilt;
-use crate::array_ir::{Graph, NodeId, Op, Pick};
+use crate::array_ir::{Graph, NodeId, Op};
 use crate::linear::Linear;
 use crate::ops::{Elementwise, Prim};
 use crate::types::Ty;
@@ -23,15 +23,18 @@ type Sum = Linear<NodeId>;
 const EFFORT: usize = 200;
 
 impl Rebuilt<'_> {
-    /// `index < extent` or `index >= extent`, if the index is known to be in range.
+    /// `index < extent`, `index >= extent` or, of a slice's bound, `index > extent`, if it is known to be in range.
     pub(super) fn compare(&mut self, prim: Prim, index: NodeId, extent: NodeId) -> Option<NodeId> {
         let graph = &self.graph;
         // The host's own checks must not lean on the equalities that they establish.
         if graph[index].ty != Ty::Usize || !graph.on_host(extent) || graph.on_host(index) {
             return None;
         }
-        let holds = |nonzero| Prover { rebuilt: self, nonzero, effort: Cell::new(EFFORT) }.is_below(index, extent);
-        if !holds(Some(self.representative(extent))) {
+        let holds = |nonzero| {
+            let prover = Prover { rebuilt: self, nonzero, effort: Cell::new(EFFORT) };
+            prover.is_at_most(index, prover.exactly(extent) - Sum::constant((prim != Prim::Gt).into()))
+        };
+        if !holds(Some(self.representative(extent)).filter(|_| prim != Prim::Gt)) {
             return None;
         }
         if holds(None) {
@@ -49,11 +52,8 @@ struct Prover<'a> {
 }
 
 impl Prover<'_> {
-    fn is_below(&self, index: NodeId, extent: NodeId) -> bool {
-        let is_within = |[low, high]: [Sum; 2]| {
-            self.is_natural(low) && self.is_natural(self.exactly(extent) - high - Sum::constant(1))
-        };
-        self.bounds(index).is_some_and(is_within)
+    fn is_at_most(&self, index: NodeId, most: Sum) -> bool {
+        self.bounds(index).is_some_and(|[low, high]| self.is_natural(low) && self.is_natural(most - high))
     }
 
     /// Whether `sum` is never negative.
@@ -118,8 +118,7 @@ impl Prover<'_> {
         match &graph[id].op {
             Op::Position => up_to(self.exactly(graph[id].shape[0]) - Sum::constant(1)),
             Op::View { source, picks } => {
-                let is_sure = |pick: &Pick| !matches!(*pick, Pick::At { in_range, .. } if in_range != Graph::TRUE);
-                self.bounds(*source).filter(|_| picks.iter().all(is_sure))
+                self.bounds(*source).filter(|_| picks.iter().all(|pick| pick.in_range() == Graph::TRUE))
             }
             Op::Reduce { reducer, source, axes } if reducer.finds_position() && axes.len() == 1 => {
                 below(graph[*source].shape[axes.iter().next()?])
@@ -144,7 +143,7 @@ impl Prover<'_> {
                 _ => None,
             },
             Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::Map(..) | Op::State(_) => None,
-            Op::Counter { .. } | Op::Update { .. } | Op::Reduce { .. } | Op::Collective(_) => None,
+            Op::Counter { .. } | Op::Blank | Op::Update { .. } | Op::Reduce { .. } | Op::Collective(_) => None,
         }
     }
 }

@@ -94,9 +94,7 @@ impl Rebuilt<'_> {
         if let Some(divisor) = divisor {
             // The sum of no means is 0, even if each would have been of nothing.
             let extents: Vec<_> = outer_axes.iter().map(|axis| self.graph[first].shape[axis]).collect();
-            let fewest = extents.into_iter().fold(Graph::ONE, |least, it| self.graph.calculate(Prim::Min, least, it));
-            let (is_empty, one) =
-                (self.apply(Prim::Eq, &[fewest, Graph::ZERO]), self.graph.integer(1, self.graph[merged].ty));
+            let (is_empty, one) = (self.is_empty(&extents), self.graph.integer(1, self.graph[merged].ty));
             let divisor = self.select(is_empty, one, divisor);
             merged = self.apply(Prim::Div, &[merged, divisor]);
         }
@@ -109,16 +107,20 @@ impl Rebuilt<'_> {
         &mut self,
         reducer: &mut Reducer,
         source: &mut NodeId,
-        axes: Axes,
+        axes: &mut Axes,
         shape: &[NodeId],
     ) -> Option<NodeId> {
+        if shape.is_empty() {
+            *source = self.unshaped(*source);
+            *axes = Axes::all(self.graph.rank(*source));
+        }
+        let axes = *axes;
         if let Some(code) =
             self.as_uniform(*source).filter(|&it| *reducer == Reducer::Max && self.graph[it].ty == Ty::U8)
         {
             // Every element has the same fault code, which counts if there is an element.
             let extents: Vec<_> = axes.iter().map(|axis| self.graph[*source].shape[axis]).collect();
-            let fewest = extents.into_iter().fold(Graph::ONE, |least, it| self.graph.calculate(Prim::Min, least, it));
-            let (is_empty, none) = (self.apply(Prim::Eq, &[fewest, Graph::ZERO]), self.graph.integer(0, Ty::U8));
+            let (is_empty, none) = (self.is_empty(&extents), self.graph.integer(0, Ty::U8));
             let worst = self.select(is_empty, none, code);
             return Some(self.broadcast(worst, shape));
         }
@@ -130,6 +132,11 @@ impl Rebuilt<'_> {
             (*source, *reducer) = (softmax_operand(&self.graph, *source, axes)?, Reducer::SumExp);
         }
         None
+    }
+
+    fn is_empty(&mut self, extents: &[NodeId]) -> NodeId {
+        let fewest = extents.iter().fold(Graph::ONE, |least, &extent| self.apply(Prim::Min, &[least, extent]));
+        self.apply(Prim::Eq, &[fewest, Graph::ZERO])
     }
 
     fn unroll(&mut self, reducer: Reducer, source: NodeId, axes: Axes, shape: &[NodeId]) -> Option<NodeId> {

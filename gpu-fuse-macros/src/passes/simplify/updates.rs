@@ -10,7 +10,7 @@
 
 use super::Rebuilt;
 use super::constants::is_whole;
-use crate::array_ir::{NodeId, Op, Pick};
+use crate::array_ir::{Collective, Node, NodeId, Op, Pick};
 use crate::ops::{Elementwise, Prim};
 use crate::types::Ty;
 
@@ -19,7 +19,7 @@ impl Rebuilt<'_> {
     pub(super) fn choose_within_updates(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> Option<NodeId> {
         let [of_a, of_b] = [a, b].map(|id| self.history(id));
         let common = *of_a.iter().find(|id| of_b.contains(id)).filter(|_| self.graph.rank(condition) == 0)?;
-        let mut chosen = common;
+        let mut chosen = Some(common).filter(|&it| self.graph[it].op != Op::Blank)?;
         for (history, is_taken) in [(of_a, true), (of_b, false)] {
             for update in history.into_iter().rev().skip_while(|&id| id != common).skip(1) {
                 let Op::Update { new, picks, .. } = self.graph[update].op.clone() else {
@@ -36,13 +36,23 @@ impl Rebuilt<'_> {
     /// `id` rounded to `ty`, if it is an array that needs no rounding, or updates of one. Then only the new parts are
     /// rounded.
     pub(super) fn round_within_updates(&mut self, id: NodeId, ty: Ty) -> Option<NodeId> {
-        let history = self.history(id);
+        let history: Vec<_> = std::iter::successors(Some(id), |&id| self.graph[id].op.old()).collect();
         let (&first, updates) = history.split_last()?;
         if self.graph[id].ty != ty || !self.program.is_rounded(&self.graph, first) {
             return None;
         }
+        // A scatter would go on from what has been rounded, where the body keeps that as `f32`.
+        let is_kept = |&id: &NodeId| self.program.is_rounded(&self.graph, id);
+        if updates.iter().any(|&id| self.graph[id].op.is_scatter() && !self.graph[id].op.old().iter().all(is_kept)) {
+            return None;
+        }
         Some(updates.iter().rfold(first, |old, &update| {
-            let Op::Update { new, picks, .. } = self.graph[update].op.clone() else { unreachable!("it has an old") };
+            let Node { op, shape, .. } = self.graph[update].clone();
+            if let Op::Collective(Collective::Scatter { values, targets, whole, reducer, .. }) = op {
+                let scatter = Collective::Scatter { old, values, targets, whole, reducer, rounds: true };
+                return self.node(Op::Collective(scatter), ty, shape);
+            }
+            let Op::Update { new, picks, .. } = op else { unreachable!("it has an old") };
             let part = self.map(Elementwise::Round, &[new], ty);
             self.update(old, part, picks)
         }))
@@ -83,6 +93,7 @@ impl Rebuilt<'_> {
         let Pick::Along { axis, start: first, .. } = outer else { return outer };
         match inner[axis] {
             Pick::Along { axis, start, step, .. } => Pick::slice(axis, self.apply(Prim::Add, &[first, start]), step),
+            Pick::Sum { .. } => unreachable!("no update has one"),
             Pick::At { index, in_range } => Pick::At { index: self.apply(Prim::Add, &[first, index]), in_range },
         }
     }

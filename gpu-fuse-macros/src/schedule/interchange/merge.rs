@@ -49,7 +49,12 @@ impl Interchange<'_> {
         let mut flattener =
             Flattener { plan: self.plan, domain, registers, stored, copies, before, hoisted: HashSet::new() };
         let flat = flattener.body(stmts, &mut HashSet::new());
-        Stmt::Sweep(Sweep { domain, folds: Vec::new(), body: [flattener.before, flat, after].concat() })
+        Stmt::Sweep(Sweep {
+            domain,
+            folds: Vec::new(),
+            lengths: Vec::new(),
+            body: [flattener.before, flat, after].concat(),
+        })
     }
 }
 
@@ -131,6 +136,6 @@ impl Flattener<'_> {
         let Domain { space, kind, .. } = self.plan.domains[sweep.domain];
         let domain = find_or_push(&mut self.plan.domains, Domain::new(space, Some(parent), kind));
         let body = sweep.body.iter().map(|stmt| self.adopted(stmt, domain)).collect();
-        Stmt::Sweep(Sweep { domain, folds: sweep.folds.clone(), body })
+        Stmt::Sweep(Sweep { domain, body, ..sweep.clone() })
     }
 }

@@ -98,7 +98,7 @@ impl Interchange<'_> {
     fn as_run(&self, stmts: &[Stmt]) -> Option<Run> {
         let (plan, graph, sweeps) = (&*self.plan, &self.plan.graph, independent_sweeps(self.plan, stmts)?);
         let space = plan.domains[sweeps.first()?.domain].space;
-        if sweeps.iter().any(|sweep| plan.domains[sweep.domain].space != space) {
+        if sweeps.iter().any(|sweep| plan.domains[sweep.domain].space != space) || graph.moves(space) {
             return None;
         }
         let are_apart = || (0..graph.spaces[space].len()).all(|axis| graph.are_rows_apart(stmts, axis));

@@ -42,6 +42,7 @@ fn gains(plan: &Plan, stmts: &[Stmt], policy: Policy) -> bool {
     !split.is_empty()
         && split.iter().all(may_split)
         && sweeps.iter().all(|sweep| extents(sweep)[0] == extents(sweeps[0])[0])
+        && plan.graph.on_host(extents(sweeps[0])[0])
         && plan.graph.are_rows_apart(stmts, 0)
         && needs_barrier(plan, stmts)
 }

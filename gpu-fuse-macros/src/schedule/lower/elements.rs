@@ -6,10 +6,7 @@ use super::repeats::Storing;
 use super::timeline::Clash;
 use crate::array_ir::{self, Axes, NodeId, Op as Array, Pick};
 use crate::dag::find_or_push;
-use crate::loop_ir::{
-    Affine, Collective, CollectiveKind, Expr, ExprId, Fold, Graph, IndexSet, Label, Op, Origin, Oversize,
-};
-use crate::loop_ir::{SpaceId, SubscriptId, Work};
+use crate::loop_ir::{Expr, ExprId, Fold, Graph, IndexSet, Label, Op, Origin, Oversize, SpaceId, Work};
 use crate::ops::{Elementwise, Prim, Reducer};
 use crate::passes::Policy;
 use crate::types::Ty;
@@ -29,9 +26,9 @@ impl From<ExprId> for Element {
 
 /// A node whose element is being put together from those of its operands.
 pub struct User {
-    id: NodeId,
+    pub id: NodeId,
     /// The earliest of its operands' clashes.
-    clash: Option<Clash>,
+    pub clash: Option<Clash>,
 }
 
 impl User {
@@ -58,9 +55,12 @@ impl Lowering<'_> {
         if let Some(loaded) = self.load_from_home(id, at) {
             return loaded;
         }
-        let is_stored = self.program.stored.contains(&id) || matches!(node.op, Array::Collective(_));
+        let is_needed = self.costs.is_never_inlined(id);
+        let is_stored = is_needed || self.program.stored.contains(&id);
         let storing = match is_stored || !self.costs.is_cheap(id) && self.scratch_of(id, at.time).is_some() {
-            true if self.is_optional(id) => Some(Storing::WithinBudget(Oversize { repeats: None })),
+            true if (is_needed || self.policy == Policy::Generous) && !self.sizes.may_store(&node.shape) => {
+                Some(Storing::Oversize(Oversize { repeats: None, is_needed }))
+            }
             true => Some(Storing::Freely),
             false => self.is_better_stored(id, at),
         };
@@ -68,11 +68,6 @@ impl Lowering<'_> {
             Some(storing) => self.stored(id, at, storing).into(),
             None => self.inlined(id, at),
         }
-    }
-
-    /// Whether `id` is larger than any array, and stored only so as not to be computed again.
-    fn is_optional(&self, id: NodeId) -> bool {
-        self.policy == Policy::Generous && !self.sizes.may_store(&self.node(id).shape)
     }
 
     /// The element of an operand. If it clashes, then either the operand is stored in time, or that is left to `user`.
@@ -106,7 +101,8 @@ impl Lowering<'_> {
                 None => return self.load_from_home(id, at).expect("a state is in its storage"),
             },
             Array::Counter { value, .. } => self.scalar(value),
-            Array::Position => self.index(at.coordinates[0]),
+            Array::Position => self.index(&at.coordinates[0]),
+            Array::Blank => self.out.graph.integer(0, node.ty),
             Array::View { source, ref picks } => {
                 let coordinates = self.pick(user, picks, at);
                 self.operand(user, source, &at.moved(coordinates))
@@ -135,21 +131,23 @@ impl Lowering<'_> {
     fn update(&mut self, user: &mut User, old: NodeId, new: NodeId, picks: &[Pick], at: &Point) -> ExprId {
         let (shape, new_shape) = (&self.node(user.id).shape, &self.node(new).shape);
         let (mut is_inside, mut coordinates) = (Graph::TRUE, Vec::new());
-        for ((&pick, &own), &extent) in picks.iter().zip(&at.coordinates).zip(shape) {
+        for ((&pick, own), &extent) in picks.iter().zip(&at.coordinates).zip(shape) {
             let test = match pick {
                 Pick::Along { axis, start, .. } if start == array_ir::Graph::ZERO && new_shape[axis] == extent => {
-                    coordinates.push(own);
+                    coordinates.push(own.clone());
                     continue;
                 }
                 Pick::Along { axis, start, .. } => {
                     // Before the slice the index wraps round to a huge one, so one comparison tests both ends.
-                    let offset = self.out.graph.calculate(Prim::Sub, own.affine.offset, self.host.get(start));
-                    let moved = Coordinate { affine: Affine { offset, ..own.affine }, ..own };
-                    let index = self.index(moved);
-                    let guard = self.out.graph.calculate(Prim::Lt, index, self.host.get(new_shape[axis]));
+                    let (start, length) = (self.scalar(start), self.scalar(new_shape[axis]));
+                    let back = self.out.graph.calculate(Prim::Sub, Graph::ZERO, start);
+                    let moved = self.shifted(own.clone(), back);
+                    let index = self.index(&moved);
+                    let guard = self.out.graph.calculate(Prim::Lt, index, length);
                     coordinates.push(Coordinate { guard, ..moved });
                     guard
                 }
+                Pick::Sum { .. } => unreachable!("no update has one"),
                 Pick::At { index, .. } => match (self.index(own), self.scalar(index)) {
                     (own, replaced) if own == replaced => continue,
                     (own, replaced) => self.out.graph.calculate(Prim::Eq, own, replaced),
@@ -158,7 +156,7 @@ impl Lowering<'_> {
             is_inside = self.out.graph.calculate(Prim::And, is_inside, test);
         }
         let inside = self.operand(user, new, &at.moved(coordinates));
-        if is_inside == Graph::TRUE {
+        if is_inside == Graph::TRUE || self.node(old).op == Array::Blank {
             return inside;
         }
         let operands = vec![is_inside, inside, self.operand(user, old, at)];
@@ -166,24 +164,32 @@ impl Lowering<'_> {
     }
 
     /// A coordinate as a number.
-    fn index(&mut self, coordinate: Coordinate) -> ExprId {
-        self.position(&[Graph::ONE], &[coordinate])
+    fn index(&mut self, coordinate: &Coordinate) -> ExprId {
+        self.position(&[Graph::ONE], std::slice::from_ref(coordinate))
     }
 
     /// The row-major position of an element in an array of `shape`, whose first extent does not matter.
     fn position(&mut self, shape: &[ExprId], coordinates: &[Coordinate]) -> ExprId {
-        match *coordinates {
-            [Coordinate { affine: Affine { term: None, offset, .. }, computed, .. }] => {
-                self.out.graph.calculate(Prim::Add, computed.unwrap_or(Graph::ZERO), offset)
+        let graph = &mut self.out.graph;
+        match coordinates {
+            [only] if only.affine.is_still() => {
+                graph.calculate(Prim::Add, only.computed.unwrap_or(Graph::ZERO), only.affine.offset)
             }
-            _ => self.load_position(shape, coordinates),
+            _ if shape[1..].iter().all(|&extent| graph.on_host(extent)) => {
+                let capacities: Vec<_> = shape.iter().map(|&extent| graph.capacity(extent)).collect();
+                self.load_position(&capacities, coordinates)
+            }
+            _ => shape.iter().zip(coordinates).fold(Graph::ZERO, |before, (&extent, coordinate)| {
+                let (before, index) = (self.out.graph.calculate(Prim::Mul, before, extent), self.index(coordinate));
+                self.out.graph.calculate(Prim::Add, before, index)
+            }),
         }
     }
 
     /// An element of a reduction, as a fold over new sweeps. It stands in the outermost sweep that has all its indices.
     fn reduce(&mut self, user: &mut User, reducer: Reducer, source: NodeId, axes: Axes, at: &Point) -> ExprId {
         let depth = at.coordinates.iter().map(|it| it.indices(&self.out.graph)).collect::<IndexSet>().depth();
-        let (shape, mut outer) = (&self.node(source).shape, at.coordinates.iter().copied());
+        let (shape, mut outer) = (&self.node(source).shape, at.coordinates.iter().cloned());
         let coordinate = |axis: usize| match axes.contains(axis) {
             true => Coordinate::fixed(Graph::ZERO),
             false => outer.next().expect("there is one for each axis that is left"),
@@ -199,7 +205,7 @@ impl Lowering<'_> {
         let value = self.operand(user, source, &inner);
         let position = reducer.finds_position().then(|| {
             let (extents, coordinates): (Vec<_>, Vec<_>) =
-                axes.iter().map(|axis| (self.host.get(shape[axis]), inner.coordinates[axis])).unzip();
+                axes.iter().map(|axis| (self.scalar(shape[axis]), inner.coordinates[axis].clone())).unzip();
             self.position(&extents, &coordinates)
         });
 
@@ -225,42 +231,13 @@ impl Lowering<'_> {
     fn require_short(&mut self, space: SpaceId) {
         const LONGEST: i128 = 32;
         let graph = &mut self.out.graph;
-        let count =
-            graph.spaces[space].clone().into_iter().fold(Graph::ONE, |all, it| graph.calculate(Prim::Mul, all, it));
+        let count = graph.spaces[space]
+            .clone()
+            .into_iter()
+            .fold(Graph::ONE, |all, it| graph.calculate(Prim::Mul, all, graph.capacity(it)));
         let longest = graph.integer(LONGEST, Ty::Usize);
         let is_short = graph.calculate(Prim::Le, count, longest);
         self.out.interface.suits =
             Some(graph.calculate(Prim::And, self.out.interface.suits.unwrap_or(Graph::TRUE), is_short));
-    }
-
-    /// An element of a collective, in the task that stores it.
-    fn collective(&mut self, user: &mut User, collective: array_ir::Collective, at: &Point) -> ExprId {
-        let (array_ir::Collective::CumSum { values } | array_ir::Collective::SegmentSum { values, .. }) = collective;
-        let mut inner = Point { is_in_collective: true, ..at.clone() };
-        self.open(&mut inner, &self.node(values).shape, Axes::only(0));
-        let (value, space) = (self.operand(user, values, &inner), inner.nest[1]);
-        let kind = match collective {
-            array_ir::Collective::CumSum { .. } => CollectiveKind::Prefix,
-            array_ir::Collective::SegmentSum { offsets, .. } => {
-                CollectiveKind::Segment { offsets: self.in_memory(user, offsets, at) }
-            }
-        };
-        let op = Op::Collective(Collective { kind, value, space });
-        self.out.graph.add(Expr { op, ty: self.node(values).ty, region: at.time.region })
-    }
-
-    /// A subscript that runs over all of `vector`, for a kernel that must search it. It is stored if it is computed.
-    fn in_memory(&mut self, user: &mut User, vector: NodeId, at: &Point) -> SubscriptId {
-        let mut all = Point { nest: Vec::new(), is_in_collective: false, ..at.clone() };
-        self.open(&mut all, &self.node(vector).shape, Axes::only(0));
-        let element = self.operand(user, vector, &all);
-        let graph = &self.out.graph;
-        let is_plain = graph[element].op.as_load().is_some_and(|load| graph.is_memory(load.subscript));
-        let load = if is_plain && graph.operands(element).is_empty() {
-            element
-        } else {
-            self.stored(vector, &all, Storing::Freely)
-        };
-        self.out.graph.load(load).subscript
     }
 }

@@ -14,7 +14,7 @@ use crate::ops::{LOAD, Prim};
 use crate::types::Ty;
 
 impl Lowering<'_> {
-    fn new_buffer(&mut self, name: &str, ty: Ty, shape: Vec<ExprId>, memory: Memory) -> BufferId {
+    pub(super) fn new_buffer(&mut self, name: &str, ty: Ty, shape: Vec<ExprId>, memory: Memory) -> BufferId {
         self.out.graph.buffers.push(Buffer::new(name, ty, shape, memory, self.out.graph.buffers.next_idx()))
     }
 
@@ -27,8 +27,8 @@ impl Lowering<'_> {
         condition: Option<ExprId>,
     ) -> ExprId {
         let half = home.half.map(|half| Coordinate::at(half, &self.out.graph));
-        let coordinates: Vec<_> = half.into_iter().chain(coordinates.iter().copied()).collect();
-        let indices = coordinates.iter().map(|it| it.affine).collect();
+        let coordinates: Vec<_> = half.into_iter().chain(coordinates.iter().cloned()).collect();
+        let indices = coordinates.iter().map(|it| it.affine.clone()).collect();
         let subscript = find_or_push(&mut self.out.graph.subscripts, Subscript { buffer: home.buffer, indices });
         let in_range = self.guard(&coordinates);
         let guard = self.out.graph.calculate(Prim::And, in_range, condition.unwrap_or(Graph::TRUE));
@@ -53,7 +53,7 @@ impl Lowering<'_> {
         let known = self.out.graph.buffers.position(|it| it.memory == Memory::Positions && it.shape == shape);
         let buffer =
             known.unwrap_or_else(|| self.new_buffer("positions", Ty::Usize, shape.to_vec(), Memory::Positions));
-        let unguarded: Vec<_> = coordinates.iter().map(|&it| Coordinate { guard: Graph::TRUE, ..it }).collect();
+        let unguarded: Vec<_> = coordinates.iter().map(|it| Coordinate { guard: Graph::TRUE, ..it.clone() }).collect();
         self.place(Home::lasting(buffer), &unguarded, RegionId::ENTRY, None)
     }
 
@@ -63,8 +63,9 @@ impl Lowering<'_> {
         // If it is not needed, the memory holds nothing that may be read.
         let condition = self.condition(id);
         let buffer = self.scratch_of(id, at.time).unwrap_or_else(|| {
-            let buffer = self.new_buffer(&self.program.noun(id), node.ty, self.host.all(&node.shape), Memory::Scratch);
-            if let Storing::WithinBudget(oversize) = storing {
+            let buffer =
+                self.new_buffer(&self.program.noun(id), node.ty, self.capacities(&node.shape), Memory::Scratch);
+            if let Storing::Oversize(oversize) = storing {
                 self.out.graph.buffers[buffer].oversize = Some(oversize);
             }
             let home = self.lasting_homes(id, at.time).into_iter().next();
@@ -147,7 +148,7 @@ impl Lowering<'_> {
             return buffer;
         }
         let storage = &program.storages[owner];
-        let mut shape = self.host.all(&storage.shape);
+        let mut shape = self.capacities(&storage.shape);
         let variable = program.noun_of_variable(owner);
         let (name, memory) = match storage.kind {
             StorageKind::ReadOnly(operand) | StorageKind::Writable(operand) => {

@@ -16,6 +16,7 @@
 //! Inlining puts work off until its user runs, and repeats it as often as its user does. So two more things are stored
 //! here: what a write would destroy by then (`timeline.rs`), and what a broadcast would repeat (`repeats.rs`).
 
+mod collectives;
 mod conditions;
 mod elements;
 mod memory;
@@ -127,7 +128,7 @@ fn copy_host_values(program: &Program, graph: &mut Graph) -> HostValues {
             Array::Map(operation, ref operands) => {
                 program.graph.on_host(id).then(|| Op::Map(operation, host.all(operands)))
             }
-            Array::State(_) | Array::Position | Array::View { .. } | Array::Update { .. } => None,
+            Array::State(_) | Array::Position | Array::Blank | Array::View { .. } | Array::Update { .. } => None,
             Array::Counter { .. } | Array::Reduce { .. } | Array::Collective(_) => None,
         };
         host.0.push(op.map(|op| graph.pure(op, node.ty)));
@@ -178,6 +179,14 @@ fn interface(program: &Program, host: &HostValues) -> Interface {
 impl<'p> Lowering<'p> {
     fn node(&self, id: NodeId) -> &'p array_ir::Node {
         &self.program.graph[id]
+    }
+
+    /// The most that each of `extents` can be.
+    fn capacities(&self, extents: &[NodeId]) -> Vec<ExprId> {
+        extents
+            .iter()
+            .map(|&extent| self.host.get(self.program.graph.capacity(extent).expect("it is an extent")))
+            .collect()
     }
 
     fn add_task(&mut self, at: &Point, guard: Option<ExprId>, work: Work) -> TaskId {

@@ -25,20 +25,27 @@ pub struct Point {
 }
 
 /// The index along one axis.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Coordinate {
     pub affine: Affine,
     /// The part of it that the kernel computes.
     pub computed: Option<ExprId>,
     /// Whether it is in range. This speaks for its own axis alone, so a broadcast that drops the axis drops it too.
     pub guard: ExprId,
+    /// It runs along windows that overlap.
+    pub is_windowed: bool,
+}
+
+impl From<Affine> for Coordinate {
+    fn from(affine: Affine) -> Coordinate {
+        Coordinate { affine, computed: None, guard: Graph::TRUE, is_windowed: false }
+    }
 }
 
 impl Coordinate {
     /// An index that the host knows.
     pub fn fixed(offset: ExprId) -> Coordinate {
-        let affine = Affine { term: None, scale: Graph::ZERO, offset, is_computed: false };
-        Coordinate { affine, computed: None, guard: Graph::TRUE }
+        Affine::fixed(offset).into()
     }
 
     pub fn at(index: ExprId, graph: &Graph) -> Coordinate {
@@ -52,18 +59,19 @@ impl Coordinate {
 
     /// The index, if the host knows it.
     pub fn as_fixed(&self) -> Option<ExprId> {
-        (self.affine.term.is_none() && self.computed.is_none()).then_some(self.affine.offset)
+        (self.affine.is_still() && self.computed.is_none()).then_some(self.affine.offset)
     }
 
     /// Whether it may be the same for several elements of a sweep, although it varies within that.
     pub fn is_gathered(&self, graph: &Graph) -> bool {
-        self.computed.is_some_and(|index| graph.depth(index) > 0 && graph[index].op.as_prim() != Some(Prim::Wrap))
+        let is_looked_up = |index: ExprId| graph.depth(index) > 0 && graph[index].op.as_prim() != Some(Prim::Wrap);
+        self.computed.is_some_and(is_looked_up) || self.is_windowed
     }
 
     /// The loop indices that it varies with.
     pub fn indices(&self, graph: &Graph) -> IndexSet {
         let values = self.computed.into_iter().chain([self.guard]).map(|id| graph.indices(id));
-        values.chain(self.affine.term.map(IndexSet::from)).collect()
+        values.chain(self.affine.terms.iter().map(|term| term.index.into())).collect()
     }
 }
 
@@ -114,12 +122,10 @@ impl Lowering<'_> {
         // An axis that broadcasts has one element and needs no loop, but a sweep must have some axis.
         let real: Axes = axes.iter().filter(|&axis| shape[axis] != array_ir::Graph::UNIT).collect();
         let swept = if real.is_empty() { axes } else { real };
-        let extents = swept.iter().map(|axis| self.host.get(shape[axis])).collect();
+        let extents = swept.iter().map(|axis| self.scalar(shape[axis])).collect();
         let (depth, space) = (at.nest.len(), find_or_push(&mut self.out.graph.spaces, extents));
         for (own, axis) in swept.iter().enumerate() {
-            let term = Some(LoopIndex { depth, space, axis: own });
-            let affine = Affine { term, scale: Graph::ONE, offset: Graph::ZERO, is_computed: false };
-            at.coordinates[axis] = Coordinate { affine, ..Coordinate::fixed(Graph::ZERO) };
+            at.coordinates[axis] = Affine::along(LoopIndex { depth, space, axis: own }).into();
         }
         at.nest.push(space);
     }
@@ -127,9 +133,18 @@ impl Lowering<'_> {
     /// The index into a view's source that the view's element `at` comes from.
     pub(super) fn pick(&mut self, user: &mut User, picks: &[Pick], at: &Point) -> Vec<Coordinate> {
         let coordinate = |pick: &Pick| match *pick {
-            Pick::Along { axis, start, step, .. } => {
-                let scaled = self.scaled(at.coordinates[axis], self.host.get(step));
-                self.shifted(scaled, self.host.get(start))
+            Pick::Along { axis, start, step, in_range, .. } => {
+                let (start, in_range) = (self.scalar(start), self.scalar(in_range));
+                let scaled = self.scaled(at.coordinates[axis].clone(), self.host.get(step));
+                let guard = self.out.graph.calculate(Prim::And, scaled.guard, in_range);
+                self.shifted(Coordinate { guard, ..scaled }, start)
+            }
+            Pick::Sum { steps, may_repeat } => {
+                let sum = pick.followed().iter().fold(Coordinate::fixed(Graph::ZERO), |sum, axis| {
+                    let scaled = self.scaled(at.coordinates[axis].clone(), self.host.get(steps[axis]));
+                    self.added(sum, scaled)
+                });
+                Coordinate { is_windowed: sum.is_windowed || may_repeat && sum.affine.terms.len() > 1, ..sum }
             }
             Pick::At { index, in_range } => {
                 // An array of indices that is not checked one by one, as a roll's is not, is in range only where `at` is.
@@ -148,8 +163,8 @@ impl Lowering<'_> {
     fn as_affine(&mut self, index: ExprId) -> Option<Coordinate> {
         let graph = &self.out.graph;
         if let Some(load) = graph[index].op.as_load().filter(|load| !graph.is_memory(load.subscript)) {
-            let &[affine] = &graph.subscripts[load.subscript].indices[..] else { return None };
-            return Some(Coordinate { affine, computed: load.computed.first().copied(), guard: Graph::TRUE });
+            let [affine] = &graph.subscripts[load.subscript].indices[..] else { return None };
+            return Some(Coordinate { computed: load.computed.first().copied(), ..affine.clone().into() });
         }
         let (prim, &[a, b]) = (graph[index].op.as_prim()?, graph.operands(index)) else { return None };
         let (inner, outer) = if graph.depth(a) < graph.depth(b) && prim != Prim::Sub { (b, a) } else { (a, b) };
@@ -162,21 +177,29 @@ impl Lowering<'_> {
         Some(if prim == Prim::Mul { self.scaled(coordinate, outer) } else { self.shifted(coordinate, outer) })
     }
 
-    fn scaled(&mut self, own: Coordinate, by: ExprId) -> Coordinate {
-        let mut times = |id: ExprId| self.out.graph.calculate(Prim::Mul, id, by);
-        let affine = Affine { scale: times(own.affine.scale), offset: times(own.affine.offset), ..own.affine };
-        Coordinate { affine, ..own }.plus(own.computed.map(times))
+    fn scaled(&mut self, mut own: Coordinate, by: ExprId) -> Coordinate {
+        let scales = own.affine.terms.iter_mut().map(|term| &mut term.scale);
+        for part in scales.chain([&mut own.affine.offset]).chain(&mut own.computed) {
+            *part = self.out.graph.calculate(Prim::Mul, *part, by);
+        }
+        own
     }
 
-    fn shifted(&mut self, own: Coordinate, by: ExprId) -> Coordinate {
+    pub(super) fn shifted(&mut self, mut own: Coordinate, by: ExprId) -> Coordinate {
         let graph = &mut self.out.graph;
         if graph.on_host(by) {
-            return Coordinate {
-                affine: Affine { offset: graph.calculate(Prim::Add, by, own.affine.offset), ..own.affine },
-                ..own
-            };
+            own.affine.offset = graph.calculate(Prim::Add, by, own.affine.offset);
+            return own;
         }
-        own.plus(Some(graph.calculate(Prim::Add, own.computed.unwrap_or(Graph::ZERO), by)))
+        let computed = graph.calculate(Prim::Add, own.computed.unwrap_or(Graph::ZERO), by);
+        own.plus(Some(computed))
+    }
+
+    fn added(&mut self, mut own: Coordinate, other: Coordinate) -> Coordinate {
+        own.affine.terms.extend(other.affine.terms);
+        own.guard = self.out.graph.calculate(Prim::And, own.guard, other.guard);
+        own.is_windowed |= other.is_windowed;
+        other.computed.into_iter().chain([other.affine.offset]).fold(own, |own, by| self.shifted(own, by))
     }
 
     /// Whether all the coordinates are in range.

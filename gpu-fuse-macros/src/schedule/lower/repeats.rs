@@ -16,7 +16,8 @@ use crate::passes::Policy;
 pub enum Storing {
     /// It is no larger than some array of the call's.
     Freely,
-    WithinBudget(Oversize),
+    /// It may be larger. It is kept in strips if it can be.
+    Oversize(Oversize),
 }
 
 impl Lowering<'_> {
@@ -45,7 +46,7 @@ impl Lowering<'_> {
         (may_store && !repeating.is_empty()).then(|| {
             let repeats =
                 repeating.into_iter().fold(Graph::ONE, |all, it| self.out.graph.calculate(Prim::Mul, all, it));
-            Storing::WithinBudget(Oversize { repeats: Some(repeats) })
+            Storing::Oversize(Oversize { repeats: Some(repeats), is_needed: false })
         })
     }
 
@@ -55,7 +56,7 @@ impl Lowering<'_> {
         for (depth, &space) in at.nest[..indices.depth()].iter().enumerate().skip(at.is_in_collective.into()) {
             for (axis, &extent) in self.out.graph.spaces[space].iter().enumerate() {
                 let varies = indices | LoopIndex { depth, space, axis }.into() == indices;
-                extents.extend((!varies && extent != Graph::ONE).then_some(extent));
+                extents.extend((!varies && extent != Graph::ONE).then(|| self.out.graph.capacity(extent)));
             }
         }
         extents

@@ -75,6 +75,7 @@ impl Rows {
                 // An axis that is fixed drops out. A reduction that is gathered has no rows to offer.
                 let follow = |axis: usize| match picks[axis] {
                     Pick::Along { axis, .. } => Some(Some(axis)),
+                    Pick::Sum { .. } => None,
                     Pick::At { index, .. } => (graph.rank(index) == 0).then_some(None),
                 };
                 let followed = of(source).filter_map(|set| set.iter().map(follow).collect::<Option<Vec<_>>>());
@@ -87,7 +88,7 @@ impl Rows {
             Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } | Op::State(_) | Op::Position => {
                 BTreeSet::new()
             }
-            Op::Counter { .. } | Op::Update { .. } | Op::Collective(_) => BTreeSet::new(),
+            Op::Counter { .. } | Op::Blank | Op::Update { .. } | Op::Collective(_) => BTreeSet::new(),
         }
     }
 
@@ -115,7 +116,7 @@ fn mixes(graph: &Graph, id: NodeId) -> bool {
 }
 
 fn followed_axes(picks: &[Pick]) -> Axes {
-    picks.iter().filter_map(|pick| if let Pick::Along { axis, .. } = pick { Some(*axis) } else { None }).collect()
+    picks.iter().flat_map(|pick| pick.followed().iter()).collect()
 }
 
 /// The array of indices that a pick looks up. A roll's cost next to nothing, and do not count.

@@ -149,7 +149,8 @@ impl Lowering<'_> {
         let graph = &self.out.graph;
         let overlaps = |&place: &ExprId| graph.may_overlap(place, load, Turns::Same);
         // A thread may read the very element that it goes on to write, and a single element is read before any is.
-        let races = |place: &ExprId| overlaps(place) && !graph.is_aligned(*place, load) && graph.depth(load) > 0;
+        let races =
+            |place: &ExprId| overlaps(place) && !graph.is_aligned(*place, load, Turns::Same) && graph.depth(load) > 0;
         let is_raced = is_writing && self.timeline.pending.iter().flat_map(|event| &event.places).any(races);
         self.intact_until(home, time, |event| event.places.iter().any(overlaps)).or(is_raced.then_some(time))
     }

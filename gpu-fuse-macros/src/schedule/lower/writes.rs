@@ -6,11 +6,11 @@
 
 use super::Lowering;
 use super::elements::User;
-use super::point::Point;
+use super::point::{Coordinate, Point};
 use super::repeats::Storing;
 use super::timeline::{Event, Home, Time};
-use crate::array_ir::{NodeId, RegionId, StorageId, StorageKind, Window};
-use crate::loop_ir::{ExprId, Graph, Stmt, Store, Work};
+use crate::array_ir::{NodeId, Op, RegionId, StorageId, StorageKind, Window};
+use crate::loop_ir::{Affine, ExprId, Graph, Stmt, Store, Work};
 use crate::ops::{Elementwise, Prim};
 
 impl Lowering<'_> {
@@ -44,23 +44,34 @@ impl Lowering<'_> {
         if let Some(home) = self.intact_home(storage, value, region) {
             return home;
         }
+        if self.node(value).op == Op::Blank {
+            return Home {
+                buffer: self.buffer_of(storage),
+                half: self.latest_half(storage, region),
+                since: self.timeline.now(region),
+            };
+        }
         let is_elsewhere =
             !self.homes(value, self.timeline.now(region)).is_empty() || self.program.stored.contains(&value);
-        let update = self.program.as_update(value);
-        let update = update.filter(|&(old, _)| !is_elsewhere || self.intact_home(storage, old, region).is_some());
-        let (half, source, window) = match update {
-            Some((old, window)) => {
-                (self.bring(storage, old, region, false).half, self.program.graph.operands(value)[1], Some(window))
-            }
-            None => (self.latest_half(storage, region), value, None),
+        let old = self.node(value).op.old();
+        let old = old.filter(|&old| !is_elsewhere || self.intact_home(storage, old, region).is_some());
+        let half = match old {
+            Some(old) => self.bring(storage, old, region, false).half,
+            None => self.latest_half(storage, region),
         };
+        let window = old.and(self.program.as_update(value)).map(|(_, window)| window);
+        let source = if window.is_some() { self.program.graph.operands(value)[1] } else { value };
         let half = half.map(|half| if swaps { self.other_half(half) } else { half });
         // Steps that write only a window count on the two halves being equal outside it.
         let steps = self.program.storages[storage].double_buffer.as_ref().and_then(|it| it.window.as_ref());
         let second = half.filter(|_| steps.is_some() && steps != window.as_ref()).map(|half| self.other_half(half));
         let since = Time { region, writes: self.timeline.now(region).writes + 1 };
         let home = Home { buffer: self.buffer_of(storage), half, since };
-        self.write(home, second, source, window.as_ref());
+        if old.is_some() && window.is_none() {
+            self.scatter(home, value);
+        } else {
+            self.write(home, second, source, window.as_ref());
+        }
         self.timeline.homes.entry(value).or_default().push(home);
         home
     }
@@ -89,6 +100,21 @@ impl Lowering<'_> {
             Some(operands) => operands[1],
             None => self.out.graph.calculate(Prim::Sub, Graph::ONE, half),
         }
+    }
+
+    /// Carries out the scatter `id` on its old array, which is in `home`.
+    fn scatter(&mut self, home: Home, id: NodeId) {
+        let region = home.since.region;
+        let all = self.everywhere(id, &self.node(id).shape, self.timeline.now(region)).remove(0);
+        let chosen =
+            |it: &Coordinate| Affine { is_computed: !it.affine.is_still(), ..Affine::fixed(Graph::ZERO) }.into();
+        let place = self.place(home, &Vec::from_iter(all.coordinates.iter().map(chosen)), region, None);
+        self.timeline.pending = Some(Event { buffer: home.buffer, halves: Vec::new(), places: vec![place] });
+        let at = Point { is_writing: true, ..all };
+        let value = self.inlined(id, &at).id;
+        self.add_task(&at, None, Work::Stores(vec![Store { place, value }]));
+        let event = self.timeline.pending.take();
+        self.timeline.events[region].extend(event);
     }
 
     /// Stores `source` in `home`, or in a window of it, and perhaps in the `second` half too.

@@ -2,12 +2,13 @@
 
 use super::patterns::Brackets;
 use super::scope::{Binding, Name, Value, Variable, VariableId};
-use super::typing::rank_noun;
+use super::typing::{Subject, rank_noun};
 use super::{At, Tracer, error};
 use crate::array_ir::{NodeId, Selection};
-use crate::ops::Prim;
+use crate::ops::{Prim, Reducer};
 use crate::syntax::host::Declaration;
 use crate::syntax::tree::{as_name, unwrap};
+use crate::types::Kind;
 use syn::{Expr, Member, Result, UnOp};
 
 /// A variable, or a part of one.
@@ -33,6 +34,15 @@ impl<'a> Tracer<'a> {
         let value = self.expr(right)?;
         let Some(prim) = op else { return self.destructure(target, value, right) };
         let place = self.target(target)?;
+        if matches!(prim, Prim::Add | Prim::Sub)
+            && place.selections.last().is_some_and(|it| it.gathers(self.ir.graph()))
+        {
+            let (old, terms) = (self.array_of(self.read_fields(&place), target)?, self.array_of(value, right)?);
+            self.agree(old, terms, Subject::Prim(prim), at)?;
+            self.expect_kind(terms, Kind::NUMBER, Subject::Prim(prim), at)?;
+            let terms = if prim == Prim::Sub { self.ir.apply(Prim::Neg, &[terms]) } else { terms };
+            return self.combine(&place, Value::Array(terms), Some(Reducer::Sum), right);
+        }
         let old = self.read(&place);
         let operands = [self.array_of(old, target)?, self.array_of(value, right)?];
         let new = self.apply(prim, &operands, at)?;
@@ -105,14 +115,11 @@ impl<'a> Tracer<'a> {
                 let mut place = self.place(&index.expr)?;
                 let base = self.array_of(self.read_fields(&place), &index.expr)?;
                 let base = place.selections.iter().fold(base, |base, selection| self.ir.read(base, selection));
-                let selection = self.selection(base, &index.index)?;
-                if selection.gathers(self.ir.graph()) {
-                    let message = "cannot assign through an array of indices, as two may be equal; \
-                                   gather with the inverse indices, use `segment_sum`, or reduce a mask such as \
-                                   `i.insert_axis(1) == arange(n)`";
+                if place.selections.last().is_some_and(|last| last.gathers(self.ir.graph())) {
+                    let message = "this would assign to a copy; put all the indices in one list, as in `m[[rows, 0]]`";
                     return error(&index.index, message);
                 }
-                place.selections.push(selection);
+                place.selections.push(self.selection(base, &index.index)?);
                 Ok(place)
             }
             _ => error(expr, "only a variable, or a slice or an element of one, can be assigned"),
@@ -144,6 +151,11 @@ impl<'a> Tracer<'a> {
     }
 
     pub(super) fn write(&mut self, place: &Place, value: Value<'a>, at: At) -> Result<()> {
+        self.combine(place, value, None, at)
+    }
+
+    /// Writes `value`. With a reducer, the place has an array of indices, and `value` is combined with what is there.
+    fn combine(&mut self, place: &Place, value: Value<'a>, reducer: Option<Reducer>, at: At) -> Result<()> {
         let Variable { ref name, rounds, .. } = self.variables[place.variable];
         let name = format!("`{name}`");
         let old = self.numeric(self.read_fields(place), at)?;
@@ -154,12 +166,15 @@ impl<'a> Tracer<'a> {
         }
         for (&old, new) in olds.iter().zip(&mut news) {
             self.expect_type(*new, self.ir.ty(old), &name, at)?;
-            if rounds {
+            if rounds && reducer.is_none() {
                 *new = self.ir.round(*new, self.ir.ty(old));
             }
             // A local that is assigned whole may change its extents, as in NumPy.
             if place.is_borrowed || !place.selections.is_empty() || self.ir.rank(old) != self.ir.rank(*new) {
-                *new = self.replace(old, &place.selections, *new, &name, at)?;
+                *new = self.replace(old, &place.selections, (*new, reducer), &name, at)?;
+            }
+            if rounds && reducer.is_some() {
+                *new = self.ir.round(*new, self.ir.ty(old));
             }
             self.ir.name(*new, name.trim_matches('`'));
         }
@@ -167,19 +182,36 @@ impl<'a> Tracer<'a> {
         Ok(())
     }
 
-    /// `old`, with `new` in the part that `selections` lead to.
-    fn replace(&mut self, old: NodeId, selections: &[Selection], new: NodeId, name: &str, at: At) -> Result<NodeId> {
-        let Some((selection, inner)) = selections.split_first() else {
-            let (wanted, found) = (self.ir.rank(old), self.ir.rank(new));
-            if found > wanted {
-                let (wanted, found) = (rank_noun(wanted), rank_noun(found));
-                let cure = "reduce it, or start from an array, such as `zeros_like(x)`";
-                return error(at, format!("this is {found}, but where it goes in {name} is {wanted}; {cure}"));
+    /// `old`, with a new value in the part that `selections` lead to, or combined with that part by a reducer.
+    fn replace(
+        &mut self,
+        old: NodeId,
+        selections: &[Selection],
+        new: (NodeId, Option<Reducer>),
+        name: &str,
+        at: At,
+    ) -> Result<NodeId> {
+        match selections {
+            [] => self.fitted(new.0, &self.ir.shape(old), name, at),
+            [selection] if selection.gathers(self.ir.graph()) => {
+                let values = self.fitted(new.0, selection.shape(), name, at)?;
+                Ok(self.ir.scatter(old, selection, values, new.1))
             }
-            return Ok(self.ir.fit(new, &self.ir.shape(old), &format!("the assignment to {name}")));
-        };
-        let part = self.ir.read(old, selection);
-        let part = self.replace(part, inner, new, name, at)?;
-        Ok(self.ir.replace(old, selection, part))
+            [selection, inner @ ..] => {
+                let part = self.ir.read(old, selection);
+                let part = self.replace(part, inner, new, name, at)?;
+                Ok(self.ir.replace(old, selection, part))
+            }
+        }
+    }
+
+    /// `new` in the `shape` of the part of `name` that it goes to.
+    pub(super) fn fitted(&mut self, new: NodeId, shape: &[NodeId], name: &str, at: At) -> Result<NodeId> {
+        if self.ir.rank(new) > shape.len() {
+            let (wanted, found) = (rank_noun(shape.len()), rank_noun(self.ir.rank(new)));
+            let cure = "reduce it, or start from an array, such as `zeros_like(x)`";
+            return error(at, format!("this is {found}, but where it goes in {name} is {wanted}; {cure}"));
+        }
+        Ok(self.ir.fit(new, shape, &format!("the assignment to {name}")))
     }
 }

@@ -83,6 +83,11 @@ impl<'a> Tracer<'a> {
             self.side_of_branch(|this| {
                 let value = side(this, is_then)?;
                 if this.ir.is_reachable() {
+                    if result.is_none() && !value.arrays().into_iter().all(|id| this.ir.is_shaped_before(id, join)) {
+                        let message =
+                            "only this side of the `if` knows the length of its value; take the slice before it";
+                        return error(at, message);
+                    }
                     let variable = this.merge_result(&mut result, value, at)?;
                     let values = this.carried_values(&[&carried[..], &[variable]].concat());
                     this.ir.commit(join, &values);

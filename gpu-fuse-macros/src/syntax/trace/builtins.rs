@@ -25,7 +25,12 @@ impl<'a> Tracer<'a> {
         args: &[&'a Expr],
     ) -> Result<Value<'a>> {
         if args.len() != builtin.params().len() {
-            let is_total = matches!(builtin, Builtin::Reduction(_, Over::All));
+            let is_total = matches!(
+                builtin,
+                Builtin::Reduction(_, Over::All)
+                    | Builtin::Scan(_, Over::All)
+                    | Builtin::Function(Function::Sort | Function::Argsort)
+            );
             let along = if is_total { format!(", or `x.{name}_axis(k)` for one axis") } else { String::new() };
             return error(
                 name,
@@ -36,10 +41,11 @@ impl<'a> Tracer<'a> {
         let value = match builtin {
             Builtin::Elementwise(prim) => Value::Array(self.elementwise(prim, name, args)?),
             Builtin::Reduction(reduction, over) => Value::Array(self.reduction(reduction, over, name, args)?),
+            Builtin::Scan(reducer, _) => Value::Array(self.running(reducer, name, args)?),
             Builtin::Function(function) => self.function(function, name, args)?,
         };
+        self.ir.settle_deferred(mark, &value.arrays());
         let Value::Array(id) = value else { return Ok(value) };
-        self.ir.settle_deferred(mark, id);
         if let Some(GenericArgument::Type(written)) = types.and_then(|types| types.args.first()) {
             let ty = element(written, &self.scope.elements).ok_or_else(|| not_an_element(written.span()))?;
             self.expect_type(id, ty, "the type argument", name)?;
@@ -78,9 +84,7 @@ impl<'a> Tracer<'a> {
                 self.ir.outer(a, b)
             }
             Function::Trace => {
-                let outer = std::mem::replace(&mut self.is_in_trace, true);
                 let diagonal = self.diagonal(name, args[0])?;
-                self.is_in_trace = outer;
                 self.expect_kind(diagonal, Kind::NUMBER, Subject::Named(name), args[0])?;
                 self.ir.reduce(Reducer::Sum, diagonal, Axes::all(1))
             }
@@ -103,10 +107,7 @@ impl<'a> Tracer<'a> {
             Function::RollAxis => self.roll_axis(name, args)?,
             Function::StepAxis => self.step_axis(name, args)?,
             Function::BroadcastTo => self.broadcast_to(args)?,
-            Function::Arange => {
-                let extent = self.array(args[0]).and_then(|given| self.extent(given, args[0]))?;
-                self.ir.arange(extent)
-            }
+            Function::Arange => self.written_extent(args[0]).map(|extent| self.ir.arange(extent))?,
             Function::Zeros => {
                 let (shape, ty) = (self.written_shape(args[0])?, self.ir.types.fresh(Kind::ANY));
                 let zero = self.ir.literal(Literal::Int(0), ty);
@@ -128,7 +129,26 @@ impl<'a> Tracer<'a> {
                 self.expect_kind(offsets, Kind::INTEGER, Subject::Noun("an offset"), args[1])?;
                 self.ir.segment_sum(values, offsets)
             }
-            Function::CumSum => self.summands(name, args[0]).map(|values| self.ir.cumsum(values))?,
+            Function::Matmul => self.factors(name, args).map(|[a, b]| self.ir.matmul(a, b, "matmul"))?,
+            Function::Reshape => self.reshape(args)?,
+            Function::Flatten => self.array(args[0]).map(|x| self.ir.flatten(x))?,
+            Function::Concat | Function::Stack => self.join(function == Function::Stack, name, args)?,
+            Function::PadAxis => self.pad_axis(name, args)?,
+            Function::WindowsAxis => self.windows_axis(name, args)?,
+            Function::Tril => self.triangle(Prim::Le, name, args)?,
+            Function::Triu => self.triangle(Prim::Ge, name, args)?,
+            Function::Eye => {
+                let (extent, ty) = (self.written_extent(args[0])?, self.ir.types.fresh(Kind::NUMBER));
+                self.ir.identity(extent, ty)
+            }
+            Function::Linspace => self.linspace(name, args)?,
+            Function::ScatterMax => self.scatter(Reducer::Max, name, args)?,
+            Function::ScatterMin => self.scatter(Reducer::Min, name, args)?,
+            Function::Bincount => self.bincount(name, args)?,
+            Function::Sort | Function::SortAxis => self.sort(false, name, args)?,
+            Function::Argsort | Function::ArgsortAxis => self.sort(true, name, args)?,
+            Function::TopK => return self.top_k(name, args),
+            Function::Searchsorted => self.searchsorted(name, args)?,
             Function::Len => self.array(args[0]).map(|x| self.ir.count(x, Axes::all(self.ir.rank(x))))?,
             Function::IsEmpty => self.array(args[0]).map(|x| self.ir.is_empty(x))?,
             Function::Shape => {
@@ -139,7 +159,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// An argument that must have an axis.
-    fn non_scalar(&mut self, expr: &'a Expr, name: &Ident) -> Result<NodeId> {
+    pub(super) fn non_scalar(&mut self, expr: &'a Expr, name: &Ident) -> Result<NodeId> {
         let id = self.array(expr)?;
         match self.ir.rank(id) {
             0 if self.ir.on_host(id) => error(expr, format!("`{name}` needs an array, but this is a host value")),
@@ -148,7 +168,7 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn array_and_axis(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<(NodeId, usize)> {
+    pub(super) fn array_and_axis(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<(NodeId, usize)> {
         let x = self.non_scalar(args[0], name)?;
         Ok((x, axis(args[1], self.ir.rank(x))?))
     }
@@ -164,12 +184,14 @@ impl<'a> Tracer<'a> {
     fn dot(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
         let [a, b] = self.factors(name, args)?;
         match (self.ir.rank(a), self.ir.rank(b)) {
-            (1, 1 | 2) | (2, 1) => Ok(self.ir.dot(a, b)),
-            (2, 2) if self.is_in_trace => {
-                error(name, "the trace of a matrix product needs no product; write `sum(a * b.t())`")
+            (1 | 2, 1 | 2) => Ok(self.ir.matmul(a, b, "dot")),
+            (a, b) => {
+                let found = rank_noun(a.max(b));
+                error(
+                    name,
+                    format!("`dot` needs vectors or matrices, but one is {found}; `matmul` takes stacks of matrices"),
+                )
             }
-            (2, 2) => error(name, "a matrix product does not fuse well; call cuBLAS for it, and fuse what follows"),
-            (a, b) => error(name, format!("`dot` needs vectors or matrices, but one is {}", rank_noun(a.max(b)))),
         }
     }
 
@@ -214,12 +236,19 @@ impl<'a> Tracer<'a> {
         Ok(self.ir.broadcast_to(x, shape))
     }
 
-    fn extent(&mut self, given: NodeId, at: &Expr) -> Result<NodeId> {
-        self.expect_host_integer(given, "an extent", at)?;
+    pub(super) fn written_extent(&mut self, expr: &'a Expr) -> Result<NodeId> {
+        self.array(expr).and_then(|given| self.extent(given, expr))
+    }
+
+    /// A host value, or the extent of a slice that moves.
+    pub(super) fn extent(&mut self, given: NodeId, at: &Expr) -> Result<NodeId> {
+        if self.ir.on_host(given) || self.ir.graph().capacity(given).is_none() {
+            self.expect_host_integer(given, "an extent", at)?;
+        }
         Ok(self.ir.extent(given))
     }
 
-    fn written_shape(&mut self, expr: &'a Expr) -> Result<Vec<NodeId>> {
+    pub(super) fn written_shape(&mut self, expr: &'a Expr) -> Result<Vec<NodeId>> {
         let Value::List(extents) = self.expr(expr)? else {
             return error(expr, "a shape is a list, such as `[n]` or `[rows, columns]`, or `x.shape()`");
         };
@@ -229,7 +258,7 @@ impl<'a> Tracer<'a> {
 }
 
 /// One of `count` axes, written as a literal.
-fn axis(expr: &Expr, count: usize) -> Result<usize> {
+pub(super) fn axis(expr: &Expr, count: usize) -> Result<usize> {
     let Some(axis) = integer_literal(expr) else {
         return error(expr, "an axis is a literal, such as `0`, or `-1` for the last");
     };

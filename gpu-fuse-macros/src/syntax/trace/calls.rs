@@ -5,7 +5,7 @@ use super::effects::Effects;
 use super::scope::{Binding, MovedField, Scope, Value, Variable};
 use super::shadowing::Reach;
 use super::{At, Tracer, error};
-use crate::syntax::builtins::Builtin;
+use crate::syntax::builtins::{Builtin, Claim};
 use crate::syntax::host::{FreeNames, Usage};
 use crate::syntax::signature::{ArrayType, Declared, Passed, Signature, behind_reference};
 use proc_macro2::Ident;
@@ -48,7 +48,7 @@ pub fn inputs(function: &ItemFn) -> Vec<Input<'_>> {
 impl<'a> Tracer<'a> {
     /// A function that is named like a built-in means the built-in within its own body.
     pub(super) fn means_builtin(&self, name: &Ident) -> bool {
-        self.scope.function.sig.ident == *name && Builtin::named(name, 1).is_some()
+        self.scope.function.sig.ident == *name && Builtin::named(name, 1).is_some_and(|it| it.claim() != Claim::ByPath)
     }
 
     pub(super) fn module_function(&self, name: &Ident) -> Option<&'a ItemFn> {
@@ -64,7 +64,7 @@ impl<'a> Tracer<'a> {
 
     /// What a call means, or `None` if it is a host expression. The receiver of a method is its first argument.
     pub(super) fn callee(&self, name: &Ident, args: &[&Expr], style: Style) -> Option<Callee<'a>> {
-        let (function, builtin) = (self.module_function(name), Builtin::named(name, args.len()));
+        let (function, builtin) = (self.module_function(name), self.claimed(name, args));
         let named = function.map(Callee::Function).or(builtin.map(Callee::Builtin));
         let closure =
             |value: &Value<'a>| if let Value::Closure(it) = value { Some(Callee::Closure(it.clone())) } else { None };
@@ -78,7 +78,11 @@ impl<'a> Tracer<'a> {
             Some(value @ Value::Closure(_)) => closure(value),
             Some(Value::Host(_)) if style == Style::Function && self.calls_variable(name, args) => None,
             // With a value on the device it could be no host expression, so another expansion's closure will do.
-            _ => named.or_else(|| self.lookup(name).and_then(closure).filter(|_| self.names_device_value(args))),
+            _ => {
+                let own = self.lookup(name).and_then(closure).filter(|_| self.names_device_value(args));
+                let is_new = function.is_none() && builtin.is_some_and(|it| it.claim() != Claim::All);
+                if is_new { own.or(named) } else { named.or(own) }
+            }
         }
     }
 

@@ -68,8 +68,12 @@ impl<'a> Tracer<'a> {
             Expr::Reference(reference) if reference.mutability.is_none() => return self.expr(&reference.expr),
             Expr::Binary(binary) => return self.binary(binary),
             Expr::Call(call) => {
+                let (types, args) = (turbofish(&call.func), Vec::from_iter(&call.args));
+                if let Some((builtin, name)) = self.source(&call.func) {
+                    return self.spend().and_then(|()| self.builtin(builtin, name, types, &args));
+                }
                 let name = as_name(&call.func).expect("other calls are host expressions");
-                return self.call(name, turbofish(&call.func), &call.args.iter().collect::<Vec<_>>(), Style::Function);
+                return self.call(name, types, &args, Style::Function);
             }
             Expr::MethodCall(call) => {
                 let args: Vec<_> = [&*call.receiver].into_iter().chain(&call.args).collect();

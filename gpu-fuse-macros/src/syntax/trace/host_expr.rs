@@ -5,7 +5,7 @@ use super::locals::ends;
 use super::resolve::Resolver;
 use super::scope::Value;
 use super::{Tracer, error};
-use crate::syntax::builtins::{Builtin, suggestion};
+use crate::syntax::builtins::{Builtin, Claim, suggestion};
 use crate::syntax::host::{Effect, LocalId, Survey};
 use crate::syntax::signature::Passed;
 use crate::syntax::tree::{as_field_path, as_name, unwrap};
@@ -26,7 +26,8 @@ impl<'a> Tracer<'a> {
             | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr: inner, .. }) => self.is_host_expr(inner),
             Expr::Call(call) => {
                 let args: Vec<_> = call.args.iter().collect();
-                as_name(&call.func).is_none_or(|name| self.callee(name, &args, Style::Function).is_none())
+                self.source(&call.func).is_none()
+                    && as_name(&call.func).is_none_or(|name| self.callee(name, &args, Style::Function).is_none())
             }
             Expr::MethodCall(call) => {
                 let args: Vec<_> = [&*call.receiver].into_iter().chain(&call.args).collect();
@@ -82,7 +83,9 @@ impl<'a> Tracer<'a> {
     fn on_device(&self, variable: &Ident, survey: &Survey) -> Error {
         let is_known = |name: &Ident| {
             let is_closure = matches!(self.lookup(name), Some(Value::Closure(_)));
-            is_closure || self.module_function(name).is_some() || Builtin::named(name, 1).is_some()
+            is_closure
+                || self.module_function(name).is_some()
+                || Builtin::named(name, 1).is_some_and(|it| it.claim() != Claim::ByPath)
         };
         if let Some(name) = survey.called.iter().rfind(|name| !is_known(name)) {
             let advice = suggestion(name, self.module.functions.iter().map(|function| &function.sig.ident));

@@ -43,7 +43,7 @@ impl<'a> Tracer<'a> {
                 _ => self.element(&mut selector, expr)?,
             }
         }
-        check_rank(selector.rank(), index)?;
+        check_rank(selector.rank(self.ir.graph()), index)?;
         Ok(self.ir.end_selection(selector))
     }
 
@@ -57,12 +57,6 @@ impl<'a> Tracer<'a> {
             );
         }
         self.expect_kind(bound.value, Kind::INTEGER, Subject::Noun("an index"), expr)?;
-        if self.ir.rank(bound.value) > 0 && selector.gathers() {
-            return error(
-                expr,
-                "only one index can be an array; `diag(m[i][[.., j]])` pairs two, and reads only the pairs",
-            );
-        }
         self.ir.select_index(selector, bound);
         Ok(())
     }
@@ -70,7 +64,12 @@ impl<'a> Tracer<'a> {
     fn slice(&mut self, selector: &mut Selector, range: &'a ExprRange) -> Result<()> {
         let mut offset = |expr: &'a Expr, is_inclusive| {
             let bound = self.bound(expr)?;
-            self.expect_host_integer(bound.value, "a slice's bound", expr)?;
+            if self.ir.rank(bound.value) > 0 {
+                let message =
+                    format!("a slice's bound is one integer, but this is {}", rank_noun(self.ir.rank(bound.value)));
+                return error(expr, message + "; for many slices of one length, use `windows_axis`");
+            }
+            self.expect_kind(bound.value, Kind::INTEGER, Subject::Noun("a slice's bound"), expr)?;
             Result::Ok(self.ir.slice_bound(selector, bound, is_inclusive))
         };
         let start = range.start.as_ref().map(|start| offset(start, false)).transpose()?;

@@ -13,6 +13,8 @@ mod branches;
 mod builtins;
 mod calls;
 mod changes;
+mod claims;
+mod collectives;
 mod drops;
 mod effects;
 mod expr;
@@ -27,6 +29,7 @@ mod patterns;
 mod resolve;
 mod scope;
 mod shadowing;
+mod shapes;
 mod typing;
 
 use super::host::{HostCode, LocalId};
@@ -42,7 +45,7 @@ use quote::ToTokens;
 use scope::{Binding, Scope, Value, Variable, VariableId};
 use std::collections::BTreeSet;
 use syn::ext::IdentExt;
-use syn::{Error, ItemFn, Result};
+use syn::{Error, ItemFn, Path, Result};
 
 /// The tokens that an error points at.
 type At<'a> = &'a dyn ToTokens;
@@ -51,11 +54,18 @@ fn error<T>(at: At, message: impl std::fmt::Display) -> Result<T> {
     Err(Error::new_spanned(at, message))
 }
 
-pub fn trace(kernel: &ItemFn, signature: &Signature, module: &Module, namer: &Namer) -> Result<(Program, HostCode)> {
+/// `runtime` is the path of the runtime's crate.
+pub fn trace(
+    kernel: &ItemFn,
+    signature: &Signature,
+    module: &Module,
+    namer: &Namer,
+    runtime: &Path,
+) -> Result<(Program, HostCode)> {
     // Two things show only at the end: that faults must be carried through loops, and that a move must be cancelled.
     let (mut carries_faults, mut cancelled) = (false, BTreeSet::new());
     loop {
-        let mut tracer = Tracer::new(kernel, module, namer, carries_faults);
+        let mut tracer = Tracer::new(kernel, module, namer, runtime, carries_faults);
         tracer.moves.cancelled.clone_from(&cancelled);
         tracer.kernel(signature)?;
         let must_carry_faults = carries_faults || tracer.ir.must_carry_faults();
@@ -70,6 +80,7 @@ struct Tracer<'a> {
     kernel: &'a ItemFn,
     module: &'a Module,
     namer: &'a Namer,
+    runtime: &'a Path,
     ir: Builder,
 
     variables: IndexVec<VariableId, Variable<'a>>,
@@ -78,8 +89,6 @@ struct Tracer<'a> {
     loops: Vec<loops::Loop>,
     /// The functions that are being inlined, after the kernel itself.
     callers: Vec<&'a Ident>,
-    /// The current expression is within the argument of `trace`.
-    is_in_trace: bool,
 
     host: HostCode,
     /// What is known of each of the host code's locals.
@@ -98,17 +107,17 @@ struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    fn new(kernel: &'a ItemFn, module: &'a Module, namer: &'a Namer, carries_faults: bool) -> Self {
+    fn new(kernel: &'a ItemFn, module: &'a Module, namer: &'a Namer, runtime: &'a Path, carries_faults: bool) -> Self {
         Tracer {
             kernel,
             module,
             namer,
+            runtime,
             ir: Builder::new(&kernel.sig.ident.unraw().to_string(), carries_faults),
             variables: IndexVec::new(),
             scope: Scope::of(kernel),
             loops: Vec::new(),
             callers: vec![&kernel.sig.ident],
-            is_in_trace: false,
             host: HostCode::default(),
             locals: IndexVec::new(),
             taken_names: BTreeSet::new(),
@@ -161,6 +170,11 @@ impl<'a> Tracer<'a> {
         }
         let value = self.conform(value, declared, "the return type", at)?;
         let value = self.array_of(value, at)?;
+        if self.ir.graph().moves(&self.ir.shape(value)) {
+            let message = "only the device knows the length of this, so it cannot be returned; reduce it, or assign it \
+                           to a slice of an array, as in `out[..k] = x[..k]`";
+            return error(at, message);
+        }
         if let Declared::Array(_) = declared {
             self.ir.return_array(value)
         } else {

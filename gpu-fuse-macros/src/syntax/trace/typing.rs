@@ -161,7 +161,7 @@ impl<'a> Tracer<'a> {
     /// Checks an integer that the host must know. `what` says what it is.
     pub(super) fn expect_host_integer(&mut self, id: NodeId, what: &str, at: At) -> Result<()> {
         if !self.ir.on_host(id) {
-            let cure = "choose with a mask, such as `arange(n) < k`, or gather, as in `x[arange(n) + k]`";
+            let cure = "take the most that it can be, and slice that, as in `zeros([n])[..k]`";
             return error(at, format!("{what} must be known before the launch, but this is on the device; {cure}"));
         }
         self.expect_kind(id, Kind::INTEGER, Subject::Noun(what), at)

@@ -13,6 +13,7 @@ template <int RANK_, int V_, int U_, Order ORDER_> struct Domain {
 
 // The words of a domain. Axes stand innermost first, and those after the domain's rank have been merged away.
 template <int AXES> struct DomainWords {
+  static constexpr bool MOVES = false;
   u64 count, trips;
   union {
     // Of rows: the blocks that share one.
@@ -23,15 +24,34 @@ template <int AXES> struct DomainWords {
   u64 rank, extent[AXES], reciprocal[AXES];
 };
 
+// Those of a domain whose extents move, for one sweep. They have no `trips`.
+template <int AXES> struct MovedWords : DomainWords<AXES> {
+  static constexpr bool MOVES = true;
+};
+
+// `lengths` has the extents that move, in their places before merging. Until now, `reciprocal` says which goes where.
+template <class D, int AXES> DEVICE MovedWords<AXES> moved(const DomainWords<AXES>& most, const u64 (&lengths)[AXES]) {
+  MovedWords<AXES> words = {most};
+  words.count = 1;
+  EACH(k, D::RANK) {
+    EACH(origin, AXES) if (AXES == 1 || most.reciprocal[k] == origin + 1u) words.extent[k] = lengths[origin];
+    words.count *= words.extent[k];
+    if (k + 1 < D::RANK) words.reciprocal[k] = ~u64(0) / max<u64>(words.extent[k], 1);
+  }
+  return words;
+}
+
+template <class T> DEVICE T div_ceil(T x, T y) { return (x + (y - 1)) / y; }
+
 // An element's index along each axis, innermost first.
 template <int RANK> struct Point {
   Index index[RANK];
 
   // Splits the row-major position `flat` into indices, from the axis `FIRST` on. A 32-bit index is divided exactly by
-  // taking the high half of its product with the host's reciprocal.
+  // taking the high half of the product of its successor and the reciprocal.
   template <int FIRST = 0, int AXES> DEVICE void seek(const DomainWords<AXES>& domain, Index flat) {
     EACH(k, RANK - 1 - FIRST) {
-      const Index rest = WIDE ? flat / max<u64>(domain.extent[FIRST + k], 1) : __umul64hi(flat, domain.reciprocal[FIRST + k]);
+      const Index rest = WIDE ? flat / max<u64>(domain.extent[FIRST + k], 1) : __umul64hi(flat + 1, domain.reciprocal[FIRST + k]);
       index[FIRST + k] = flat - rest * Index(domain.extent[FIRST + k]);
       flat = rest;
     }

@@ -37,10 +37,11 @@ template <class D, int AXES> struct Flat : Batch<D::RANK, D::V, D::U> {
   Index tail = ~Index(0);
   bool is_tail = false;
 
-  template <class Team> DEVICE Flat(const DomainWords<AXES>& domain, const Team& team, bool backwards)
+  template <class Words, class Team> DEVICE Flat(const Words& domain, const Team& team, bool backwards)
       : domain(domain), end(domain.count), trips(domain.trips), left(domain.trips), backwards(backwards) {
     first = D::ORDER == TILES ? team.part : (Index(team.part) * BLOCK + threadIdx.x) * V;
     width = D::ORDER == TILES ? team.parts : Index(team.parts) * BLOCK * V;
+    if constexpr (Words::MOVES) trips = left = div_ceil<Index>(end, U * width);
     // NVRTC would otherwise share what follows from these among all the sweeps, which takes it quadratic time.
     if constexpr (LONG_KERNEL) first = opaque_index(first), this->trips = left = opaque_index(left);
     if constexpr (HAS_TAIL) {

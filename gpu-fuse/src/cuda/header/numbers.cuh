@@ -98,6 +98,7 @@ template <class T> DEVICE bool is_nan(T x) { return x != x; }
 template <class T> DEVICE bool is_finite(T x) { return abs(x) < highest<T>(); }
 template <class T> DEVICE bool is_infinite(T x) { return abs(x) == highest<T>(); }
 template <class T> DEVICE bool is_integer_zero(T x) { return !IS_FLOAT<T> && x == T(0); }
+template <class T> DEVICE T at_most(T x, T capacity) { return min(x, capacity); }
 template <class T> DEVICE T wrap(T x, T extent) { return x < extent ? x : sub(x, extent); }
 
 template <class T> DEVICE T bit_and(T x, T y) { return T(x & y); }

@@ -37,10 +37,11 @@ template <class D, int AXES> struct Rows : Point<D::RANK> {
   Index row, step, left;
   bool live, leader;
 
-  DEVICE Rows(const DomainWords<AXES>& domain) : domain(domain), left(domain.trips) {
+  template <class Words> DEVICE Rows(const Words& domain) : domain(domain), left(domain.trips) {
     if constexpr (Team::SPANS_BLOCKS) team = {blockIdx.x % domain.parts, domain.parts};
     step = Index(gridDim.x / team.parts) * Team::TEAMS;
     row = Index(blockIdx.x / team.parts) * Team::TEAMS + Team::which() - step;
+    if constexpr (Words::MOVES) left = div_ceil<Index>(domain.count, step);
   }
   DEVICE bool next() {
     row += step;
@@ -135,13 +136,13 @@ template <class D, int AXES> struct Row {
   // How many whole batches it has. And its edge element, which exists if it comes before `edge_end`.
   Index trips, edge, edge_end;
 
-  template <class Rows> DEVICE Row(const DomainWords<AXES>& domain, const Rows& rows) : domain(domain) {
+  template <class Words, class Rows> DEVICE Row(const Words& domain, const Rows& rows) : domain(domain) {
     const Index lane = Index(rows.team.part) * Rows::Team::LANES + Rows::Team::lane();
     const Index count = rows.live ? domain.count : 0;
     // The elements before the first aligned one.
     const Index head = D::IS_PEELED && rows.live ? -(domain.misalignment[0] + rows.row * domain.misalignment[1]) % D::V : 0;
     width = Index(rows.team.parts) * Rows::Team::LANES * D::V;
-    trips = D::IS_SHORT || !rows.live ? 0 : domain.trips;
+    trips = D::IS_SHORT || !rows.live ? 0 : Words::MOVES ? count / (D::U * width) : Index(domain.trips);
     first = head + lane * D::V;
     rest = first + trips * D::U * width;
     end = D::IS_PEELED ? count - (count - head) % D::V : count;

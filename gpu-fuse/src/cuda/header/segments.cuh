@@ -4,20 +4,6 @@
 // for the values from `begin` to `end`, which it loads side by side whatever the segments are. Before the first
 // results there is a round with none, in which it sums what belongs to later warps and passes that on.
 
-// The batches of a warp's values. Every lane makes every trip, since the lanes work on each batch together.
-template <class D, int AXES> struct Stretch : Batch<D::RANK, 1, D::U> {
-  const DomainWords<AXES>& domain;
-  Index begin, end;
-
-  DEVICE Stretch(const DomainWords<AXES>& domain, Index begin, Index end) : domain(domain), begin(begin), end(end) { this->width = 32; }
-  DEVICE bool next() {
-    if (begin >= end) return false;
-    this->template seek<0>(domain, begin + lane_in_warp(), end);
-    begin += 32 * D::U;
-    return true;
-  }
-};
-
 // What a warp passes on: a sum, and the segment that it is part of.
 template <class T> struct Carry {
   u64 segment;
@@ -34,9 +20,9 @@ struct Share {
 };
 
 // Bad offsets give wrong sums and nothing worse; the kernel reports them.
-template <class T, class D, class Bound> struct Segments : Point<1> {
+template <class T, int N, class Bound> struct Segments {
   static_assert(sizeof(Carry<T>) <= CARRY_BYTES, "the host has made room for the carries");
-  static constexpr u32 CHUNK = 32 * D::N;
+  static constexpr u32 CHUNK = 32 * N;
   // A segment up to this long is never cut, and a part up to this long is summed by its own lane.
   static constexpr Index UNCUT = 4 * CHUNK, SERIAL = 16;
   const u32 warp = blockIdx.x * WARPS + threadIdx.x / 32, warps = gridDim.x * WARPS;
@@ -48,13 +34,12 @@ template <class T, class D, class Bound> struct Segments : Point<1> {
   T* const chunk = shared_buffer<T, WARPS * CHUNK>() + threadIdx.x / 32 * CHUNK;
   // The values of the round, this lane's values, and the first segment of the round.
   Index begin, end, from, to, first;
-  bool live = false, leader = false;
   u32 round = 0;
   Sum<T> sum;
   T carried = 0;
 
   DEVICE Segments(Grid& grid, Share& share, bool is_fixed, const DomainWords<1>& rows, const DomainWords<1>& all, Access<Bound*, 1> offsets)
-      : Point<1>{}, grid(grid), offsets(offsets), segments(rows.count), values(all.count), share(share) {
+      : grid(grid), offsets(offsets), segments(rows.count), values(all.count), share(share) {
     share.is_known &= is_fixed;
     ROLLED for (u32 side = 0; side < 2 && !share.is_known; ++side) {
       share.segment[0] = share.segment[1], share.value[0] = share.value[1];
@@ -74,8 +59,6 @@ template <class T, class D, class Bound> struct Segments : Point<1> {
     if (round == 2) exchange();
     else first += 32;
     const Index own = first + lane_in_warp();
-    index[0] = own;
-    live = leader = own < share.segment[1];
     if (first >= share.segment[1]) return false;
     from = max(offset(min(own, share.segment[1])), share.value[0]);
     to = offset(min(own + 1, share.segment[1]));
@@ -88,7 +71,7 @@ template <class T, class D, class Bound> struct Segments : Point<1> {
   template <class Values, class X> DEVICE void add(const Values& batch, const X& x) {
     if (round == 1) return sum.add(batch.live, x);
     __syncwarp();
-    EACH(k, D::N) chunk[32 * k + lane_in_warp()] = x[k];
+    EACH(k, N) chunk[32 * k + lane_in_warp()] = x[k];
     __syncwarp();
     const Index start = batch.flat - lane_in_warp(), stop = min(start + CHUNK, end);
     const u32 low = clamp(from, start, stop) - start, high = clamp(to, start, stop) - start;
@@ -97,15 +80,13 @@ template <class T, class D, class Bound> struct Segments : Point<1> {
     ROLLED for (u32 k = low; k < high && !is_long; ++k) part = gf::add(part, chunk[k]);
     ROLLED for (u32 owners = __ballot_sync(~0u, is_long); owners != 0; owners &= owners - 1) {
       const u32 owner = __ffs(owners) - 1, its_low = shuffle(low, owner), its_high = shuffle(high, owner);
-      bool inside[D::N];
-      EACH(k, D::N) inside[k] = 32 * k + lane_in_warp() - its_low < its_high - its_low;
+      bool inside[N];
+      EACH(k, N) inside[k] = 32 * k + lane_in_warp() - its_low < its_high - its_low;
       const T whole = butterfly<Addition, 31>(fold<Addition, T>(inside, x));
       if (lane_in_warp() == owner) part = whole;
     }
     sum.take(part);
   }
-
-  DEVICE T result() const { return sum.result(); }
 
  private:
   DEVICE Index offset(Index segment) const { return min<u64>(offsets.template by<0>(segment).get(), values); }
@@ -154,3 +135,15 @@ template <class T, class D, class Bound> struct Segments : Point<1> {
     carried = butterfly<Addition, 31>(received.result());
   }
 };
+
+template <class, class Job, class Bound> DEVICE void sum_segments(const Job& job, Access<Bound*, 1> offsets, Share& share, bool is_fixed) {
+  for (Segments<typename Job::Value, Job::N, Bound> at(job.grid, share, is_fixed, job.results, job.values, offsets); at.next();) {
+    // Every lane makes every trip, since the lanes work on each batch together.
+    for (Index begin = at.begin; begin < at.end; begin += at.CHUNK) {
+      const auto batch = job.pull(begin + lane_in_warp(), 32, at.end);
+      at.add(batch, batch.values);
+    }
+    const Index own = at.first + lane_in_warp();
+    if (at.round > 1 && own < share.segment[1]) job.give(own, at.sum.result());
+  }
+}

@@ -21,6 +21,14 @@ DEVICE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
   return old;
 }
 
+// These order nothing. The addition gives what the word was.
+DEVICE u64 atomic_add(u64* word, u64 amount) {
+  u64 old;
+  asm volatile("atom.add.u64 %0, [%1], %2;" : "=l"(old) : "l"(word), "l"(amount) : "memory");
+  return old;
+}
+DEVICE void atomic_max(u64* word, u64 value) { asm volatile("red.max.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory"); }
+
 // The block's dynamic shared memory.
 DEVICE u8* rooms() {
   extern __shared__ uint4 dynamic_shared[];
@@ -101,9 +109,9 @@ template <Purpose PURPOSE, u32 BYTES> DEVICE u8* shared_bytes() {
 }
 
 // Sizes are rounded up to a few, since all that a kernel asks for could otherwise pass the limit of 48 KB. The two
-// largest are those of a tile of 4-byte and of 8-byte elements.
+// largest are those of a tile of 4-byte elements, and of one of 8-byte elements or the two of a matrix product.
 template <Purpose PURPOSE, u32 BYTES> DEVICE u8* shared_memory() {
-  constexpr u32 SMALL = 128, MEDIUM = 4 * BLOCK, LARGE = 16 * BLOCK + 128, LARGEST = 2 * LARGE;
+  constexpr u32 SMALL = 128, MEDIUM = 4 * BLOCK, LARGE = 16 * BLOCK + 128, LARGEST = 2 * LARGE + 256;
   static_assert(BYTES <= LARGEST, "nothing is larger");
   constexpr u32 SIZE = BYTES <= SMALL ? SMALL : BYTES <= BLOCK ? BLOCK : BYTES <= MEDIUM ? MEDIUM : BYTES <= LARGE ? LARGE : LARGEST;
   return shared_bytes<PURPOSE, SIZE>();

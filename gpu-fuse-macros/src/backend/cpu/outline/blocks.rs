@@ -32,7 +32,10 @@ impl Outliner {
                     items.push(Item::Costly { id, target: targets.get(&id).copied(), reuse });
                 }
                 Group::Whole(Stmt::Sweep(sweep)) if at.plan.kind(sweep.domain) == DomainKind::Values => {
-                    items.push(self.values(at, sweep, early_targets.get(&sweep.folds[0]).copied()));
+                    items.push(Item::Results {
+                        id: sweep.folds[0],
+                        target: early_targets.get(&sweep.folds[0]).copied(),
+                    });
                 }
                 Group::Whole(stmt) => items.push(self.stmt(at, stmt)),
             }

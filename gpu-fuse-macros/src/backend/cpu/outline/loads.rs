@@ -1,6 +1,7 @@
 //! The choices for a load of a block: how it reaches memory, and whether it prefetches.
 
 use super::{Item, Method, Outliner, Roll};
+use crate::backend::collective::only_lends;
 use crate::backend::lanes::Nesting;
 use crate::contract::DomainKind;
 use crate::loop_ir::{ExprId, Graph, Plan, Stmt, Sweep, Touch, Turns, has_loop};
@@ -95,7 +96,7 @@ impl Outliner {
     /// `body` without the indices and guards that only lookups and rolls would need.
     pub(super) fn without_spare_indices<'a>(&self, at: &Nesting, body: &'a [Stmt]) -> Vec<&'a Stmt> {
         let (mut kept, mut needed, mut spare) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        for stmt in body.iter().rev() {
+        for stmt in body.iter().rev().filter(|stmt| !only_lends(at, stmt)) {
             let varying = stmt.as_let().filter(|&id| at.varies(id));
             if varying.is_some_and(|id| spare.contains(&id) && !needed.contains(&id)) {
                 // A roll's scalars are needed all the same.

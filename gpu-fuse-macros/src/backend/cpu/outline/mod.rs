@@ -9,6 +9,7 @@ mod tiles;
 pub use sweeps::lanes_per_block;
 
 use crate::array_ir::LoopId;
+use crate::backend::collective::Call;
 use crate::backend::lanes::{LaneLoop, Nesting};
 use crate::loop_ir::{ExprId, Plan, Stmt, Sweep, Touch};
 use std::collections::BTreeMap;
@@ -50,12 +51,12 @@ pub enum Item<'a> {
     Tiled(Tile<'a>),
     /// All the body of a sweep whose blocks are folded.
     Folded(Tile<'a>),
-    /// The sweep over the values of a collective, which have lanes of their own.
-    Values {
-        sweep: &'a Sweep,
-        block: Block,
+    /// A sweep over a collective's results.
+    Collective(Collected<'a>),
+    /// Within that, the place where they arrive.
+    Results {
+        id: ExprId,
         target: Option<Target>,
-        body: Vec<Item<'a>>,
     },
     /// Asks early for one of `parts` of the block that `load` will read next.
     Prefetch {
@@ -94,7 +95,8 @@ impl Item<'_> {
             | Item::Nest { .. }
             | Item::Shared(_)
             | Item::Plain { .. } => 0,
-            Item::PerLane { .. } | Item::Tiled(_) | Item::Folded(_) | Item::Values { .. } | Item::Prefetch { .. } => 0,
+            Item::PerLane { .. } | Item::Tiled(_) | Item::Folded(_) | Item::Prefetch { .. } => 0,
+            Item::Collective(_) | Item::Results { .. } => 0,
         }
     }
 }
@@ -104,14 +106,19 @@ pub struct Shared<'a> {
     pub sweep: &'a Sweep,
     /// The folds that its body feeds: its own, and those of sweeps round it.
     pub fed: Vec<ExprId>,
-    /// The `cumsum` whose results are its elements.
-    pub prefix: Option<ExprId>,
     pub block: Block,
     /// The costly values that one pass over a row leaves to the next.
     pub reused: Vec<ExprId>,
     /// What the lanes, its own or those of a sweep within it, go to.
     pub tiles: Tiles,
     pub body: Vec<Item<'a>>,
+}
+
+/// A collective, with the block and the body of each of its two sweeps. Both have lanes.
+pub struct Collected<'a> {
+    pub call: Call<'a>,
+    pub values: (Block, Vec<Item<'a>>),
+    pub results: (Block, Vec<Item<'a>>),
 }
 
 /// The runtime has the same type.

@@ -1,7 +1,8 @@
 //! The choices for a sweep: whether it has the lanes, how many, and what its rows remember.
 
 use super::loads::streams;
-use super::{Block, Item, Outliner, Reuse, Shared, Target, Tiles};
+use super::{Block, Collected, Item, Outliner, Reuse, Shared, Tiles};
+use crate::backend::collective::Call;
 use crate::backend::lanes::Nesting;
 use crate::contract::{DomainKind, MAX_LANES};
 use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, Touch, has_loop, walk};
@@ -32,7 +33,8 @@ fn height(body: &[Stmt]) -> usize {
 impl Outliner {
     pub(super) fn sweep<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
         if at.path.is_empty() {
-            return self.nest(at, sweep);
+            let is_collective = at.plan.kind(sweep.domain).as_collective().is_some();
+            return if is_collective { Outliner::collective(at, sweep) } else { self.nest(at, sweep) };
         }
         if self.is_plain {
             return Item::Plain { sweep, body: self.within(at, sweep, false) };
@@ -55,14 +57,16 @@ impl Outliner {
         Item::Shared(self.shared(at, sweep, fed.collect()))
     }
 
-    pub(super) fn values<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, target: Option<Target>) -> Item<'a> {
-        Item::Values { sweep, block: block(at, sweep), target, body: self.within(at, sweep, true) }
+    fn collective<'a>(at: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
+        let mut outliner = Outliner { touches: at.graph.touches(&sweep.body).collect(), ..Outliner::default() };
+        let (call, inside) = (Call::of(at, sweep), at.enter(sweep.domain, false));
+        let values = (block(&inside, call.values), outliner.within(&inside, call.values, true));
+        let body = if call.target.is_some() { Vec::new() } else { outliner.within(at, sweep, true) };
+        Item::Collective(Collected { call, values, results: (block(at, sweep), body) })
     }
 
     fn shared<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, fed: Vec<ExprId>) -> Shared<'a> {
         let has_lanes = at.path.len() == self.lane_depth || height(&sweep.body) == 0;
-        let values =
-            sweep.body.iter().find_map(Stmt::as_sweep).filter(|_| at.plan.kind(sweep.domain) == DomainKind::Prefix);
         let reused = if at.path.is_empty() && self.lane_depth == 1 { reused(at, sweep) } else { Vec::new() };
         self.reused.extend(reused.iter().map(|&id| (id, Reuse::First)));
         // A reducer takes a mere load faster by itself.
@@ -79,7 +83,6 @@ impl Outliner {
         Shared {
             sweep,
             fed,
-            prefix: values.map(|values| values.folds[0]),
             block,
             reused,
             tiles: match self.tiles {
@@ -122,12 +125,9 @@ impl Outliner {
 fn plain_version<'a>(at: &Nesting<'a>, sweep: &'a Sweep, is_in_loop: bool) -> Option<Vec<Item<'a>>> {
     let within = || walk(&sweep.body).map(|(stmt, _)| stmt);
     let inner: Vec<_> = within().filter_map(Stmt::as_sweep).collect();
-    if inner.iter().any(|it| at.plan.kind(it.domain) == DomainKind::Values) {
-        return None;
-    }
     // A nest that runs only once has its set-up repeated only by rows. Costly functions need lanes to be fast.
     let is_column =
-        |it: Touch| matches!(&at.graph.subscripts[it.subscript].indices[..], [_, .., last] if last.term.is_none());
+        |it: Touch| matches!(&at.graph.subscripts[it.subscript].indices[..], [_, .., last] if last.is_still());
     let stores_columns = at.graph.touches(&sweep.body).filter(|it| it.writes).any(is_column);
     let has_rows = !inner.is_empty() || at.plan.rank(sweep.domain) > 1 || stores_columns;
     let is_costly = |id: ExprId| at.graph[id].op.as_prim().is_some_and(|prim| prim.is_costly());

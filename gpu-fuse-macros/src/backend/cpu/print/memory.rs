@@ -9,6 +9,20 @@ use crate::text::{list, put};
 impl Printer<'_> {
     /// The access of `id`, moved along every index that is the same for all lanes, and the slot of the lanes' stride.
     pub(super) fn cursor(&self, id: ExprId) -> (String, usize) {
+        let (at, access) = (&self.at, self.at.access(id).1);
+        let mut cursor = self.first_element(id, 0);
+        for (depth, slot) in at.outer_slots(access) {
+            cursor = format!("Cursor::{}({cursor}, {slot}, __at{depth})", if self.is_plain { "index" } else { "at" });
+        }
+        (self.shifted(cursor, id), at.lane_slot(access))
+    }
+
+    /// The access of `id` for a collective, whose strides begin at `slot`.
+    pub(super) fn lent(&self, id: ExprId, slot: usize) -> String {
+        self.shifted(self.first_element(id, slot), id)
+    }
+
+    fn first_element(&self, id: ExprId, slot: usize) -> String {
         let (at, (access_id, access)) = (&self.at, self.at.access(id));
         let ty = if at.graph.is_memory(access.subscript) {
             element(at.graph.buffer_of(access.subscript))
@@ -16,14 +30,13 @@ impl Printer<'_> {
             "u8".into()
         };
         let words = self.layout.accesses[access_id];
-        let mut cursor = format!("Cursor::<{ty}>::new(__words, {}, {})", words.address(), words.stride(0));
-        for (depth, slot) in at.outer_slots(access) {
-            cursor = format!("Cursor::{}({cursor}, {slot}, __at{depth})", if self.is_plain { "index" } else { "at" });
-        }
-        for (slot, index) in at.computed_indices(id).into_iter().filter(|&(_, index)| !at.varies(index)) {
-            cursor = format!("Cursor::by({cursor}, {slot}, {})", self.value(index));
-        }
-        (cursor, at.lane_slot(access))
+        format!("Cursor::<{ty}>::new(__words, {}, {})", words.address(), words.stride(slot))
+    }
+
+    /// `cursor`, moved by those computed indices of `id` that are the same for all lanes.
+    fn shifted(&self, cursor: String, id: ExprId) -> String {
+        let indices = self.at.computed_indices(id).into_iter().filter(|&(_, index)| !self.at.varies(index));
+        indices.fold(cursor, |cursor, (slot, index)| format!("Cursor::by({cursor}, {slot}, {})", self.value(index)))
     }
 
     /// The start of a call of a cursor's `method` on the current block, up to the arguments that differ between them.

@@ -8,11 +8,13 @@
 //! | `__p7_2`, `__w7_2` | The panels through which access 2 loads and stores expression 7 |
 //! | `__z3` | The lanes of a variable |
 //! | `__d1`, `__c2` | The span of domain 1, and the version of a nest that this call takes |
+//! | `__e1`, `__u1` | If domain 1 moves: its extents, and the span of one element |
 //! | `__a0_1` | Whether the tiles of domain 1 go along rows, where domain 0 has the lanes |
 //! | `__at0` | The current block of the sweep at depth 0, or in a plain loop its index |
 //! | `__q7` | In a plain loop, what the current piece gives fold 7 |
 
 mod blocks;
+mod collectives;
 mod memory;
 mod plain;
 mod sweeps;
@@ -53,7 +55,12 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
     for (&id, word) in layout.scalars.iter().zip(first_scalar(layout.words, layout.scalars.len())..) {
         put!(printer, "let __v{id}: {} = Arguments::scalar(__arguments, {word});", printer.ty(id));
     }
-    plan.domains.indices().for_each(|domain| put!(printer, "let __d{domain} = Span::of(__arguments, {domain});"));
+    for domain in plan.domains.indices() {
+        match plan.moves(domain) {
+            true => put!(printer, "let __u{domain} = Span::unit(__arguments, {domain});"),
+            false => put!(printer, "let __d{domain} = Span::of(__arguments, {domain});"),
+        }
+    }
     let before = printer.out.mark();
     if plan.is_only_for_gpus() {
         put!(printer, "::core::assert!(false, \"this kernel is only for GPUs\");");
@@ -218,7 +225,11 @@ impl Printer<'_> {
             Item::Plain { sweep, body } => self.plain(sweep, body),
             Item::Tiled(tile) => self.tiled(tile),
             Item::Folded(tile) => self.folded(tile),
-            Item::Values { sweep, block, target, body } => self.values(sweep, *block, *target, body),
+            Item::Collective(collected) => self.collective(collected),
+            Item::Results { id, target } => {
+                self.output(*id, *target);
+                put!(self, "__next(__o{id}); let __v{id} = filled(__o{id});");
+            }
             Item::Prefetch { load, part, parts } => {
                 let (cursor, slot) = self.cursor(*load);
                 put!(self, "Cursor::prefetch({cursor}, {slot}, {}, {part}, {parts});", self.block());

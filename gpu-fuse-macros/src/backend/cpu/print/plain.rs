@@ -33,7 +33,10 @@ impl Printer<'_> {
     fn pieces(&mut self, sweep: &Sweep, body: &[Item]) {
         let (depth, rank, words) =
             (self.at.path.len(), self.at.plan.rank(sweep.domain), self.layout.domains[sweep.domain]);
-        let all = format!("Pieces::<{rank}>::all(__words, {}, {})", words.count(), words.extent(0));
+        let all = match self.put_extents(sweep) {
+            true => format!("Pieces::of(__e{})", sweep.domain),
+            false => format!("Pieces::<{rank}>::all(__words, {}, {})", words.count(), words.extent(0)),
+        };
         put!(self, "let mut __pieces = {};", if depth == 0 { format!("Pieces::within({all}, __span)") } else { all });
 
         let own = walk(&sweep.body).filter(|(_, inner)| inner.is_none());

@@ -1,9 +1,9 @@
 //! Prints the CPU's sweeps, and their accumulators.
 
 use super::Printer;
-use crate::backend::cpu::outline::{Block, Column, Item, Shared, Target, Tiles, lanes_per_block};
+use crate::backend::cpu::outline::{Block, Column, Item, Shared, Tiles, lanes_per_block};
 use crate::backend::{accumulator, balanced};
-use crate::loop_ir::{CollectiveKind, ExprId, Sweep, walk};
+use crate::loop_ir::{ExprId, Sweep, walk};
 use crate::text::{list, put};
 use std::collections::BTreeSet;
 
@@ -23,6 +23,7 @@ impl Printer<'_> {
             let options = format!("{domain}, &[{tiles}], {}", plain.is_some());
             self.choices.push(format!("let {choice} = choose_version(__arguments, {options});"));
         }
+        self.resize(sweep);
         put!(self, open "let {names} = match {choice} {{");
         if let Some(body) = plain {
             put!(self, open "PLAIN => {{");
@@ -40,7 +41,32 @@ impl Printer<'_> {
         put!(self, close "}};");
     }
 
+    /// Gives a sweep whose extents move its extents and its span.
+    pub(super) fn resize(&mut self, sweep: &Sweep) {
+        let domain = sweep.domain;
+        if self.put_extents(sweep) {
+            put!(self, "let __d{domain} = Span::resized(&__u{domain}, &__e{domain});");
+        }
+    }
+
+    /// Gives a sweep its extents if they move, and returns whether they do.
+    pub(super) fn put_extents(&mut self, sweep: &Sweep) -> bool {
+        let (domain, graph, words) = (sweep.domain, self.at.graph, self.layout.domains[sweep.domain]);
+        if !sweep.lengths.is_empty() {
+            let extents = graph.spaces[self.at.plan.domains[domain].space].iter().rev();
+            let lengths = list(extents.map(|&it| if graph.on_host(it) { "0".into() } else { self.value(it) }));
+            put!(
+                self,
+                "let __e{domain} = moved_extents(__words, {}, {}, [{lengths}]);",
+                words.extent(0),
+                words.origin(0)
+            );
+        }
+        !sweep.lengths.is_empty()
+    }
+
     pub(super) fn inner(&mut self, shared: &Shared) {
+        self.resize(shared.sweep);
         self.shared(shared);
         put!(self, "let {} = __sums;", pairs(&shared.fed, |fold| format!("__s{fold}")));
         for &fold in &shared.fed {
@@ -54,24 +80,17 @@ impl Printer<'_> {
 
     /// Leaves `__sums`: fresh accumulators for the folds that the sweep feeds.
     fn shared(&mut self, shared: &Shared) {
-        let Shared { sweep, fed, prefix, block, reused, body, .. } = shared;
+        let Shared { sweep, fed, block, reused, body, .. } = shared;
         let (domain, has_lanes) = (sweep.domain, *block != Block::One);
         let (types, names) = (pairs(fed, |it| accumulator(self.at.graph, it)), pairs(fed, |it| format!("__r{it}")));
-        match prefix.map(|sum| self.ty(sum)) {
-            Some(ty) => {
-                put!(self, open "let __sums = Span::scan::<{ty}, {types}>(&__d{domain}, &|__span, __prefix, {names}| {{")
-            }
-            None => {
-                let span = if *block == Block::Tiled {
-                    let tiled = walk(&sweep.body).filter_map(|(stmt, _)| stmt.as_sweep());
-                    let along: BTreeSet<_> = tiled.map(|terms| self.goes_along_rows(domain, terms.domain)).collect();
-                    format!("Span::for_tiles(&__d{domain}, {})", Vec::from_iter(along).join(" || "))
-                } else {
-                    format!("__d{domain}")
-                };
-                put!(self, open "let __sums = Span::sweep::<{types}>(&{span}, {has_lanes}, &|__span, {names}| {{")
-            }
-        }
+        let span = if *block == Block::Tiled {
+            let tiled = walk(&sweep.body).filter_map(|(stmt, _)| stmt.as_sweep());
+            let along: BTreeSet<_> = tiled.map(|terms| self.goes_along_rows(domain, terms.domain)).collect();
+            format!("Span::for_tiles(&__d{domain}, {})", Vec::from_iter(along).join(" || "))
+        } else {
+            format!("__d{domain}")
+        };
+        put!(self, open "let __sums = Span::sweep::<{types}>(&{span}, {has_lanes}, &|__span, {names}| {{");
         self.blocks("__span", sweep, *block, |printer| {
             reused.iter().for_each(|&id| put!(printer, "let __m{id} = Reused::<{}>::UNINIT;", printer.ty(id)));
             printer.body(body);
@@ -80,7 +99,7 @@ impl Printer<'_> {
     }
 
     /// The loop over the blocks of `span`, whose body `print` prints.
-    fn blocks(&mut self, span: &str, sweep: &Sweep, block: Block, print: impl FnOnce(&mut Self)) {
+    pub(super) fn blocks(&mut self, span: &str, sweep: &Sweep, block: Block, print: impl FnOnce(&mut Self)) {
         let (most, advance) = match block {
             Block::One => ("1".into(), "advance"),
             Block::Full => ("B".into(), "advance"),
@@ -111,6 +130,7 @@ impl Printer<'_> {
     }
 
     pub(super) fn per_lane(&mut self, sweep: &Sweep, columns: &[Column], body: &[Item]) {
+        self.resize(sweep);
         sweep.folds.iter().for_each(|&fold| self.lane_reducer(fold));
         let outer = std::mem::replace(&mut self.columns, columns.to_vec());
         self.blocks(&format!("&__d{}", sweep.domain), sweep, Block::One, |printer| printer.body(body));
@@ -120,26 +140,6 @@ impl Printer<'_> {
             put!(self, "LaneReducer::finish(&__r{fold}, __o{fold});");
             put!(self, "let __v{fold} = filled(__o{fold});");
         }
-    }
-
-    /// The runtime's type that takes the values of a collective.
-    fn collector(&self, id: ExprId) -> &'static str {
-        match self.at.graph.collective(id).kind {
-            CollectiveKind::Prefix => "PrefixBlock",
-            CollectiveKind::Segment { .. } => "Segments",
-        }
-    }
-
-    pub(super) fn values(&mut self, sweep: &Sweep, block: Block, target: Option<Target>, body: &[Item]) {
-        let (sum, domain, collector) = (sweep.folds[0], sweep.domain, self.collector(sweep.folds[0]));
-        self.output(sum, target);
-        let start = match self.at.graph.collective(sum).kind {
-            CollectiveKind::Prefix => "__prefix, __at0".into(),
-            CollectiveKind::Segment { .. } => format!("Cursor::bounds({}, __at0)", self.cursor(sum).0),
-        };
-        put!(self, "let mut __r{sum} = {collector}::new({start}, __d{domain}, __o{sum});");
-        self.blocks(&format!("&{collector}::span(&__r{sum})"), sweep, block, |printer| printer.body(body));
-        put!(self, "let Some(__v{sum}) = {collector}::sums(__r{sum}) else {{ continue }};");
     }
 
     pub(super) fn feed(&mut self, id: ExprId, value: ExprId, position: Option<ExprId>) {
@@ -159,7 +159,7 @@ impl Printer<'_> {
                 "Reducer::extend(__r{id}, {values}, {});",
                 position.map_or("&[]".into(), |it| self.spread(it))
             ),
-            None => put!(self, "{}::add(&mut __r{id}, {values});", self.collector(id)),
+            None => put!(self, "__take({values}, {});", position.map_or("&[]".into(), |it| self.spread(it))),
         }
     }
 }

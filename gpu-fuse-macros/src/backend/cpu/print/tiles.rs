@@ -19,6 +19,7 @@ impl Printer<'_> {
     pub(super) fn tiled(&mut self, tile: &Tile) {
         let (domain, depth, folds) = (tile.sweep.domain, self.at.path.len(), tile.folds());
         let along = self.goes_along_rows(self.at.path[self.at.lanes.expect("there are lanes")], domain);
+        self.resize(tile.sweep);
         // It may also feed totals of all the rows.
         let (own, totals): (Vec<_>, Vec<_>) = folds.iter().partition(|fold| tile.sweep.folds.contains(fold));
         own.iter().for_each(|&fold| self.lane_reducer(fold));

@@ -5,7 +5,9 @@ mod rows;
 mod sweeps;
 
 use crate::array_ir::{Jump, LoopId};
+use crate::backend::collective::{Call, only_lends};
 use crate::backend::lanes::{Group, Nesting, group};
+use crate::contract::DomainKind;
 use crate::loop_ir::{AccessId, DomainId, ExprId, Plan, Stmt, Sweep, walk};
 use crate::ops::{Elementwise, Literal, Prim};
 use crate::types::Ty;
@@ -77,27 +79,16 @@ pub enum Item<'a> {
         body: Vec<Item<'a>>,
     },
     RowPass(RowPass<'a>),
-    /// Offsets that `are_fixed` are shared out among the blocks only once, however often a loop comes here.
-    Segments {
-        sweep: &'a Sweep,
-        values: &'a Sweep,
+    /// A sweep over a collective's results. Offsets that `are_fixed` are shared out among the blocks only once, however
+    /// often a loop comes here.
+    Collective {
+        call: Call<'a>,
         are_fixed: bool,
-        body: Vec<Item<'a>>,
+        values: Vec<Item<'a>>,
+        results: Vec<Item<'a>>,
     },
-    /// Within `Segments`, the sweep over the values.
-    Stretch {
-        sweep: &'a Sweep,
-        body: Vec<Item<'a>>,
-    },
-    /// A `cumsum`. Its `terms` stand first and apart, since the first of its two rounds stops after those.
-    Scan {
-        sweep: &'a Sweep,
-        values: &'a Sweep,
-        terms: Vec<Item<'a>>,
-        body: Vec<Item<'a>>,
-    },
-    /// Within `Scan`, the place where the sums arrive.
-    Sums(ExprId),
+    /// Within a scan of a vector, the place where the results arrive.
+    Results(ExprId),
     Serial {
         sweep: &'a Sweep,
         body: Vec<Item<'a>>,
@@ -154,8 +145,13 @@ struct Outliner {
 
 impl Outliner {
     fn body<'a>(&mut self, at: &Nesting<'a>, body: &'a [Stmt]) -> Vec<Item<'a>> {
+        // A result that comes by itself is a parameter.
+        let gives_one = |stmt: &Stmt| {
+            at.lanes.is_none() && stmt.as_sweep().is_some_and(|it| at.plan.kind(it.domain) == DomainKind::Values)
+        };
+        let body = body.iter().filter(|stmt| !only_lends(at, stmt) && !gives_one(stmt));
         if at.lanes.is_none() {
-            return body.iter().map(|stmt| self.stmt(at, stmt)).collect();
+            return body.map(|stmt| self.stmt(at, stmt)).collect();
         }
         let item = |group| match group {
             Group::Whole(&Stmt::Let(id)) if divides_batch(at, id) => Item::Divide(id),

@@ -20,7 +20,7 @@ ids! {
 
 /// What the names that the printer numbers begin with. The others are the same in every sweep.
 const NUMBERED: &[&str] = &[
-    "p.a", "p.d", "p.v", "p.room", "D", "M", "v", "x", "r", "m", "states", "held", "fetched", "row", "reused",
+    "p.a", "p.d", "p.v", "p.room", "D", "M", "v", "x", "r", "m", "states", "words", "held", "fetched", "row", "reused",
     "continue", "break",
 ];
 

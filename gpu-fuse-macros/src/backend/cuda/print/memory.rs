@@ -30,8 +30,16 @@ impl Printer<'_> {
     pub(super) fn cursor(&self, id: ExprId) -> String {
         let (access_id, access) = self.at.access(id);
         let along = self.at.outer_slots(access).into_iter().map(|(depth, slot)| format!(".at<{slot}>(at{depth})"));
-        let by = self.at.computed_indices(id).into_iter().map(|(slot, it)| format!(".by<{slot}>({})", self.value(it)));
-        format!("p.a{access_id}{}", along.chain(by).collect::<String>())
+        format!("p.a{access_id}{}{}", along.collect::<String>(), self.shifts(id))
+    }
+
+    /// The access of `id` for a collective, whose strides begin at `slot`.
+    pub(super) fn lent(&self, id: ExprId, slot: usize) -> String {
+        format!("p.a{}{}.skip<{slot}>()", self.at.access(id).0, self.shifts(id))
+    }
+
+    fn shifts(&self, id: ExprId) -> String {
+        self.at.computed_indices(id).into_iter().map(|(slot, it)| format!(".by<{slot}>({})", self.value(it))).collect()
     }
 
     /// The template arguments with which a batch goes through the access of `id`.

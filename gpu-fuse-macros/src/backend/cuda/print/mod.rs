@@ -8,6 +8,7 @@
 //! | `at0` | The iterator of the sweep at depth 0 |
 
 mod calls;
+mod collectives;
 mod expressions;
 mod memory;
 mod rows;
@@ -17,7 +18,7 @@ use super::entry;
 use super::outline::{Item, Label, Reuse};
 use crate::backend::lanes::Nesting;
 use crate::backend::{balanced, computed, element};
-use crate::contract::{DomainKind, OnChip, WORD_BYTES};
+use crate::contract::{Collective, DomainKind, OnChip, WORD_BYTES};
 use crate::loop_ir::{ExprId, Layout, Plan, Stmt, VariableId};
 use crate::text::{Text, list, put};
 use index_vec::IndexVec;
@@ -45,7 +46,9 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
             put!(printer, "Held<{}, D{domain}, {}> held{id}(p.room{id});", printer.element(id), how == OnChip::Only);
         }
     }
-    for domain in plan.domains.indices().filter(|&domain| plan.kind(domain) == DomainKind::Segments) {
+    for domain in
+        plan.domains.indices().filter(|&domain| plan.kind(domain) == DomainKind::Results(Collective::Segments))
+    {
         put!(printer, "Share share{domain};");
     }
     printer.body(outline);
@@ -59,7 +62,7 @@ struct Printer<'a> {
     out: Text,
     /// Within a loop over the lanes, the values that are scalars of that loop.
     locals: Option<BTreeSet<ExprId>>,
-    /// How many joined states have been named.
+    /// How many joined states and moved domains have been named.
     states: usize,
     is_long: bool,
     /// The parameters of each template that a long kernel calls, and what follows its name.
@@ -174,13 +177,8 @@ impl Printer<'_> {
             }
             Item::Rows { sweep, tables, body } => self.outermost(sweep, |printer| printer.rows(sweep, tables, body)),
             Item::RowPass(pass) => self.row_pass(pass),
-            Item::Segments { sweep, values, are_fixed, body } => self.segments(sweep, values, *are_fixed, body),
-            Item::Stretch { sweep, body } => {
-                self.iterate(sweep, "Stretch", ", at0.begin, at0.end", body);
-                self.define(sweep.folds[0], "at0.result()");
-            }
-            Item::Scan { sweep, values, terms, body } => self.scan(sweep, values, terms, body),
-            &Item::Sums(id) => {
+            Item::Collective { call, are_fixed, values, results } => self.collective(call, *are_fixed, values, results),
+            &Item::Results(id) => {
                 self.declare_batch(id);
                 put!(self, "scan.get_results(at0, v{id});");
             }
@@ -213,7 +211,9 @@ impl Printer<'_> {
             }
             Stmt::Assign { variable, value } => put!(self, "{} = {};", self.variable(variable), self.value(value)),
             Stmt::Store { place, value } => self.store_one(place, value),
-            Stmt::Feed { fold, .. } => self.feed(fold, &stmt.operands(self.at.graph)),
+            Stmt::Feed { fold, value, position } => {
+                self.feed(fold, &Vec::from_iter([value].into_iter().chain(position)))
+            }
             Stmt::Agree(status) => put!(self, "x{status} = maximum(x{status}, grid.agree<Max<u8>>());"),
             Stmt::Barrier => put!(self, "grid.barrier();"),
             Stmt::TeamBarrier if self.at.plan.kind(self.at.path[0]) == DomainKind::Flat => {}

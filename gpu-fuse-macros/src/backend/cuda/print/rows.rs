@@ -20,7 +20,8 @@ impl Printer<'_> {
     pub(super) fn row_pass(&mut self, pass: &RowPass) {
         let (domain, folds) = (pass.sweep.domain, &pass.sweep.folds);
         if pass.is_first {
-            put!(self, "const Row{} row{domain}(p.d{domain}, at0);", self.iterator_arguments(domain));
+            let words = self.words(pass.sweep);
+            put!(self, "const Row{} row{domain}({words}, at0);", self.iterator_arguments(domain));
             for &id in &self.at.plan.domains[domain].reused {
                 put!(self, "Reused<{}, D{domain}> reused{id};", self.ty(id));
             }

@@ -4,7 +4,8 @@ use super::Printer;
 use crate::backend::cuda::enter;
 use crate::backend::cuda::outline::Item;
 use crate::backend::{accumulator, balanced, halves};
-use crate::loop_ir::{AccessId, CollectiveKind, DomainId, ExprId, Sweep};
+use crate::contract::Collective;
+use crate::loop_ir::{AccessId, DomainId, ExprId, Sweep};
 use crate::text::{list, put};
 use std::collections::BTreeSet;
 
@@ -17,6 +18,19 @@ impl Printer<'_> {
     /// The template arguments of a domain's iterator.
     pub(super) fn iterator_arguments(&self, domain: DomainId) -> String {
         format!("<D{domain}, {}>", self.at.plan.rank(domain))
+    }
+
+    /// The name of the words of a sweep's domain. If its extents move, this declares a copy that has them.
+    pub(super) fn words(&mut self, sweep: &Sweep) -> String {
+        let (domain, graph) = (sweep.domain, self.at.graph);
+        if sweep.lengths.is_empty() {
+            return format!("p.d{domain}");
+        }
+        self.states += 1;
+        let extents = graph.spaces[self.at.plan.domains[domain].space].iter().rev();
+        let lengths = list(extents.map(|&it| if graph.on_host(it) { "0".into() } else { self.value(it) }));
+        put!(self, "const auto words{} = moved<D{domain}>(p.d{domain}, {{{lengths}}});", self.states);
+        format!("words{}", self.states)
     }
 
     /// Calls `print` as if within a sweep of `domain`.
@@ -36,8 +50,8 @@ impl Printer<'_> {
 
     /// Prints a sweep as a loop over an iterator of the type `name`.
     pub(super) fn iterate(&mut self, sweep: &Sweep, name: &str, arguments: &str, body: &[Item]) {
-        let (domain, depth) = (sweep.domain, self.at.path.len());
-        let iterator = format!("{name}{} at{depth}(p.d{domain}{arguments})", self.iterator_arguments(domain));
+        let (domain, depth, words) = (sweep.domain, self.at.path.len(), self.words(sweep));
+        let iterator = format!("{name}{} at{depth}({words}{arguments})", self.iterator_arguments(domain));
         let rolled = if self.is_long { "ROLLED " } else { "" };
         self.between(domain, &format!("{rolled}for ({iterator}; at{depth}.next();) {{"), body, "}");
     }
@@ -95,10 +109,10 @@ impl Printer<'_> {
                 self.locals = None;
             }
             Some(_) => put!(self, "r{id}.add(at{lanes}.live, {batches});"),
-            None => match self.at.graph.collective(id).kind {
-                CollectiveKind::Prefix => put!(self, "scan.put_terms(at1, {batches});"),
-                CollectiveKind::Segment { .. } => put!(self, "at0.add(at1, {batches});"),
-            },
+            None if self.at.graph.collective(id).kind == Collective::VectorScan => {
+                put!(self, "scan.put_values(at1, {batches});")
+            }
+            None => put!(self, "at1.feed({batches});"),
         }
     }
 
@@ -117,28 +131,5 @@ impl Printer<'_> {
             self.declare_batch(fold);
             put!(self, "EACH(k, {batch}.N) v{fold}[k] = r{fold}[k].result();");
         }
-    }
-
-    pub(super) fn segments(&mut self, sweep: &Sweep, values: &Sweep, are_fixed: bool, body: &[Item]) {
-        let (domain, sum, inner) = (sweep.domain, values.folds[0], values.domain);
-        let offsets = self.at.plan.access_of(sum, &[domain]);
-        self.begin_totals(sweep);
-        let open = format!(
-            "for (Segments<{}, D{inner}, {}> at0(grid, share{domain}, {are_fixed}, p.d{domain}, p.d{inner}, \
-             p.a{offsets}); at0.next();) {{",
-            self.ty(sum),
-            self.element(offsets)
-        );
-        self.between(domain, &open, body, "}");
-    }
-
-    pub(super) fn scan(&mut self, sweep: &Sweep, values: &Sweep, terms: &[Item], body: &[Item]) {
-        let (domain, inner) = (sweep.domain, values.domain);
-        self.begin_totals(sweep);
-        put!(self, open "for (Scan<{}, D{domain}::N> scan(grid, p.d{domain}); scan.next();) {{", self.ty(values.folds[0]));
-        self.inside(domain, |printer| printer.between(inner, &format!("IN_CHUNK(D{inner}, at1, {{"), terms, "})"));
-        put!(self, "if (!scan.sum()) continue;");
-        self.between(domain, &format!("IN_CHUNK(D{domain}, at0, {{"), body, "})");
-        put!(self, close "}}");
     }
 }
