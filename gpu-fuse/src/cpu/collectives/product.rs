@@ -3,8 +3,9 @@
 //! Narrow products go a few rows at a time, straight to the kernel. Others go in *rounds* of as many rows as suit the
 //! workspace: threads first multiply a part each, and then hand the results to the kernel.
 
+use super::job::{Job, Results, give_all};
 use super::matrices::{self, Matrix, Shape, is_narrow, multiply_narrow};
-use super::{Job, Results, Workspace, give_all};
+use super::workspace::Workspace;
 use crate::cpu::cursor::Cursor;
 use crate::cpu::threads::{MAX_RESULTS, parallel, threads};
 use crate::element::Stored;

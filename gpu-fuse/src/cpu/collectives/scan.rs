@@ -1,6 +1,6 @@
 //! Scans: `cumsum` and its like, of a vector or along an axis.
 
-use super::{Give, Job, Values, give_all};
+use super::job::{Give, Job, Values, give_all};
 use crate::contract::MAX_LANES;
 use crate::cpu::cursor::Cursor;
 use crate::cpu::sweep::{Span, map_chunks};

@@ -5,7 +5,8 @@
 //! each chunk of the values then has a table of its own, and those are merged in order. Where the targets are many,
 //! the table is a hash table with room for only the values.
 
-use super::{Job, Values, Workspace};
+use super::job::{Job, Values};
+use super::workspace::Workspace;
 use crate::cpu::cursor::Cursor;
 use crate::cpu::sweep::{PARALLEL_WORK, Span};
 use crate::cpu::threads::parallel;
@@ -278,11 +279,11 @@ unsafe fn in_place<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compu
         // SAFETY: the caller's promise. Only the targets that are rows of the array are touched.
         unsafe {
             targets.each(first, values, positions, |target, column, piece| {
-                for (position, &x) in
-                    (target.wrapping_mul(width).wrapping_add(column)..).zip(if target < rows { piece } else { &[] })
-                {
-                    array
-                        .update::<Rounded>(position, |old| Value::cast(R::combine(Value::cast(old), Value::cast(x)).0));
+                if target < rows {
+                    for (position, &x) in (target * width + column..).zip(piece) {
+                        let change = |old| Value::cast(R::combine(Value::cast(old), Value::cast(x)).0);
+                        array.update::<Rounded>(position, change);
+                    }
                 }
             })
         };

@@ -1,6 +1,6 @@
 //! `searchsorted`.
 
-use super::Job;
+use super::job::Job;
 use crate::cpu::cursor::Cursor;
 use crate::element::Stored;
 use crate::lanes::splat;

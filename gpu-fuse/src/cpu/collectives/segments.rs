@@ -1,6 +1,6 @@
 //! `segment_sum`. For each block of results it asks for the values of those segments, and sums them as they come.
 
-use super::Job;
+use super::job::Job;
 use crate::cpu::cursor::Cursor;
 use crate::element::Stored;
 use crate::number::Value;

@@ -3,7 +3,8 @@
 //! Each value becomes a *key*: an unsigned integer with the same order. Where places are wanted, each follows its key
 //! in one wider integer. No two of those are equal, so the standard library's unstable sort gives the stable order.
 
-use super::{Give, Job, Values, Workspace};
+use super::job::{Give, Job, Values};
+use super::workspace::Workspace;
 use crate::cpu::cursor::Cursor;
 use crate::cpu::threads::{MAX_RESULTS, parallel, threads};
 use crate::lanes::{map, zeros};
