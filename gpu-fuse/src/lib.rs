@@ -110,6 +110,7 @@ pub mod __private {
     pub use crate::cpu::collectives::*;
     pub use crate::cpu::columns::Turn;
     pub use crate::cpu::cursor::Cursor;
+    pub use crate::cpu::groups::{GROUP, join_group};
     pub use crate::cpu::panel::{Along, Panel, Terms};
     pub use crate::cpu::pieces::Pieces;
     pub use crate::cpu::reused::Reused;
@@ -117,7 +118,7 @@ pub mod __private {
     pub use crate::cpu::sweep::{Accumulators, Span, moved_extents};
     pub use crate::cpu::terms::{STEPS, Way};
     pub use crate::cpu::tiles::{fold_terms, reduce_terms};
-    pub use crate::cpu::versions::{PLAIN, Tiles, choose_version, goes_along_rows};
+    pub use crate::cpu::versions::{MovingChoice, PLAIN, Tiles, choose_version, goes_along_rows};
     pub use crate::cuda::{TUNABLES, Tunable, diagnose};
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;
@@ -128,7 +129,7 @@ pub mod __private {
     pub use crate::number::{Bits, Integer, Number, Real, Value};
     pub use crate::probe::Probe;
     pub use crate::reduce::table::*;
-    pub use crate::reduce::{LaneReducer, Reducer};
+    pub use crate::reduce::{LaneReducer, Monoid, Reducer};
     pub use crate::simd::Isa;
     pub use crate::{__isolated as isolated, __track as track, __versions as versions};
     pub use half::{bf16, f16};

@@ -22,6 +22,8 @@ pub(crate) mod cursor;
 #[allow(unsafe_code)]
 mod gather;
 #[allow(unsafe_code)]
+pub(crate) mod groups;
+#[allow(unsafe_code)]
 mod hints;
 #[allow(unsafe_code)]
 pub(crate) mod memory;

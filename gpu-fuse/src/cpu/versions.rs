@@ -7,7 +7,7 @@
 
 use super::order::{TRANSPOSED_IN_PATCHES, WIDE_ROW};
 use super::row_tiles::{MOST_TERMS, ROWS, WIDTH};
-use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK};
+use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK, Span};
 use super::terms::STEPS;
 use crate::contract::MAX_LANES;
 use crate::kernel::Arguments;
@@ -20,6 +20,11 @@ pub const PLAIN: usize = usize::MAX;
 const BLOCK: f32 = 160.0;
 const PIECE: f32 = 24.0;
 const INNER_PIECE: f32 = 40.0;
+/// What a block costs from its first load to its last result, if nothing overlaps it: and if other rows do.
+const LONE_BLOCK: f32 = 600.0;
+const ROW_BLOCK: f32 = 400.0;
+/// The share of a plain loop's cost that groups have beyond that of blocks.
+const GROUPED: f32 = 0.3;
 /// What it costs to copy a lane that is strided in memory. Small strides become shuffles, which cost half.
 const STRIDED: f32 = 3.0;
 const SHUFFLED: u64 = 4;
@@ -60,13 +65,52 @@ pub enum Tiles {
 
 /// The cheapest version of the nest whose outermost sweep is that of domain `index`. `tiles` has those of each depth.
 pub fn choose_version(arguments: &Arguments, index: usize, tiles: &[Tiles], has_plain: bool) -> usize {
-    let plan = arguments.plan;
-    let costliest = |&index: &usize| plan.children(index).max_by_key(|(_, it)| arguments.work(it)).map(|(it, _)| it);
-    let path = || std::iter::successors(Some(index), costliest);
-    let nest = Nest { arguments, innermost: path().last().unwrap_or(index) };
-    let with_lanes = path().zip(tiles).map(|(index, &tiles)| nest.with_lanes(index, tiles)).enumerate();
-    let plain = has_plain.then(|| (PLAIN, PLAIN_HANDICAP * path().map(|index| nest.plain(index)).sum::<f32>()));
-    with_lanes.chain(plain).min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(version, _)| version)
+    let nest = Nest::new(arguments, index);
+    let (version, cost) = nest.cheapest_with_lanes(index, tiles);
+    if has_plain && nest.all_plain(index, false) < cost { PLAIN } else { version }
+}
+
+/// The choice for a nest whose extents move: plain loops while its rows are short, and lanes once they are long.
+#[derive(Clone, Copy)]
+pub struct MovingChoice {
+    longest_plain: u64,
+    with_lanes: usize,
+}
+
+impl MovingChoice {
+    /// As for [`choose_version`]. If it `has_groups`, the innermost plain loops take those.
+    pub fn new(arguments: &Arguments, index: usize, tiles: &[Tiles], has_groups: bool) -> Self {
+        let nest = Nest::new(arguments, index);
+        let (with_lanes, cost) = nest.cheapest_with_lanes(index, tiles);
+        let is_flat = index == nest.innermost;
+        // What plain loops lose for each element of the outermost sweep, beside what lanes pay once for each of its rows.
+        let loss = match is_flat {
+            true => {
+                PLAIN_HANDICAP * nest.plain_element(index, has_groups)
+                    - nest.copies(index, Tiles::None) / nest.total(index)
+            }
+            false => (nest.all_plain(index, has_groups) - cost) / nest.total(index),
+        };
+        let set_up = match arguments.extents(&arguments.plan.domains[index]) {
+            [_] if is_flat => LONE_BLOCK,
+            [_] => 2.0 * LONE_BLOCK,
+            _ => ROW_BLOCK,
+        };
+        MovingChoice { longest_plain: if loss > 0.0 { (set_up / loss) as u64 } else { u64::MAX }, with_lanes }
+    }
+
+    #[inline(always)]
+    pub fn of(self, span: &Span) -> usize {
+        if span.extents[0] <= self.longest_plain { PLAIN } else { self.with_lanes }
+    }
+}
+
+/// The domain `index`, and then the costliest child at each level.
+fn path<'a>(arguments: &'a Arguments, index: usize) -> impl Iterator<Item = usize> + 'a {
+    let children = |index: usize| arguments.plan.children(index);
+    std::iter::successors(Some(index), move |&index| {
+        children(index).max_by_key(|it| arguments.work(it.1)).map(|it| it.0)
+    })
 }
 
 struct Nest<'a> {
@@ -74,7 +118,26 @@ struct Nest<'a> {
     innermost: usize,
 }
 
-impl Nest<'_> {
+impl<'a> Nest<'a> {
+    fn new(arguments: &'a Arguments<'a>, index: usize) -> Self {
+        Nest { arguments, innermost: path(arguments, index).last().unwrap_or(index) }
+    }
+
+    /// That version of the nest that begins at domain `index`, and its cost.
+    fn cheapest_with_lanes(&self, index: usize, tiles: &[Tiles]) -> (usize, f32) {
+        let costs = path(self.arguments, index).zip(tiles).map(|(index, &tiles)| self.with_lanes(index, tiles));
+        costs.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).expect("a nest has a version")
+    }
+
+    /// What its plain version costs.
+    fn all_plain(&self, index: usize, has_groups: bool) -> f32 {
+        let own = |index: usize| {
+            let piece = if self.arguments.plan.domains[index].parent.is_some() { INNER_PIECE } else { PIECE };
+            self.total(index) * (self.plain_element(index, has_groups) + piece / self.row(index))
+        };
+        PLAIN_HANDICAP * path(self.arguments, index).map(own).sum::<f32>()
+    }
+
     /// How many elements the sweeps of a domain visit in all.
     fn total(&self, index: usize) -> f32 {
         self.arguments.words[self.arguments.plan.domains[index].words.total()].max(1) as f32
@@ -91,10 +154,9 @@ impl Nest<'_> {
         plan.domains[index].has_loop && plan.accesses[access.access].dims.iter().any(|dim| dim.computed.is_some())
     }
 
-    /// What the sweep of domain `index` costs as a plain loop, without those within it.
-    fn plain(&self, index: usize) -> f32 {
+    /// What an element of the sweep of domain `index` costs in a plain loop, without the sweeps within it.
+    fn plain_element(&self, index: usize, has_groups: bool) -> f32 {
         let domain = &self.arguments.plan.domains[index];
-        let piece = if domain.parent.is_some() { INNER_PIECE } else { PIECE };
         // Only blocks use all of a cache line of a large array that they cross.
         let is_crossed = |it: &&Use| self.arguments.stride(it.strides, 0).unsigned_abs() >= WIDE_ROW;
         let has_rows = domain.parent.is_some() || self.arguments.extents(domain).len() > 1;
@@ -108,8 +170,8 @@ impl Nest<'_> {
         };
         let wait = if domain.has_loop && !strides().any(|it| (2..2 * WIDE_ROW).contains(&it)) { TURN } else { 0.0 };
         let misses = misses + 2.0 * MISS * strides().filter(|&stride| stride == 1).count() as f32;
-        let pieces = piece / self.row(index);
-        self.total(index) * (domain.plain_cost as f32 + misses + wait + pieces)
+        let share = if has_groups && index == self.innermost { GROUPED } else { 1.0 };
+        share * domain.plain_cost as f32 + misses + wait
     }
 
     /// What the nest costs if the sweep of domain `index` has the lanes.
@@ -119,11 +181,15 @@ impl Nest<'_> {
             let rows = total / self.row(self.innermost).min(MOST_TERMS as f32);
             return rows * (TREE + 2.0 * BLOCK / self.row(index).min(MAX_LANES as f32)) - total * SHARED_LOADS;
         }
-        let uses = arguments.plan.domains[index].uses.iter();
-        let copies: f32 = uses.map(|it| self.strided_copies(index, it, tiles != Tiles::None)).sum();
         // Even the smallest nest sets up a block for each sweep.
         let nested = if index == self.innermost { 0.0 } else { 2.0 * BLOCK };
-        nested + total * self.set_up(index, tiles != Tiles::None) + copies
+        nested + total * self.set_up(index, tiles != Tiles::None) + self.copies(index, tiles)
+    }
+
+    /// What it then costs to copy all the lanes that are strided.
+    fn copies(&self, index: usize, tiles: Tiles) -> f32 {
+        let uses = self.arguments.plan.domains[index].uses.iter();
+        uses.map(|it| self.strided_copies(index, it, tiles != Tiles::None)).sum()
     }
 
     /// What the blocks of domain `index` cost for each element of the innermost sweep.

@@ -137,6 +137,8 @@ template <class R, class Rounded, class Job, class Target> struct Scatter {
       if (round == 0) run.word = u64(position) + 1;
       else if (run.word == u64(position) + 1) element(run.target).put(convert<Rounded>(x));
     } else if constexpr (IS_FIXED) {
+      // A target that gets only -0 is left alone, as adding that changes nothing.
+      if (bit_cast<u64>(f64(x)) == u64(1) << 63) return;
       if (round == 0) run.word = max(run.word, Fixed::level_of(x));
       else run.sum.add(x, run.word);
     } else if constexpr (ADDS) {

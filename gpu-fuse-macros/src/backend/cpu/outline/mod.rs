@@ -3,6 +3,7 @@
 
 mod blocks;
 mod loads;
+mod plain;
 mod sweeps;
 mod tiles;
 
@@ -31,16 +32,13 @@ pub enum Item<'a> {
     Nest {
         sweep: &'a Sweep,
         versions: Vec<Shared<'a>>,
-        plain: Option<Vec<Item<'a>>>,
+        plain: Option<Plain<'a>>,
         is_in_loop: bool,
     },
     /// An inner sweep that no lanes are round.
     Shared(Shared<'a>),
     /// An inner sweep of the plain version.
-    Plain {
-        sweep: &'a Sweep,
-        body: Vec<Item<'a>>,
-    },
+    Plain(Plain<'a>),
     /// An inner sweep with lanes round it. It takes one element at a time, and each lane has accumulators of its own.
     PerLane {
         sweep: &'a Sweep,
@@ -94,7 +92,7 @@ impl Item<'_> {
             | Item::Scope(_)
             | Item::Nest { .. }
             | Item::Shared(_)
-            | Item::Plain { .. } => 0,
+            | Item::Plain(_) => 0,
             Item::PerLane { .. } | Item::Tiled(_) | Item::Folded(_) | Item::Prefetch { .. } => 0,
             Item::Collective(_) | Item::Results { .. } => 0,
         }
@@ -112,6 +110,33 @@ pub struct Shared<'a> {
     /// What the lanes, its own or those of a sweep within it, go to.
     pub tiles: Tiles,
     pub body: Vec<Item<'a>>,
+}
+
+/// A sweep of the plain version. Its `body` takes the elements that `groups` leave.
+pub struct Plain<'a> {
+    pub sweep: &'a Sweep,
+    pub groups: Option<Groups>,
+    pub body: Vec<Item<'a>>,
+}
+
+/// A plain loop's body, for a few neighbours at once.
+#[derive(Default)]
+pub struct Groups {
+    pub loads: Vec<(ExprId, Step)>,
+    pub maps: Vec<ExprId>,
+    /// Each place with its value.
+    pub stores: Vec<(ExprId, Step, ExprId)>,
+    /// Each fold with its value.
+    pub feeds: Vec<(ExprId, ExprId)>,
+}
+
+/// How far apart the elements of a group are in a row-major array. A call with other strides takes no groups.
+#[derive(Clone, Copy)]
+pub enum Step {
+    None,
+    One,
+    /// As far as the call's stride says.
+    Stride,
 }
 
 /// A collective, with the block and the body of each of its two sweeps. Both have lanes.

@@ -1,11 +1,12 @@
 //! The choices for a sweep: whether it has the lanes, how many, and what its rows remember.
 
 use super::loads::streams;
+use super::plain::plain_version;
 use super::{Block, Collected, Item, Outliner, Reuse, Shared, Tiles};
 use crate::backend::collective::Call;
 use crate::backend::lanes::Nesting;
 use crate::contract::{DomainKind, MAX_LANES};
-use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, Touch, has_loop, walk};
+use crate::loop_ir::{DomainId, ExprId, Stmt, Sweep, has_loop, walk};
 use std::collections::BTreeMap;
 
 /// The most lanes that all of a nest's buffers may have together, to stay in the first cache.
@@ -37,7 +38,7 @@ impl Outliner {
             return if is_collective { Outliner::collective(at, sweep) } else { self.nest(at, sweep) };
         }
         if self.is_plain {
-            return Item::Plain { sweep, body: self.within(at, sweep, false) };
+            return Item::Plain(self.plain(at, sweep));
         }
         if at.lanes.is_some() {
             if let Some(tile) = self.tile(&at.enter(sweep.domain, false), sweep) {
@@ -94,7 +95,7 @@ impl Outliner {
         }
     }
 
-    fn within<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, takes_lanes: bool) -> Vec<Item<'a>> {
+    pub(super) fn within<'a>(&mut self, at: &Nesting<'a>, sweep: &'a Sweep, takes_lanes: bool) -> Vec<Item<'a>> {
         let own = if takes_lanes { streams(at.plan, sweep) } else { Vec::new() };
         let outer = std::mem::replace(&mut self.streams, own);
         let body = self.body(&at.enter(sweep.domain, takes_lanes), &sweep.body);
@@ -118,21 +119,6 @@ impl Outliner {
         let (versions, is_in_loop) = ((0..=deepest).map(version).collect(), self.is_in_loop);
         Item::Nest { sweep, versions, plain: plain_version(at, sweep, is_in_loop), is_in_loop }
     }
-}
-
-/// The body of the plain version of the nest of `sweep`, if some call could gain by it. Each version takes time to
-/// compile.
-fn plain_version<'a>(at: &Nesting<'a>, sweep: &'a Sweep, is_in_loop: bool) -> Option<Vec<Item<'a>>> {
-    let within = || walk(&sweep.body).map(|(stmt, _)| stmt);
-    let inner: Vec<_> = within().filter_map(Stmt::as_sweep).collect();
-    // A nest that runs only once has its set-up repeated only by rows. Costly functions need lanes to be fast.
-    let is_column =
-        |it: Touch| matches!(&at.graph.subscripts[it.subscript].indices[..], [_, .., last] if last.is_still());
-    let stores_columns = at.graph.touches(&sweep.body).filter(|it| it.writes).any(is_column);
-    let has_rows = !inner.is_empty() || at.plan.rank(sweep.domain) > 1 || stores_columns;
-    let is_costly = |id: ExprId| at.graph[id].op.as_prim().is_some_and(|prim| prim.is_costly());
-    let may_gain = is_in_loop || has_loop(&sweep.body) || has_rows && !within().filter_map(Stmt::as_let).any(is_costly);
-    may_gain.then(|| Outliner { is_plain: true, ..Outliner::default() }.within(at, sweep, false))
 }
 
 /// The block of a sweep that has the lanes.

@@ -22,7 +22,7 @@ impl Printer<'_> {
         self.shifted(self.first_element(id, slot), id)
     }
 
-    fn first_element(&self, id: ExprId, slot: usize) -> String {
+    pub(super) fn first_element(&self, id: ExprId, slot: usize) -> String {
         let (at, (access_id, access)) = (&self.at, self.at.access(id));
         let ty = if at.graph.is_memory(access.subscript) {
             element(at.graph.buffer_of(access.subscript))

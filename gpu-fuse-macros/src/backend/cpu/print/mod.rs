@@ -12,6 +12,8 @@
 //! | `__a0_1` | Whether the tiles of domain 1 go along rows, where domain 0 has the lanes |
 //! | `__at0` | The current block of the sweep at depth 0, or in a plain loop its index |
 //! | `__q7` | In a plain loop, what the current piece gives fold 7 |
+//! | `__g2` | Whether the strides suit the groups of a plain loop |
+//! | `__h7`, `__n0` | The group of load or fold 7, and that of the loop's first store |
 
 mod blocks;
 mod collectives;
@@ -45,6 +47,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         lasting: Vec::new(),
         columns: Vec::new(),
         choices: Vec::new(),
+        grouped: Vec::new(),
         declared: BTreeMap::new(),
     };
     let witnesses = list(generics.indices().map(|id| format!("_: PhantomData<{id:?}>")));
@@ -125,6 +128,8 @@ struct Printer<'a> {
     columns: Vec<Column>,
     /// The choices among the versions of each nest and the ways of its tiles, which are made once, before any loop.
     choices: Vec<String>,
+    /// The `__g` of each plain loop of the current nest that has groups.
+    grouped: Vec<String>,
     /// The variables that are to be declared at the top of the open body, and their types.
     declared: BTreeMap<String, String>,
 }
@@ -218,11 +223,11 @@ impl Printer<'_> {
                 put!(self, close "}}");
             }
             Item::Nest { sweep, versions, plain, is_in_loop } => {
-                self.nest(sweep, versions, plain.as_deref(), *is_in_loop)
+                self.nest(sweep, versions, plain.as_ref(), *is_in_loop)
             }
             Item::Shared(shared) => self.inner(shared),
             Item::PerLane { sweep, columns, body } => self.per_lane(sweep, columns, body),
-            Item::Plain { sweep, body } => self.plain(sweep, body),
+            Item::Plain(plain) => self.plain(plain),
             Item::Tiled(tile) => self.tiled(tile),
             Item::Folded(tile) => self.folded(tile),
             Item::Collective(collected) => self.collective(collected),

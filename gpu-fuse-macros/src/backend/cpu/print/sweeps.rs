@@ -1,7 +1,7 @@
 //! Prints the CPU's sweeps, and their accumulators.
 
 use super::Printer;
-use crate::backend::cpu::outline::{Block, Column, Item, Shared, Tiles, lanes_per_block};
+use crate::backend::cpu::outline::{Block, Column, Item, Plain, Shared, Tiles, lanes_per_block};
 use crate::backend::{accumulator, balanced};
 use crate::loop_ir::{ExprId, Sweep, walk};
 use crate::text::{list, put};
@@ -14,22 +14,26 @@ pub(super) fn pairs(folds: &[ExprId], item: impl Fn(ExprId) -> String) -> String
 }
 
 impl Printer<'_> {
-    pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared], plain: Option<&[Item]>, is_in_loop: bool) {
+    pub(super) fn nest(&mut self, sweep: &Sweep, versions: &[Shared], plain: Option<&Plain>, is_in_loop: bool) {
         let (domain, last, names) = (sweep.domain, versions.len() - 1, pairs(&sweep.folds, |it| format!("__r{it}")));
         let tiles = list(versions.iter().map(|version| format!("Tiles::{:?}", version.tiles)));
-        let mut choice = "0".to_string();
-        if last > 0 || plain.is_some() {
-            choice = format!("__c{}", self.choices.len());
-            let options = format!("{domain}, &[{tiles}], {}", plain.is_some());
-            self.choices.push(format!("let {choice} = choose_version(__arguments, {options});"));
-        }
+        let (slot, moves) = (self.choices.len(), plain.is_some() && !sweep.lengths.is_empty());
         self.resize(sweep);
-        put!(self, open "let {names} = match {choice} {{");
-        if let Some(body) = plain {
+        let chosen = if moves { format!("MovingChoice::of(__c{slot}, &__d{domain})") } else { format!("__c{slot}") };
+        put!(self, open "let {names} = match {chosen} {{");
+        if let Some(plain) = plain {
             put!(self, open "PLAIN => {{");
-            self.plain_nest(sweep, body, is_in_loop);
+            self.plain_nest(plain, is_in_loop);
             put!(self, close "}}");
         }
+        let (grouped, options) = (std::mem::take(&mut self.grouped), format!("__arguments, {domain}, &[{tiles}]"));
+        let choice = match plain {
+            None if last == 0 => "0".into(),
+            _ if moves && grouped.is_empty() => format!("MovingChoice::new({options}, false)"),
+            _ if moves => format!("MovingChoice::new({options}, {})", grouped.join(" && ")),
+            _ => format!("choose_version({options}, {})", plain.is_some()),
+        };
+        self.choices.push(format!("let __c{slot} = {choice};"));
         for (depth, version) in versions.iter().enumerate() {
             put!(self, open "{} => {{", if depth == last { "_".into() } else { depth.to_string() });
             (self.buffers, self.may_go_along) = (0, version.tiles == Tiles::EitherWay);
