@@ -110,7 +110,7 @@ pub mod __private {
     pub use crate::cpu::collectives::*;
     pub use crate::cpu::columns::Turn;
     pub use crate::cpu::cursor::Cursor;
-    pub use crate::cpu::groups::{GROUP, join_group};
+    pub use crate::cpu::groups::{GROUP, count_down, join_group};
     pub use crate::cpu::panel::{Along, Panel, Terms};
     pub use crate::cpu::pieces::Pieces;
     pub use crate::cpu::reused::Reused;

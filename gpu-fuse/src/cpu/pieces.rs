@@ -68,11 +68,11 @@ impl<const RANK: usize> Pieces<RANK> {
         Some((first, first[0] + len))
     }
 
-    /// Moves on by so many elements of a piece. It keeps the optimiser from vectorising the loop, as the checks that that
+    /// Moves to the next element of a piece. It keeps the optimiser from vectorising the loop, as the checks that that
     /// takes cost more than a short piece does.
     #[inline(always)]
-    pub fn skip(index: &mut [usize; RANK], count: usize) {
-        index[0] += count;
+    pub fn step(index: &mut [usize; RANK]) {
+        index[0] += 1;
         std::hint::black_box(());
     }
 }

@@ -7,7 +7,7 @@
 
 use super::order::{TRANSPOSED_IN_PATCHES, WIDE_ROW};
 use super::row_tiles::{MOST_TERMS, ROWS, WIDTH};
-use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK, Span};
+use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK};
 use super::terms::STEPS;
 use crate::contract::MAX_LANES;
 use crate::kernel::Arguments;
@@ -92,16 +92,16 @@ impl MovingChoice {
             false => (nest.all_plain(index, has_groups) - cost) / nest.total(index),
         };
         let set_up = match arguments.extents(&arguments.plan.domains[index]) {
-            [_] if is_flat => LONE_BLOCK,
-            [_] => 2.0 * LONE_BLOCK,
+            [_] => LONE_BLOCK,
             _ => ROW_BLOCK,
         };
         MovingChoice { longest_plain: if loss > 0.0 { (set_up / loss) as u64 } else { u64::MAX }, with_lanes }
     }
 
+    /// The version for rows of this length.
     #[inline(always)]
-    pub fn of(self, span: &Span) -> usize {
-        if span.extents[0] <= self.longest_plain { PLAIN } else { self.with_lanes }
+    pub fn of(self, row: u64) -> usize {
+        if row <= self.longest_plain { PLAIN } else { self.with_lanes }
     }
 }
 

@@ -97,7 +97,12 @@ impl<V: Number + Loops<Self>> Reducer for Sum<V> {
 
     #[inline(always)]
     fn settle(&mut self, partial: V) {
-        self.add(V::cast(partial));
+        // A first piece loses nothing, and is often the only one.
+        if V::COMPENSATED && self.rounded == Default::default() {
+            self.rounded = V::cast(partial);
+        } else {
+            self.add(V::cast(partial));
+        }
     }
 
     #[inline(always)]

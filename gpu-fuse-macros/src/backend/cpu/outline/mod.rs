@@ -130,8 +130,15 @@ pub struct Groups {
     pub feeds: Vec<(ExprId, ExprId)>,
 }
 
+impl Groups {
+    /// The loads, and then the places.
+    pub fn touched(&self) -> impl Iterator<Item = (ExprId, Step)> {
+        self.loads.iter().copied().chain(self.stores.iter().map(|&(place, step, _)| (place, step)))
+    }
+}
+
 /// How far apart the elements of a group are in a row-major array. A call with other strides takes no groups.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Step {
     None,
     One,

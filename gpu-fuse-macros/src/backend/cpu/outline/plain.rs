@@ -47,7 +47,9 @@ fn groups(inside: &Nesting, sweep: &Sweep) -> Option<Groups> {
                 groups.loads.push((id, step(inside, id)?));
             }
             Stmt::Let(id) if !is_costly(inside, id) => groups.maps.push(id),
-            Stmt::Store { place, value } => groups.stores.push((place, step(inside, place)?, value)),
+            Stmt::Store { place, value } => {
+                groups.stores.push((place, step(inside, place).filter(|&step| step != Step::None)?, value))
+            }
             Stmt::Feed { fold, value, .. } if graph[fold].op.as_fold()?.reducer.is_associative() => {
                 groups.feeds.push((fold, value))
             }

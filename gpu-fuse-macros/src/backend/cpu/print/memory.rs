@@ -9,12 +9,18 @@ use crate::text::{list, put};
 impl Printer<'_> {
     /// The access of `id`, moved along every index that is the same for all lanes, and the slot of the lanes' stride.
     pub(super) fn cursor(&self, id: ExprId) -> (String, usize) {
-        let (at, access) = (&self.at, self.at.access(id).1);
+        let stepped = self.stepped.get(&id).map(|first| format!("__i{first}"));
+        let cursor = stepped.unwrap_or_else(|| self.cursor_within(id, self.at.path.len()));
+        (cursor, self.at.lane_slot(self.at.access(id).1))
+    }
+
+    /// That cursor, at the first element of all but the outermost `sweeps`.
+    pub(super) fn cursor_within(&self, id: ExprId, sweeps: usize) -> String {
         let mut cursor = self.first_element(id, 0);
-        for (depth, slot) in at.outer_slots(access) {
+        for (depth, slot) in self.at.outer_slots(self.at.access(id).1).into_iter().filter(|it| it.0 < sweeps) {
             cursor = format!("Cursor::{}({cursor}, {slot}, __at{depth})", if self.is_plain { "index" } else { "at" });
         }
-        (self.shifted(cursor, id), at.lane_slot(access))
+        self.shifted(cursor, id)
     }
 
     /// The access of `id` for a collective, whose strides begin at `slot`.

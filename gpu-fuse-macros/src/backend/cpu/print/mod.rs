@@ -13,10 +13,12 @@
 //! | `__at0` | The current block of the sweep at depth 0, or in a plain loop its index |
 //! | `__q7` | In a plain loop, what the current piece gives fold 7 |
 //! | `__g2` | Whether the strides suit the groups of a plain loop |
+//! | `__f7`, `__i7` | In such a loop, the cursor of load 7 at the sweep's first element, and at the current one |
 //! | `__h7`, `__n0` | The group of load or fold 7, and that of the loop's first store |
 
 mod blocks;
 mod collectives;
+mod groups;
 mod memory;
 mod plain;
 mod sweeps;
@@ -48,6 +50,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         columns: Vec::new(),
         choices: Vec::new(),
         grouped: Vec::new(),
+        stepped: BTreeMap::new(),
         declared: BTreeMap::new(),
     };
     let witnesses = list(generics.indices().map(|id| format!("_: PhantomData<{id:?}>")));
@@ -130,6 +133,8 @@ struct Printer<'a> {
     choices: Vec<String>,
     /// The `__g` of each plain loop of the current nest that has groups.
     grouped: Vec<String>,
+    /// Within such a loop, the number of the `__i` of each load and place.
+    stepped: BTreeMap<ExprId, ExprId>,
     /// The variables that are to be declared at the top of the open body, and their types.
     declared: BTreeMap<String, String>,
 }

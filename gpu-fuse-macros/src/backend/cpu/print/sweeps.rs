@@ -18,11 +18,12 @@ impl Printer<'_> {
         let (domain, last, names) = (sweep.domain, versions.len() - 1, pairs(&sweep.folds, |it| format!("__r{it}")));
         let tiles = list(versions.iter().map(|version| format!("Tiles::{:?}", version.tiles)));
         let (slot, moves) = (self.choices.len(), plain.is_some() && !sweep.lengths.is_empty());
-        self.resize(sweep);
-        let chosen = if moves { format!("MovingChoice::of(__c{slot}, &__d{domain})") } else { format!("__c{slot}") };
+        self.put_extents(sweep);
+        let chosen = if moves { format!("MovingChoice::of(__c{slot}, __e{domain}[0])") } else { format!("__c{slot}") };
         put!(self, open "let {names} = match {chosen} {{");
         if let Some(plain) = plain {
             put!(self, open "PLAIN => {{");
+            self.put_span(sweep);
             self.plain_nest(plain, is_in_loop);
             put!(self, close "}}");
         }
@@ -37,6 +38,7 @@ impl Printer<'_> {
         for (depth, version) in versions.iter().enumerate() {
             put!(self, open "{} => {{", if depth == last { "_".into() } else { depth.to_string() });
             (self.buffers, self.may_go_along) = (0, version.tiles == Tiles::EitherWay);
+            self.put_span(sweep);
             self.shared(version);
             put!(self, "const B: usize = {};", lanes_per_block(self.buffers));
             put!(self, "__sums");
@@ -47,8 +49,13 @@ impl Printer<'_> {
 
     /// Gives a sweep whose extents move its extents and its span.
     pub(super) fn resize(&mut self, sweep: &Sweep) {
-        let domain = sweep.domain;
-        if self.put_extents(sweep) {
+        self.put_extents(sweep);
+        self.put_span(sweep);
+    }
+
+    /// Each version has a span of its own, so that a plain loop's can stay in registers.
+    fn put_span(&mut self, Sweep { domain, lengths, .. }: &Sweep) {
+        if !lengths.is_empty() {
             put!(self, "let __d{domain} = Span::resized(&__u{domain}, &__e{domain});");
         }
     }
