@@ -281,15 +281,34 @@ macro_rules! casts {
             V::$via(x as _)
         }
     };
-    ($via:ident, number) => {
+    ($via:ident, $from_float:ident) => {
         casts!($via);
         one_liners! {
-            from_f32(x: f32) -> Self = x as Self;
-            from_f64(x: f64) -> Self = x as Self;
+            from_f32(x: f32) -> Self = $from_float!(x: f32);
+            from_f64(x: f64) -> Self = $from_float!(x: f64);
             from_i64(x: i64) -> Self = x as Self;
             from_u64(x: u64) -> Self = x as Self;
         }
     };
+}
+
+macro_rules! rounded {
+    ($x:ident: $float:ty) => {
+        $x as Self
+    };
+}
+
+/// `x as Self` for an integer, in steps that the optimiser vectorises. It takes `as` one lane at a time.
+macro_rules! saturated {
+    ($x:ident: $float:ty) => {{
+        // Both limits are powers of two, or zero, so they are exact.
+        let (is_low, is_high) = ($x <= Self::MIN as $float, $x >= 2.0 * (Self::MAX / 2 + 1) as $float);
+        let inside = select_unpredictable(is_low | is_high | $x.is_nan(), 0.0, $x);
+        #[allow(unsafe_code)]
+        // SAFETY: it is between the limits, so its whole part fits.
+        let whole = unsafe { inside.to_int_unchecked() };
+        select_unpredictable(is_high, Self::MAX, select_unpredictable(is_low, Self::MIN, whole))
+    }};
 }
 
 macro_rules! bits {
@@ -327,7 +346,7 @@ macro_rules! integers {
         impl Value for $name {
             const LOWEST: Self = Self::MIN;
             const HIGHEST: Self = Self::MAX;
-            casts!($via, number);
+            casts!($via, saturated);
             one_liners! {
                 to_word(x: Self) -> u64 = x as $unsigned as u64;
                 from_word(word: u64) -> Self = word as Self;
@@ -377,7 +396,7 @@ macro_rules! floats {
         impl Value for $name {
             const LOWEST: Self = Self::NEG_INFINITY;
             const HIGHEST: Self = Self::INFINITY;
-            casts!($via, number);
+            casts!($via, rounded);
             one_liners! {
                 to_word(x: Self) -> u64 = x.to_bits().into();
                 from_word(word: u64) -> Self = Self::from_bits(word as _);
@@ -419,6 +438,20 @@ mod tests {
         assert_eq!([-3f32, 300.0].map(Value::cast::<u8>), [0, 255]);
         assert_eq!([f32::NAN, -0.0, 0.5].map(Value::cast::<bool>), [true, false, true]);
         assert_eq!((Value::cast(-1i32), Value::cast(256u32), Value::cast(true)), (u64::MAX, true, 1f32));
+    }
+
+    #[test]
+    fn casts_to_integers_are_rusts_own() {
+        let powers = (0..70).map(|bits| 2f64.powi(bits));
+        let near = powers.flat_map(|x| [x, x.next_down(), x.next_up(), (x as f32).next_down().into(), x - 0.5]);
+        for x in near.chain([0.0, f64::NAN, f64::INFINITY]).flat_map(|x| [x, -x]) {
+            macro_rules! compare {
+                ($($type:ty),*) => {$(
+                    assert_eq!((Value::cast(x), Value::cast(x as f32)), (x as $type, x as f32 as $type), "{x}");
+                )*};
+            }
+            compare!(i32, i64, u8, u32, u64, usize);
+        }
     }
 
     #[test]

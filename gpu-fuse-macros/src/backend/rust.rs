@@ -45,7 +45,8 @@ pub fn operator(operation: Elementwise, operands: &[String], from: Ty, to: Ty) -
     if matches!(from, Ty::Generic(_)) || matches!(to, Ty::Generic(_)) {
         return None;
     }
-    if operation == Elementwise::Cast && from != Ty::Bool && to != Ty::Bool {
+    // The runtime's cast of a float to an integer vectorises, and Rust's does not.
+    if operation == Elementwise::Cast && from != Ty::Bool && to != Ty::Bool && (to.is_float() || !from.is_float()) {
         return Some(format!("{} as {}", operands[0], to.computed()));
     }
     let Elementwise::Apply(prim) = operation else { return None };

@@ -5,6 +5,12 @@
 //! each chunk of the values then has a table of its own, and those are merged in order. Where the targets are many,
 //! the table is a hash table with room for only the values.
 
+mod rules;
+mod tables;
+mod targets;
+
+pub use rules::Last;
+
 use super::job::{Job, Values};
 use super::workspace::Workspace;
 use crate::cpu::cursor::Cursor;
@@ -13,86 +19,11 @@ use crate::cpu::threads::parallel;
 use crate::element::Stored;
 use crate::kernel::workspace::copies;
 use crate::lanes::splat;
-use crate::number::{Number, Value, is_float, is_nan};
-use crate::reduce::{Max, Min, Monoid, Sum};
-use std::marker::PhantomData;
-use std::ops::Range;
-
-/// How a value is combined with what its target has so far.
-pub trait Rule {
-    type Value: Value;
-    /// What a table keeps for a target: one of these, or if `HAS_ERROR` a second for what the first has lost.
-    type Total: Value;
-    const HAS_ERROR: bool = false;
-
-    /// What a table begins with, unless the rule has no use for one.
-    fn identity() -> Option<Self::Total>;
-    /// The new total, and what that has lost.
-    fn combine(total: Self::Total, x: Self::Total) -> (Self::Total, Self::Total);
-
-    /// Whether it needs no table.
-    fn is_exact() -> bool {
-        true
-    }
-}
-
-/// The rule of `=`.
-pub struct Last<V>(PhantomData<V>);
-
-impl<V: Value> Rule for Last<V> {
-    type Value = V;
-    type Total = V;
-
-    fn identity() -> Option<V> {
-        None
-    }
-
-    #[inline(always)]
-    fn combine(_: V, x: V) -> (V, V) {
-        (x, x)
-    }
-}
-
-macro_rules! extremes {
-    ($($reducer:ident),*) => {$(
-        impl<V: Value> Rule for $reducer<V> {
-            type Value = V;
-            type Total = V;
-
-            fn identity() -> Option<V> {
-                Some(<Self as Monoid>::identity())
-            }
-
-            #[inline(always)]
-            fn combine(total: V, x: V) -> (V, V) {
-                (<Self as Monoid>::combine(total, x), x)
-            }
-        }
-    )*};
-}
-extremes!(Min, Max);
-
-impl<V: Number> Rule for Sum<V> {
-    type Value = V;
-    type Total = V::Wide;
-    const HAS_ERROR: bool = V::COMPENSATED;
-
-    /// Adding -0 changes nothing, where +0 would change -0.
-    fn identity() -> Option<V::Wide> {
-        Some(Value::from_f64(-0.0))
-    }
-
-    /// The loss is exact if the total is the larger, and otherwise off by less than the term's last bit.
-    #[inline(always)]
-    fn combine(total: V::Wide, x: V::Wide) -> (V::Wide, V::Wide) {
-        let sum = Number::add(total, x);
-        (sum, Number::sub(x, Number::sub(sum, total)))
-    }
-
-    fn is_exact() -> bool {
-        !is_float::<V>()
-    }
-}
+use crate::number::{Value, is_nan};
+use rules::Rule;
+use std::any::TypeId;
+use tables::{add, tally};
+use targets::{Fed, Lent, Targets};
 
 /// `Rounded` is the type that a changed element is rounded to.
 pub unsafe fn scatter<R: Rule, Rounded: Stored<Compute = R::Value>>(
@@ -113,53 +44,6 @@ pub unsafe fn scatter_rows<R: Rule, Rounded: Stored<Compute = R::Value>>(
 ) {
     // SAFETY: the caller's promise.
     unsafe { run::<R, Rounded, _>(job, workspace, array, &Lent { targets, width }) }
-}
-
-/// Where the targets of the values come from. A target is a row of the array.
-trait Targets: Sync {
-    fn width(&self) -> usize;
-
-    /// Calls `visit` with each piece of a row that a block of `values` has, after its target and its first column. The
-    /// block begins at the value `first`, and was fed with `positions`.
-    unsafe fn each<V>(&self, first: usize, values: &[V], positions: &[usize], visit: impl FnMut(usize, usize, &[V]));
-}
-
-struct Fed;
-
-impl Targets for Fed {
-    #[inline(always)]
-    fn width(&self) -> usize {
-        1
-    }
-
-    #[inline(always)]
-    unsafe fn each<V>(&self, _: usize, values: &[V], positions: &[usize], mut visit: impl FnMut(usize, usize, &[V])) {
-        for (value, &target) in values.iter().zip(positions) {
-            visit(target, 0, std::slice::from_ref(value));
-        }
-    }
-}
-
-struct Lent<'a, I> {
-    targets: Cursor<'a, I>,
-    width: usize,
-}
-
-impl<I: Stored> Targets for Lent<'_, I> {
-    #[inline(always)]
-    fn width(&self) -> usize {
-        self.width
-    }
-
-    #[inline(always)]
-    unsafe fn each<V>(&self, first: usize, mut values: &[V], _: &[usize], mut visit: impl FnMut(usize, usize, &[V])) {
-        let (mut row, mut column) = (first / self.width, first % self.width);
-        while let Some(piece @ [_, ..]) = values.split_off(..values.len().min(self.width - column)) {
-            // SAFETY: by the module's promise, there is a target for each row of values.
-            visit(Value::cast(unsafe { self.targets.by(0, row).get(true) }), column, piece);
-            (row, column) = (row + 1, 0);
-        }
-    }
 }
 
 /// The array that is changed. `span` has its extents, innermost first, and its strides stand outermost first.
@@ -211,8 +95,15 @@ unsafe fn run<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compute = 
     let array = Array { cursor, span, is_dense: is_dense.is_some() };
     let tables = if values.span.work < PARALLEL_WORK { 1 } else { copies(elements as u64, count as u64) as usize };
     let Some(identity) = R::identity().filter(|_| tables > 1 || !R::is_exact()) else {
-        // SAFETY: the caller's promise.
-        return unsafe { in_place::<R, Rounded, E>(values, targets, &array, rows) };
+        // SAFETY: the caller's promise. A dense array of totals is a table.
+        return unsafe {
+            if array.is_dense && !Rounded::WIDENS && TypeId::of::<E>() == TypeId::of::<R::Total>() {
+                let table = std::slice::from_raw_parts_mut(cursor.address().cast(), elements);
+                tally::<R>(values, 0..count, targets, table, rows, own_slot)
+            } else {
+                in_place::<R, Rounded, E>(values, targets, &array, rows)
+            }
+        };
     };
 
     let cells = width << u8::from(R::HAS_ERROR);
@@ -253,17 +144,22 @@ unsafe fn run<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compute = 
         let cut = |table: usize| (count / width * table).div_ceil(tables) * width;
         parallel(tables, &|table| {
             let own = splat(identity, room.part(table * size, size));
-            tally::<R>(values, cut(table)..cut(table + 1), targets, own, rows, |target| target)
+            tally::<R>(values, cut(table)..cut(table + 1), targets, own, rows, own_slot)
         });
         let all = std::slice::from_raw_parts_mut(room.first.cast::<R::Total>(), tables * size);
         let (first, later) = all.split_at_mut(size);
         for (own, other) in later.chunks(size).flat_map(|table| table.chunks(cells).enumerate()) {
             let row = &mut first[own * cells..][..cells];
-            add::<R, _>(row, width, 0, &other[..width]);
+            add::<R, _>(row.as_mut_ptr(), width, &other[..width]);
             row[width..].iter_mut().zip(&other[width..]).for_each(|(error, &more)| *error = R::combine(*error, more).0);
         }
         first.chunks(cells).enumerate().for_each(|(target, totals)| apply(target, totals));
     }
+}
+
+#[inline(always)]
+fn own_slot(target: usize) -> usize {
+    target
 }
 
 unsafe fn in_place<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compute = R::Value>>(
@@ -278,69 +174,13 @@ unsafe fn in_place<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compu
         let array = Array { ..*array };
         // SAFETY: the caller's promise. Only the targets that are rows of the array are touched.
         unsafe {
-            targets.each(first, values, positions, |target, column, piece| {
-                if target < rows {
-                    for (position, &x) in (target * width + column..).zip(piece) {
-                        let change = |old| Value::cast(R::combine(Value::cast(old), Value::cast(x)).0);
-                        array.update::<Rounded>(position, change);
-                    }
+            targets.each((first, values, positions), rows, |target, column, piece| {
+                for (position, &x) in (target * width + column..).zip(piece) {
+                    let change = |old| Value::cast(R::combine(Value::cast(old), Value::cast(x)).0);
+                    array.update::<Rounded>(position, change);
                 }
             })
         };
         first += values.len();
     });
-}
-
-/// Adds the values in `range` to a table, in which `slot` finds the row for each target below `rows`.
-unsafe fn tally<R: Rule>(
-    values: Values<R::Value>,
-    range: Range<usize>,
-    targets: &impl Targets,
-    table: &mut [R::Total],
-    rows: usize,
-    mut slot: impl FnMut(usize) -> usize,
-) {
-    let mut first = range.start;
-    values.pull(range, &mut |values, positions| {
-        // SAFETY: the caller's promise.
-        unsafe { tally_block::<R, _, _>((first, values, positions), targets, table, rows, &mut slot) };
-        first += values.len();
-    });
-}
-
-unsafe fn tally_block<R: Rule, T: Targets, S: FnMut(usize) -> usize>(
-    block: (usize, &[R::Value], &[usize]),
-    targets: &T,
-    table: &mut [R::Total],
-    rows: usize,
-    slot: &mut S,
-) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        crate::__versions!([R: Rule, T: Targets, S: FnMut(usize) -> usize] [R, T, S]
-            (block: (usize, &[R::Value], &[usize]), targets: &T, table: &mut [R::Total], rows: usize, slot: &mut S) {
-            let (width, cells) = (targets.width(), targets.width() << u8::from(R::HAS_ERROR));
-            targets.each(block.0, block.1, block.2, #[inline(always)] |target, column, piece| {
-                if target < rows {
-                    add::<R, _>(&mut table[slot(target) * cells..][..cells], width, column, piece);
-                }
-            })
-        })
-    }
-}
-
-/// Adds `terms` to a row of a table, from `column` on. The row has `width` totals, and after those any errors.
-#[inline(always)]
-fn add<R: Rule, V: Value>(row: &mut [R::Total], width: usize, column: usize, terms: &[V]) {
-    let (totals, errors) = row.split_at_mut(width);
-    let pairs = totals[column..].iter_mut().zip(terms);
-    if R::HAS_ERROR {
-        for ((total, &x), error) in pairs.zip(&mut errors[column..]) {
-            let lost;
-            (*total, lost) = R::combine(*total, Value::cast(x));
-            *error = R::combine(*error, lost).0;
-        }
-    } else {
-        pairs.for_each(|(total, &x)| *total = R::combine(*total, Value::cast(x)).0);
-    }
 }
