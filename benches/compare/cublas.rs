@@ -3,6 +3,7 @@
 use crate::common::Outcome;
 use crate::input::Input;
 use crate::problem::{CUBLAS, Problem};
+use crate::real::Real;
 use cudarc::cublas::CudaBlas;
 use cudarc::cublas::sys::{self, cublasOperation_t::*, cublasPointerMode_t::*};
 use gpu_fuse::{Device, Matrix, Vector};
@@ -39,6 +40,44 @@ pub fn product(problem: &mut Problem, m: &Matrix<f32>, x: &Input<f32, 1>, matrix
             // scalars from the host.
             Ok(unsafe { sys::cublasSgemv_v2(handle, operation, side, side, &1.0, m, side, x, 1, &0.0, y, 1) }
                 .result()?)
+        })
+    });
+}
+
+/// `dot(a, b)` for square matrices of `f32` or `f64`. A new handle does not round to TF32.
+pub fn matrix_product<T: Real>(problem: &mut Problem, a: &Input<T, 2>, b: &Matrix<T>) {
+    assert!(a.shape() == b.shape() && a.shape()[0] == a.shape()[1] && T::NAME.starts_with("float"));
+    if !problem.device.is_cuda() {
+        return;
+    }
+    problem.enter(CUBLAS, "", |problem, id| {
+        let (blas, n) = (open(problem.device)?, i32::try_from(a.shape()[0])?);
+        problem.measure(id, a.blank()?, |c| {
+            let (handle, a, b, c) = (*blas.handle(), a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
+            // cuBLAS sees the transposes, so the factors change places.
+            macro_rules! gemm {
+                ($name:ident) => {
+                    sys::$name(
+                        handle,
+                        CUBLAS_OP_N,
+                        CUBLAS_OP_N,
+                        n,
+                        n,
+                        n,
+                        &1.0,
+                        b.cast(),
+                        n,
+                        a.cast(),
+                        n,
+                        &0.0,
+                        c.cast(),
+                        n,
+                    )
+                };
+            }
+            // SAFETY: the arrays are alive, on the handle's stream, of this side and of the function's type, and a new
+            // handle takes its scalars from the host.
+            Ok(unsafe { if size_of::<T>() == 4 { gemm!(cublasSgemm_v2) } else { gemm!(cublasDgemm_v2) } }.result()?)
         })
     });
 }

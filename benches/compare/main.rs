@@ -15,6 +15,7 @@ mod pitfalls;
 mod problem;
 mod real;
 mod state;
+mod textbook;
 mod unfused;
 mod works;
 mod zipped;

@@ -141,10 +141,20 @@ impl Random {
         low: f32,
         high: f32,
     ) -> Outcome<Array<f32, R>> {
+        let data = self.collect(&shape, |unit| low + (high - low) * unit as f32)?;
+        Ok(Array::from_shape(device, shape, &data)?)
+    }
+
+    /// The same, on the host and in `f64`.
+    pub fn values(&mut self, shape: &[usize], low: f64, high: f64) -> Outcome<Vec<f64>> {
+        self.collect(shape, |unit| low + (high - low) * unit)
+    }
+
+    fn collect<T>(&mut self, shape: &[usize], element: impl Fn(f64) -> T) -> Outcome<Vec<T>> {
         let len = shape.iter().fold(1_usize, |len, &extent| len.saturating_mul(extent));
         let mut data = Vec::new();
         data.try_reserve_exact(len).map_err(|_| format!("no memory for an array of {shape:?}; give smaller sizes"))?;
-        data.extend((0..len).map(|_| low + (high - low) * self.unit() as f32));
-        Ok(Array::from_shape(device, shape, &data)?)
+        data.extend((0..len).map(|_| element(self.unit())));
+        Ok(data)
     }
 }

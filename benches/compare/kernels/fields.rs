@@ -34,7 +34,7 @@ mod fused {
     pub fn filter(signal: &Vector<f64>, taps: &Vector<f64>, out: &mut Vector<f64>) {
         *out = 0.0;
         for k in 0..taps.len() {
-            *out += taps[k] * signal[arange(out.len()) + k];
+            *out += taps[k] * signal[k..k + out.len()];
         }
     }
 

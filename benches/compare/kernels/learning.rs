@@ -15,13 +15,13 @@ pub mod fused {
     }
 
     pub fn attention_weights(q: &Matrix<f32>, k: &Matrix<f32>) -> Matrix<f32> {
-        let scores = (q.insert_axis(1) * k).sum_axis(2) * rsqrt(q.shape()[1] as f32);
+        let scores = dot(q, k.t()) * rsqrt(q.shape()[1] as f32);
         let e = exp(scores - scores.max_keepdim(1));
         e / e.sum_keepdim(1)
     }
 
     pub fn attention(q: &Matrix<f32>, k: &Matrix<f32>, v: &Matrix<f32>, out: &mut Matrix<f32>) {
-        *out = (attention_weights(q, k).insert_axis(2) * v).sum_axis(1);
+        *out = dot(attention_weights(q, k), v);
     }
 
     pub fn gelu(x: &Vector<f32>) -> Vector<f32> {

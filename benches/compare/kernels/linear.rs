@@ -38,7 +38,7 @@ mod fused {
 
     pub fn covariance(x: &Matrix<f64>, c: &mut Matrix<f64>) {
         let centred = x - x.mean_axis(0);
-        *c = (centred.insert_axis(2) * centred.insert_axis(1)).mean_axis(0);
+        *c = dot(centred.t(), centred) / x.shape()[0] as f64;
     }
 }
 

@@ -27,7 +27,7 @@ pub mod fused {
     }
 
     pub fn product(a: &Matrix<f32>, b: &Matrix<f32>, c: &mut Matrix<f32>) {
-        *c = (a.insert_axis(2) * b).sum_axis(1);
+        *c = dot(a, b);
     }
 }
 

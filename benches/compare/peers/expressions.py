@@ -8,7 +8,7 @@ from .in_place import InPlace, Solution, neighbours
 from .problem import Array, Call, Problem
 
 # These have no elementwise part to fuse.
-SINGLE_CALLS = ("matrix_vector", "vector_matrix", "cumsum")
+SINGLE_CALLS = ("matrix_vector", "vector_matrix", "matrix_product", "cumsum", "sort", "top_k", "histogram")
 
 
 def in_order(*calls: Call) -> Call:

@@ -49,6 +49,9 @@ class Formulas:
     def vector_matrix(self, x: Array, m: Array) -> Arrays:
         return (x @ m,)
 
+    def matrix_product(self, a: Array, b: Array) -> Arrays:
+        return (a @ b,)
+
     def cumsum(self, x: Array) -> Arrays:
         return (self.xp.cumsum(x, 0),)
 
@@ -77,6 +80,10 @@ class Formulas:
         up, down, left, right = neighbours(u)
         new = 0.25 * (up + down + left + right)
         return new, self.xp.amax(self.xp.abs(new - u[1:-1, 1:-1]))
+
+
+def is_traced(problem: Problem) -> bool:
+    return problem.is_among(Formulas) or problem.formula in ("cg", "heat")
 
 
 def widened(formula: Callable[..., Arrays], cast: Callable[[Array, Any], Array], wide: Any) -> Callable[..., Arrays]:

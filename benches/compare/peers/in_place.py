@@ -21,7 +21,7 @@ class InPlace:
 
     @classmethod
     def solves(cls, problem: Problem) -> bool:
-        return problem.dtype != "bfloat16"
+        return problem.dtype != "bfloat16" and problem.is_among(cls)
 
     def case(self, **waiting: Any) -> Case:
         call, output = self.problem.method_of(self)(*self.problem.inputs(self.xp))
@@ -72,6 +72,27 @@ class InPlace:
     def vector_matrix(self, x: Array, m: Array) -> Solution:
         y = self.blank()
         return lambda: self.xp.dot(x, m, y), y
+
+    def matrix_product(self, a: Array, b: Array) -> Solution:
+        c = self.blank()
+        return lambda: self.xp.dot(a, b, c), c
+
+    def sort(self, x: Array) -> Solution:
+        y = self.blank()
+
+        def call() -> None:
+            y[...] = x
+            y.sort()
+
+        return call, y
+
+    def top_k(self, x: Array) -> Solution:
+        xp, y = self.xp, self.blank()
+        return lambda: xp.copyto(y, xp.sort(xp.partition(x, -len(y))[-len(y) :])[::-1]), y
+
+    def histogram(self, x: Array) -> Solution:
+        xp, y = self.xp, self.blank()
+        return lambda: xp.copyto(y, xp.histogram(x, len(y), (0, 1))[0], casting="unsafe"), y
 
     def cumsum(self, x: Array) -> Solution:
         y = self.blank()

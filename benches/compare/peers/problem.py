@@ -46,6 +46,10 @@ class Problem:
         self.constants = Constants(**line["constants"])
         self._export = line
 
+    def is_among(self, solutions: object) -> bool:
+        """A library sits out the formulas that it has nothing of its own for."""
+        return hasattr(solutions, self.formula)
+
     def method_of(self, solutions: object) -> Any:
         """The attribute that is named for this formula."""
         return getattr(solutions, self.formula)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import sparse
 
-from .formulas import Arrays, Formulas, split, updating, widened
+from .formulas import Arrays, Formulas, is_traced, split, updating, widened
 from .problem import Array, Case, Problem, Variants
 
 VERSION = jax.__version__
@@ -74,6 +74,10 @@ def heat(problem: Problem, formulas: Formulas) -> Case:
 def variants(problem: Problem, platform: str) -> Variants:
     if jax.default_backend() != platform:
         raise SystemExit(f"missing: JAX runs on the {jax.default_backend()}, not the {platform}")
+    if not is_traced(problem):
+        return {}
+    # The others do not round a product's factors to TF32.
+    jax.config.update("jax_default_matmul_precision", "highest")
     jax.config.update("jax_enable_x64", problem.dtype == "float64")
     formulas = Formulas(problem, jnp, jax.lax.erf)
     if problem.formula == "cg":

@@ -210,6 +210,6 @@ def set_up(problem: Problem, parallel: bool) -> Case:
 
 
 def variants(problem: Problem) -> Variants:
-    if problem.dtype == "bfloat16":
+    if problem.dtype == "bfloat16" or not problem.is_among(sys.modules[__name__]):
         return {}
     return {"parallel": partial(set_up, problem, True), "serial": partial(set_up, problem, False)}

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import torch._dynamo
 
-from .formulas import Formulas, split, storing, updating, widened
+from .formulas import Formulas, is_traced, split, storing, updating, widened
 from .problem import Array, Call, Case, Problem, Variants
 
 VERSION = torch.__version__
@@ -161,6 +161,10 @@ def eager(problem: Problem) -> Variants:
         "rms_norm": {"built in": lambda x, gain: torch.rms_norm(x, gain.shape, gain, k.epsilon)},
         "matrix_vector": {"built in": torch.mv},
         "vector_matrix": {"built in": torch.matmul},
+        "matrix_product": {"built in": torch.mm},
+        "sort": {"built in": lambda x: x.sort().values},
+        "top_k": {"built in": lambda x: x.topk(problem.shape[0]).values},
+        "histogram": {"built in": lambda x: x.histc(problem.shape[0], 0, 1)},
         "cumsum": {"built in": lambda x: x.cumsum(0)},
         "adam": {"operators": adam, "built in": fused_adam},
         "black_scholes": {"formula": lambda *option: formulas.black_scholes(*option)[0]},
@@ -169,13 +173,14 @@ def eager(problem: Problem) -> Variants:
 
 
 def compiled(problem: Problem) -> Variants:
-    return {"default": partial(traced, problem, compiling)}
+    return {"default": partial(traced, problem, compiling)} if is_traced(problem) else {}
 
 
 def cooperative(problem: Problem) -> Variants:
     options = {"triton.cooperative_reductions": True}
-    return {"cooperative reductions": partial(traced, problem, partial(compiling, options=options))}
+    prepare = partial(compiling, options=options)
+    return {"cooperative reductions": partial(traced, problem, prepare)} if is_traced(problem) else {}
 
 
 def graphed(problem: Problem) -> Variants:
-    return {"captured": partial(traced, problem, capturing)}
+    return {"captured": partial(traced, problem, capturing)} if is_traced(problem) else {}

@@ -20,7 +20,7 @@ pub mod fused {
     }
 
     pub fn product(a: &Matrix<f32>, b: &Matrix<f32>) -> Matrix<f32> {
-        (a.insert_axis(2) * b).sum_axis(1)
+        dot(a, b)
     }
 
     pub fn triple_product(a: &Matrix<f32>, b: &Matrix<f32>, c: &Matrix<f32>, out: &mut Matrix<f32>) {

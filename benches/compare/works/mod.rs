@@ -17,6 +17,7 @@ use crate::common::Outcome;
 use crate::kernels::{fields, fluids, learning, linear, particles, stencils, sweeps};
 use crate::pitfalls::{indices, repeats, shapes, stores};
 use crate::problem::Problem;
+use crate::textbook::{self, examples, factors, scatters, sorting};
 use gpu_fuse::bf16;
 
 pub struct Work {
@@ -46,6 +47,10 @@ const RANGE: Sizes = Sizes { usual: &[1000, 100_000, 1 << 24], gpu: &[1 << 28], 
 const SPARSE: Sizes = Sizes { gpu: &[10_000], ..RANGE };
 /// The smaller sizes hold too few long rows for more than a quick check.
 const LONG_ROWS: Sizes = Sizes { usual: &[1 << 24], quick: &[100_000], ..RANGE };
+
+/// Square matrices, to factorise and to multiply.
+const SYSTEMS: Sizes = only(&[60 * 60, 250 * 250, 1000 * 1000]);
+const FACTORS: Sizes = Sizes { gpu: &[2048 * 2048], ..only(&[128 * 128, 256 * 256, 512 * 512, 1024 * 1024]) };
 
 const fn only(usual: &'static [usize]) -> Sizes {
     Sizes { usual, gpu: &[], quick: &[1000] }
@@ -123,6 +128,29 @@ pub const WORKS: &[Work] = &[
     work("kernels", "nearest-8", only(&[1 << 17]), |problem| particles::nearest(problem, 8)),
     work("kernels", "nearest-100", only(&[100 * 4096]), |problem| particles::nearest(problem, 100)),
     work("kernels", "product", only(&[256 * 256]), particles::product),
+    // Moving slices, scatters, sorts and matrix products, beside plain loops or beside libraries.
+    work("textbook", "cholesky", SYSTEMS, factors::cholesky),
+    work("textbook", "cholesky-solve", SYSTEMS, factors::cholesky_solve),
+    work("textbook", "lu", SYSTEMS, factors::lu),
+    work("textbook", "triangular-solve", SYSTEMS, factors::triangular_solve),
+    work("textbook", "matrix-product", FACTORS, textbook::products::large::<f32>),
+    work("textbook", "matrix-product-f64", FACTORS, textbook::products::large::<f64>),
+    work("textbook", "batched-3", only(&[200_000]), textbook::products::batched::<3>),
+    work("textbook", "batched-4", only(&[200_000]), textbook::products::batched::<4>),
+    work("textbook", "batched-7", only(&[200_000]), textbook::products::batched::<7>),
+    work("textbook", "batched-16", only(&[200_000]), textbook::products::batched::<16>),
+    work("textbook", "two-layers", only(&[256 * 64]), textbook::products::two_layers),
+    work("textbook", "histogram", only(&[1_000_000]), |problem| scatters::histogram(problem, false)),
+    work("textbook", "histogram-equal", only(&[1_000_000]), |problem| scatters::histogram(problem, true)),
+    work("textbook", "bincount", only(&[1_000_000]), |problem| scatters::bincount(problem, false)),
+    work("textbook", "bincount-equal", only(&[1_000_000]), |problem| scatters::bincount(problem, true)),
+    work("textbook", "kmeans-update", only(&[800_000]), |problem| scatters::kmeans_update(problem, false)),
+    work("textbook", "kmeans-update-equal", only(&[800_000]), |problem| scatters::kmeans_update(problem, true)),
+    work("textbook", "sort", only(&[1_000_000]), sorting::sort),
+    work("textbook", "top-k", only(&[50_000]), sorting::top_k),
+    work("textbook", "kmeans", only(&[60_000]), examples::kmeans),
+    work("textbook", "convolution", only(&[64 * 32 * 32]), examples::convolution),
+    work("textbook", "plasma", only(&[60_000]), examples::plasma),
     // Natural code, beside what it should cost.
     work("pitfalls", "product-with-gelu", only(&[1280 * 1280]), repeats::product_with_gelu),
     work("pitfalls", "attention-in-two", only(&[192 * 192]), repeats::attention),

@@ -1,7 +1,5 @@
 //! Work on all pairs of rows. Fused code never stores the array of their differences.
 
-#[path = "../../../examples/centroids/kernel.rs"]
-mod centroids;
 #[path = "../../../examples/nbody/kernel.rs"]
 mod nbody;
 
@@ -9,7 +7,7 @@ use crate::check::{CHECKED_CALLS, tabulate, total};
 use crate::common::Outcome;
 use crate::problem::{FUSED, Problem, UNFUSED};
 use crate::unfused as op;
-use gpu_fuse::Matrix;
+use gpu_fuse::{Matrix, Scalar, Vector, fuse};
 
 const TIME_STEP: f32 = 1e-3;
 
@@ -49,6 +47,14 @@ pub fn n_body(problem: &mut Problem) -> Outcome {
     Ok(())
 }
 
+/// The centroid nearest to each point, and the sum of the squared distances to those.
+#[fuse]
+fn assign(points: &Matrix<f32>, centroids: &Matrix<f32>) -> (Vector<usize>, Scalar<f32>) {
+    let offset = points.insert_axis(1) - centroids;
+    let distance = (offset * offset).sum_axis(2);
+    (distance.argmin_axis(1), sum(distance.min_axis(1)))
+}
+
 /// The answer is the sum of the least distances. Which centroid is nearest can hang on rounding, so it is not compared.
 pub fn centroids(problem: &mut Problem) -> Outcome {
     let (count, axes) = (16, 32);
@@ -58,7 +64,7 @@ pub fn centroids(problem: &mut Problem) -> Outcome {
         let distance = |i, j| (0..axes).map(|k| (points.at(i * axes + k) - centres.at(j * axes + k)).powi(2)).sum();
         vec![vec![total(n, |i| (0..count).map(|j| distance(i, j)).fold(f64::INFINITY, f64::min))]]
     });
-    problem.returning(FUSED, || Ok(centroids::assign(&points, &centres)?.1));
+    problem.returning(FUSED, || Ok(assign(&points, &centres)?.1));
     problem.returning(UNFUSED, || {
         let distances = op::squared_lengths(&op::differences(&points, &centres)?)?;
         let (_nearest, least) = (op::row_argmin(&distances)?, op::row_least(&distances)?);

@@ -80,9 +80,12 @@ pub trait Reducer: Copy + Send + Sync + 'static {
 
 /// A reducer whose partial results are elements again, so that a tile can keep them in registers.
 pub trait Monoid {
+    /// What it combines.
     type Value: Value;
 
+    /// The result of no values.
     fn identity() -> Self::Value;
+    /// The result of two.
     fn combine(a: Self::Value, b: Self::Value) -> Self::Value;
 }
 
