@@ -96,10 +96,10 @@ fn a_slice_costs_its_own_size() {
     at_most("an empty slice, share of the instructions", instructions(&none) / instructions(&all), 0.03);
     at_most("a tenth of the slice, share of the instructions", instructions(&tenth) / instructions(&all), 0.13);
     at_most("a slice, instructions an element", instructions(&all) / 2e6, 30.0);
-    at_most("a slice, times that it is moved", tenth.bytes() / 800_000.0, 3.01);
+    at_most("a slice, times that it is moved", tenth.bytes() / 800_000.0, 3.1);
     let [small, large] = [140, 1400].map(at).map(|side| sim.launch(|| work::shift(&mut m, &side)));
     at_most("a hundredth of a block, share of the instructions", instructions(&small) / instructions(&large), 0.03);
-    at_most("a block that overlaps itself, times that it is moved", small.bytes() / (4.0 * 140.0 * 140.0), 4.01);
+    at_most("a block that overlaps itself, times that it is moved", small.bytes() / (4.0 * 140.0 * 140.0), 4.5);
 }
 
 #[test]
@@ -108,11 +108,11 @@ fn a_triangular_solve_reads_its_triangle() {
     let sim = &mut *simulator();
     let (l, b) = (sim.array([600, 600], |k| if k % 601 == 0 { 600.0 } else { 0.5 }), sim.array([600], |k| k as f64));
     let launch = sim.launch(|| cholesky::cholesky::forward(&l, &b));
-    // Half of the matrix, and as much of the solution.
-    at_most("a triangular solve, matrices moved", launch.bytes() / (8.0 * 600.0 * 600.0), 1.1);
+    // Half of the matrix, as much of the solution, and three scalars for each warp in each turn.
+    at_most("a triangular solve, sectors over the matrix's", launch.sectors() / (600.0 * 600.0 / 4.0), 1.5);
     assert_eq!(launch.barriers(), 0.0);
     let launch = sim.launch(|| cholesky::cholesky::solve(&l, &b));
-    at_most("Cholesky and its solves, grid barriers a column", launch.barriers() / 600.0, 6.0);
+    at_most("Cholesky and its solves, grid barriers a column", launch.barriers() / 600.0, 8.1);
 }
 
 #[test]

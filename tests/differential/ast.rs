@@ -16,6 +16,8 @@ pub enum Extent {
         plus: i64,
         step: i64,
     },
+    /// One of the generator's extents that only the device knows.
+    Moving(usize),
 }
 
 impl Extent {
@@ -32,6 +34,7 @@ impl Extent {
             Extent::Unit => 1,
             Extent::Fixed(len) => len as usize,
             Extent::Free { id, plus, step } => ((free[id] as i64 + plus) as usize).div_ceil(step as usize),
+            Extent::Moving(_) => panic!("no parameter has a moving extent"),
         }
     }
 }
@@ -42,6 +45,12 @@ pub struct Type {
     pub shape: Vec<Extent>,
 }
 
+impl Type {
+    pub fn moves(&self) -> bool {
+        self.shape.iter().any(|extent| matches!(extent, Extent::Moving(_)))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Expr {
     /// A literal whose spelling gives its type.
@@ -49,7 +58,7 @@ pub enum Expr {
     /// A literal that takes its type from what it meets.
     Bare(Ty, Num),
     Name(String),
-    /// An operator, a function of the language or a closure.
+    /// An operator, a function of the language or a closure. A name may end in a field of the result, as `top_k.0`.
     Call(String, Vec<Expr>),
     /// The same, written after its first argument.
     Method(String, Vec<Expr>),

@@ -7,7 +7,9 @@ const CLASSES: [&str; 4] = [
     "+ - * / % & | ^ << >> && || < == >= = += <<= .. ..= ,",
     "f32 f64 f16 i32 u8 usize bool T i8 char _ Vector<f32>",
     "sum max min argmax any mean var dot outer trace diag t permute insert_axis flip roll_axis step_axis broadcast_to \
-     sum_axis max_keepdim arange zeros full zeros_like segment_sum cumsum len shape abs sqrt powi pow clamp rev step_by",
+     sum_axis max_keepdim arange zeros full zeros_like segment_sum cumsum len shape abs sqrt powi pow clamp rev step_by \
+     reshape flatten concat stack pad_axis windows_axis tril eye sort argsort_axis top_k searchsorted bincount \
+     scatter_max cummax cumsum_axis matmul",
     "0 1 2 7 -1 -9 0.5 1e999 300u8 99999999999999999999 true n0 () (n0,n1) [] [0,0] (..) (0..n0) \"text\" 'c' \
      (|x|x) (break) (continue) (return) (loop{}) {} unknown",
 ];

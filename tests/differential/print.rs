@@ -232,6 +232,10 @@ impl Function {
 
     fn expr(&self, expr: &Expr) -> String {
         let list = |items: &[Expr]| joined(items.iter().map(|item| self.expr(item)));
+        let called = |name: &str, args: &[Expr]| {
+            let (name, field) = name.split_at(name.find('.').unwrap_or(name.len()));
+            format!("{name}({}){field}", list(args))
+        };
         match expr {
             Expr::Literal(Ty::Bool, value) | Expr::Bare(Ty::Bool, value) => (*value == Num::Int(1)).to_string(),
             Expr::Literal(ty, value) if ty.is_half() || self.generic == Some(*ty) => {
@@ -246,9 +250,9 @@ impl Function {
                 (op, [a, b]) if !op.starts_with(char::is_alphabetic) => {
                     format!("{} {op} {}", self.atom(a), self.atom(b))
                 }
-                _ => format!("{name}({})", list(args)),
+                _ => called(name, args),
             },
-            Expr::Method(name, args) => format!("{}.{name}({})", self.atom(&args[0]), list(&args[1..])),
+            Expr::Method(name, args) => format!("{}.{}", self.atom(&args[0]), called(name, &args[1..])),
             Expr::Helper(call) => self.helper_call(call, None),
             Expr::Host(decoy) => decoy.reading(),
             Expr::Cast(x, ty) => format!("{} as {}", self.atom(x), self.ty(*ty)),

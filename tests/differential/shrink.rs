@@ -108,7 +108,7 @@ impl Editor {
         if let Expr::Typed(of, inner) = expr
             && !matches!(**inner, Expr::Name(_))
         {
-            if self.params.is_some() && !of.shape.contains(&Extent::Unit) && self.is_due() {
+            if self.params.is_some() && !of.shape.contains(&Extent::Unit) && !of.moves() && self.is_due() {
                 let params = self.params.as_mut().unwrap();
                 let unused = |name: &String| params.iter().all(|param| param.name != *name);
                 let name = (0..).map(|k| format!("q{k}")).find(unused).unwrap();

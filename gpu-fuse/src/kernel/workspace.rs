@@ -13,7 +13,7 @@ pub(crate) const MOST_COPIES: u64 = 32;
 pub(crate) const VALUES_FOR_A_SLOT: u64 = 8;
 /// The elements that a sort or a CPU's product has in hand at once, unless one row has more.
 const IN_HAND: u64 = 1 << 22;
-/// A product's terms are cut into parts of at least so many.
+/// A GPU cuts a product's terms into parts of at least so many.
 const FEWEST_TERMS: u64 = 16;
 /// A GPU has fewer threads than this, so no more partial results.
 const PARTIAL_RESULTS: u64 = 1 << 19;
@@ -39,7 +39,7 @@ impl Arguments<'_> {
                 (results.saturating_mul(values / FEWEST_TERMS).min(4 * PARTIAL_RESULTS), size)
             }
             // At least a row of the results.
-            Collective::Product => (results.saturating_mul(values / FEWEST_TERMS + 1).min(columns.max(IN_HAND)), size),
+            Collective::Product => (results.saturating_mul(parts(results, values)).min(columns.max(IN_HAND)), size),
             Collective::Scan
             | Collective::VectorScan
             | Collective::Segments
@@ -53,6 +53,11 @@ impl Arguments<'_> {
 /// A scatter's table has a slot for each target. If those are many, it is a hash table with two for each value instead.
 fn slots(targets: u64, values: u64) -> u64 {
     targets.saturating_mul(copies(targets, values)).min(2 * values)
+}
+
+/// A CPU cuts a product's terms into so many parts. That is for threads where the results are few, and for accuracy.
+pub(crate) fn parts(results: u64, terms: u64) -> u64 {
+    if results <= 1 << 14 { (terms >> 11).clamp(1, 64) } else { 1 }
 }
 
 pub(crate) fn copies(targets: u64, values: u64) -> u64 {

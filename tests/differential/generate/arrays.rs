@@ -8,12 +8,12 @@ use crate::tensor::spliced;
 
 const HIGHEST_RANK: usize = 4;
 
-fn plain(of: &Type) -> Option<&[Extent]> {
+pub(super) fn plain(of: &Type) -> Option<&[Extent]> {
     (!of.shape.contains(&Extent::Unit)).then_some(&of.shape)
 }
 
 impl Generator {
-    fn axis(&mut self, k: usize, rank: usize) -> Expr {
+    pub(super) fn axis(&mut self, k: usize, rank: usize) -> Expr {
         Expr::int(k as i64 - if self.random.percent(20) { rank as i64 } else { 0 })
     }
 
@@ -45,7 +45,7 @@ impl Generator {
     }
 
     /// Positions in an axis, nearly always valid.
-    fn indices(&mut self, extent: Extent, shape: &[Extent], depth: usize) -> Option<Expr> {
+    pub(super) fn indices(&mut self, extent: Extent, shape: &[Extent], depth: usize) -> Option<Expr> {
         if self.random.percent(90) {
             self.require(extent, 1)?;
         }

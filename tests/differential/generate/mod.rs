@@ -2,9 +2,12 @@
 //! parameters are declared as they are needed.
 
 mod arrays;
+mod collectives;
 mod decoys;
 mod helpers;
+mod moving;
 mod scalars;
+mod shapes;
 mod statements;
 
 use crate::ast::{Expr, Extent, FREE, Function, Output, Param, Program, Role, Type};
@@ -33,6 +36,21 @@ const WHOLE_ARRAY: [(usize, Form); 10] = [
     (2, Generator::gather),
     (2, Generator::running_sum),
     (1, Generator::source),
+];
+
+/// A program has only a few of these, so that most of it still meets the passes that fuse.
+const RARE: [(usize, Form); 11] = [
+    (8, Generator::over_moving_axis),
+    (3, Generator::reshaping),
+    (4, Generator::joining),
+    (3, Generator::windows),
+    (3, Generator::triangle),
+    (3, Generator::pointwise_gather),
+    (4, Generator::scan),
+    (4, Generator::sorting),
+    (2, Generator::search),
+    (8, Generator::matrix_product),
+    (4, Generator::scattered),
 ];
 
 #[derive(Clone)]
@@ -68,6 +86,9 @@ struct Generator {
     extents: Vec<Extent>,
     /// In a program of many short statements about arrays of one type, as a solver is, that type.
     theme: Option<Type>,
+    /// The weights of scatters, and of assignments to moving slices.
+    rare_statements: [usize; 2],
+    moving: Vec<moving::Moving>,
     locals: Vec<Variable>,
     closures: Vec<Closure>,
     loops: Vec<usize>,
@@ -84,6 +105,8 @@ pub fn generate(seed: u64, has_decoys: bool) -> Program {
     let mut random = Random::new(seed, "program");
     let forms = WHOLE_ARRAY.into_iter().map(|(weight, form)| (weight * random.pick(&[0, 1, 1, 2]), form));
     let mut forms: Vec<(usize, Form)> = forms.chain(ELEMENTWISE).collect();
+    forms.extend(RARE.into_iter().filter(|_| random.percent(20)));
+    let rare_statements = [(); 2].map(|()| random.pick(&[0, 0, 0, 6]));
     let is_module = random.percent(40);
     forms.push((8 * usize::from(is_module), Generator::helper_call));
     let all = [&Ty::FLOATS[..], &Ty::INTEGERS, &[Ty::F32, Ty::F32, Ty::F64, Ty::I32, Ty::Bool]].concat();
@@ -104,6 +127,8 @@ pub fn generate(seed: u64, has_decoys: bool) -> Program {
         types,
         extents,
         theme: None,
+        rare_statements,
+        moving: vec![],
         locals: vec![],
         closures: vec![],
         loops: vec![],
@@ -227,7 +252,8 @@ impl Generator {
     fn expr(&mut self, of: &Type, depth: usize) -> Expr {
         let mut expr = None;
         while expr.is_none() && depth > 0 && self.random.percent(92) {
-            let form = self.random.weighted(if self.only_elementwise { &ELEMENTWISE } else { &self.forms });
+            let usual: &[_] = if self.only_elementwise { &ELEMENTWISE } else { &self.forms };
+            let form = self.random.weighted(if of.moves() { &moving::FORMS } else { usual });
             expr = form(self, of, depth - 1);
         }
         Expr::Typed(of.clone(), Box::new(expr.unwrap_or_else(|| self.leaf(of))))
@@ -245,6 +271,9 @@ impl Generator {
     }
 
     fn leaf(&mut self, of: &Type) -> Expr {
+        if of.moves() {
+            return self.moving_leaf(of);
+        }
         let variables = self.variables();
         let appeal = |x: &Variable| {
             let fits = if x.of.ty == of.ty { 3 } else { 1 } * if x.of.shape == of.shape { 2 } else { 1 };

@@ -13,7 +13,11 @@ impl Generator {
         let mut statements = Vec::new();
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
-            let forms: [(usize, Form); 14] = [
+            let [scatters, moves] = self.rare_statements.map(|it| if self.only_elementwise { 0 } else { it });
+            let forms: [(usize, Form); 17] = [
+                (scatters, Self::scatter),
+                (moves, Self::moving_assignment),
+                (moves * nests / 2, Self::triangular_loop),
                 (if depth == 2 { 8 } else { 4 }, Self::binding),
                 (1, Self::closure),
                 (8, Self::assignment),

@@ -9,6 +9,7 @@ use super::workspace::Workspace;
 use crate::cpu::cursor::Cursor;
 use crate::cpu::threads::{MAX_RESULTS, parallel, threads};
 use crate::element::Stored;
+use crate::kernel::workspace::parts;
 use crate::lanes::filled;
 use crate::number::{Number, Value};
 use std::mem::MaybeUninit;
@@ -21,10 +22,6 @@ const TASK_RESULTS: usize = 1 << 14;
 const HANDED: usize = 1 << 11;
 /// A round has at least so many results for each term. It then gains little by more, and with fewer stays in the cache.
 const RESULTS_FOR_A_TERM: usize = 1 << 12;
-/// Where the results are few, their terms are cut into up to so many parts, of at least so many. That is for threads,
-/// and for accuracy.
-const PARTS: [usize; 2] = [64, 1 << 11];
-const FEW_RESULTS: usize = 1 << 14;
 /// A thread's share of a matrix is cut at multiples of this, which the kernels' tiles divide.
 const TILE: usize = 16;
 
@@ -124,7 +121,8 @@ unsafe fn in_rounds<V: Number, A: Stored<Compute = V>, B: Stored<Compute = V>>(
     results: &mut Results<V>,
 ) {
     let ([_, k, n], count, workspace) = (factors.shape, results.count(), &workspace);
-    let parts = if count <= FEW_RESULTS { (k / PARTS[1]).min(workspace.len / count).clamp(1, PARTS[0]) } else { 1 };
+    // With moving extents, the workspace was sized for other counts.
+    let parts = (parts(count as u64, k as u64) as usize).min(workspace.len / count).max(1);
     let most = (k.max(TILE).saturating_mul(RESULTS_FOR_A_TERM) / n).max(4 * TILE).min(workspace.len / n / parts);
     let height = (count / n).div_ceil((count / n).div_ceil(most));
     for first in (0..count / n).step_by(height) {

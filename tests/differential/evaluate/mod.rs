@@ -3,10 +3,13 @@
 //! A fault is an element's value. The call must report it if it reaches an output, must not if it stays on the side
 //! of a choice that is not taken, and may if it is dropped in any other way, since dead code need not run.
 
+mod collectives;
+mod shapes;
+
 use crate::ast::{Expr, FREE, Function, Head, HelperCall, Jump, Pick, Program, Role, Stmt};
 use crate::elementwise::{self, apply, cast, divides};
 use crate::number::{Fault, Num, Ty};
-use crate::reduce::{self, reduce, running_sums};
+use crate::reduce::{self, reduce};
 use crate::tensor::{Tensor, broadcast, spliced, tabulate};
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -162,14 +165,24 @@ impl<'a> Machine<'a> {
     fn assign(&mut self, name: &str, picks: &[Pick], op: &str, value: &Expr) -> Option<()> {
         let place = Expr::Name(name.into());
         let old = self.value(&place)?;
-        let new = match op {
-            "" => self.value(value)?,
-            _ => self.value(&Expr::call(op, [place.index(picks.into()), value.clone()]))?,
-        };
-        let positions = self.build(&old, &old.shape, |i| Num::Int(old.position(i) as i128))?;
-        let positions = self.index(positions, picks)?;
+        let all = self.build(&old, &old.shape, |i| Num::Int(old.position(i) as i128))?;
+        let mut positions = self.index(all.clone(), picks)?;
         self.note_faults(&positions);
         self.work += positions.data.len();
+        let mut is_scatter = false;
+        for pick in picks {
+            is_scatter |= if let Pick::At(at) = pick { !self.value(at)?.shape.is_empty() } else { false };
+        }
+        let new = match op {
+            "" => self.value(value)?,
+            "+" | "-" if is_scatter => {
+                let terms = self.value(&if op == "-" { Expr::call("neg", [value.clone()]) } else { value.clone() })?;
+                let sums = self.scatter("sum", &old, &positions, &terms)?;
+                positions = all;
+                Tensor { on_device: terms.on_device, ..sums }
+            }
+            _ => self.value(&Expr::call(op, [place.index(picks.into()), value.clone()]))?,
+        };
         let (target, rounds) = match self.find(name)? {
             Binding::Memory(target) => (target, true),
             Binding::Local(target) => (target, false),
@@ -251,6 +264,10 @@ impl<'a> Machine<'a> {
         }
         match name {
             "&&" => self.choose(&args[0], &args[1], &truth(false)),
+            "concat" | "stack" => {
+                let Expr::List(parts) = &args[0] else { return None };
+                self.join(name, parts, &args[1])
+            }
             "||" => self.choose(&args[0], &truth(true), &args[1]),
             _ => {
                 let args: Vec<Tensor> = args.iter().map(|arg| self.operand(arg)).collect::<Option<_>>()?;
@@ -302,45 +319,6 @@ impl<'a> Machine<'a> {
         self.compute(&like, &shape, |i| apply(op, ty, &args.iter().map(|x| x.at(i)).collect::<Vec<_>>()))
     }
 
-    fn index(&mut self, mut x: Tensor, picks: &[Pick]) -> Option<Tensor> {
-        // From the last axis, so that dropping one does not move the others.
-        for (k, pick) in picks.iter().enumerate().rev() {
-            let len = x.shape[k] as i128;
-            let from_end = |expr: &Expr| match expr {
-                Expr::Bare(_, Num::Int(written)) if *written < 0 => len,
-                _ => 0,
-            };
-            x = match pick {
-                Pick::Range(start, end) => {
-                    let mut bound = |expr: &Option<Expr>, default| match expr {
-                        Some(expr) => self.control(expr).map(|at| (at + from_end(expr)) as usize),
-                        None => Some(default),
-                    };
-                    let (start, end) = (bound(start, 0)?, bound(end, x.shape[k])?);
-                    self.along(&x, k, end.saturating_sub(start), |i| start + i)?
-                }
-                Pick::At(expr) => {
-                    let at = self.value(expr)?;
-                    let checked = |at: Num| match at {
-                        Num::Int(at) if (0..len).contains(&(at + from_end(expr))) => Num::Int(at + from_end(expr)),
-                        Num::Int(_) => Num::Fault(Fault::OutOfBounds),
-                        lost => lost,
-                    };
-                    if at.data.iter().any(|at| !checked(*at).is_sharp()) {
-                        self.may_fault.insert(Fault::OutOfBounds);
-                    }
-                    let rank = at.shape.len();
-                    self.work += if rank == 0 { 1 } else { at.data.len() * x.data.len() / x.shape[k].max(1) };
-                    self.build(&x, &spliced(&x.shape, k, 1, &at.shape), |i| match checked(at.at(&i[..k + rank])) {
-                        Num::Int(at) => x.at(&spliced(i, k, rank, &[at as usize])),
-                        lost => lost,
-                    })?
-                }
-            };
-        }
-        Some(x)
-    }
-
     /// Rearranges axis `k`.
     fn along(&mut self, x: &Tensor, k: usize, len: usize, source: impl Fn(usize) -> usize) -> Option<Tensor> {
         self.build(x, &spliced(&x.shape, k, 1, &[len]), |i| x.at(&spliced(i, k, 1, &[source(i[k])])))
@@ -381,6 +359,9 @@ impl<'a> Machine<'a> {
 
     /// The outer `None` means that the operation is elementwise.
     fn whole_array(&mut self, name: &str, args: &[Tensor]) -> Option<Option<Tensor>> {
+        if let Some(result) = self.rearranged(name, args).or_else(|| self.collective(name, args)) {
+            return Some(result);
+        }
         let (x, rank) = (&args[0], args[0].shape.len());
         let number = |k: usize| args[k].integers()[0];
         let axis = |rank: usize| number(1).rem_euclid(rank as i64) as usize;
@@ -415,10 +396,6 @@ impl<'a> Machine<'a> {
             "dot" => {
                 let (left, k) = if args[1].shape.len() == 2 { (column(), 0) } else { (x.clone(), rank - 1) };
                 self.map("*", &[left, args[1].clone()]).and_then(|x| self.reduce("sum", &x, Some(k)))
-            }
-            "cumsum" => {
-                self.work += x.data.len();
-                Some(Tensor { data: Rc::new(running_sums(x.ty, &x.data)), ..x.clone() })
             }
             "segment_sum" => {
                 self.work += x.data.len() + args[1].data.len();
