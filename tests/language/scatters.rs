@@ -232,3 +232,22 @@ fn a_bad_target_is_a_fault_that_touches_nothing_else() {
         }
     }
 }
+
+/// The loop gives `m` two halves, from which it must be back in its own memory before the scatter.
+#[fuse]
+fn after_steps(m: &mut Matrix<f16>, columns: &Vector<u32>) {
+    for _ in 0..2 {
+        *m += m.t();
+    }
+    m[[.., columns]] -= 1.0;
+    m[[0, 1..]] *= 2.0;
+}
+
+#[test]
+fn a_half_scatter_follows_a_loop_that_reads_neighbours() {
+    for device in devices() {
+        let mut m = upload(&device, &arr2(&[[1.0, 2.0], [3.0, 4.0]]).mapv(f16::from_f32));
+        after_steps(&mut m, &vector(&device, &[1, 1])).unwrap();
+        assert_eq!(m.to_vec().unwrap(), [4.0, 16.0, 10.0, 14.0].map(f16::from_f32));
+    }
+}

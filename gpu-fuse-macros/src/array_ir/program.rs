@@ -156,8 +156,7 @@ impl Program {
             match graph[id].op {
                 _ if !seen.insert(id) => {}
                 Op::Map(Elementwise::Round, _) | Op::Blank => {}
-                Op::State(storage)
-                    if !matches!(self.storages[self.owner(storage)].kind, StorageKind::Variable { .. }) => {}
+                Op::State(storage) if self.storages[storage].kind != (StorageKind::Variable { shares: None }) => {}
                 Op::Map(Elementwise::Select, ref operands) => sources.extend(&operands[1..]),
                 Op::View { source, .. }
                 | Op::Collective(

@@ -108,8 +108,7 @@ const FOREIGN: &[(&[&str], &str)] = &[
     (&["clip"], "write `clamp`"),
     (&["square"], "write `x * x`"),
     (&["transpose"], "write `t()` or `permute`"),
-    (&["ones", "ones_like", "full_like"], "write `full(x.shape(), 1.0)`, or `full([n], 1.0)`"),
-    (&["identity"], "write `gpu_fuse::eye(n)`"),
+    (&["ones_like", "full_like"], "write `full(x.shape(), 1.0)`"),
     (&["nrows", "ncols", "dim", "size"], "write `x.shape()[k]`, or `x.len()` for all the elements"),
     (&["ravel"], "write `flatten`"),
     (&["view", "into_shape", "to_shape"], "write `reshape`"),
@@ -183,20 +182,22 @@ impl Builtin {
     }
 }
 
-/// What to write in place of `name`, if other array libraries have it.
-pub fn advice(name: &Ident) -> Option<String> {
-    let name = name.unraw().to_string();
-    let by_path = FUNCTIONS.iter().find(|row| row.1 == name && row.3 == Claim::ByPath);
-    let by_path = by_path.map(|row| format!("write `gpu_fuse::{name}({})`", row.2.join(", ")));
-    by_path.or(FOREIGN.iter().find(|(names, _)| names.contains(&&*name)).map(|&(_, advice)| advice.into()))
+/// What to write in place of `name`, if that makes an array of host values in other libraries.
+pub fn advice_for_source(name: &Ident) -> Option<&'static str> {
+    match &name.to_string()[..] {
+        "eye" => Some("write `gpu_fuse::eye(n)`"),
+        "linspace" => Some("write `gpu_fuse::linspace(start, end, n)`"),
+        "ones" => Some("write `full([n], 1.0)`, or `full(x.shape(), 1.0)`"),
+        _ => None,
+    }
 }
 
 /// What to write in place of a function that does not exist. `own` are the user's functions.
 pub fn suggestion<'a>(name: &Ident, own: impl Iterator<Item = &'a Ident>) -> String {
-    if let Some(advice) = advice(name) {
-        return advice;
+    let (of_source, name) = (advice_for_source(name), name.unraw().to_string());
+    if let Some(advice) = of_source.or(FOREIGN.iter().find(|row| row.0.contains(&&*name)).map(|row| row.1)) {
+        return advice.into();
     }
-    let name = name.unraw().to_string();
     let reductions = REDUCTIONS.iter().flat_map(|row| SUFFIXES.map(|(suffix, _)| format!("{}{suffix}", row.name)));
     let scans = SCANS.iter().flat_map(|row| [row.0.into(), format!("{}_axis", row.0)]);
     let others = Prim::functions().map(|prim| prim.row().name).chain(FUNCTIONS.iter().map(|row| row.1));

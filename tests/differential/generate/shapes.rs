@@ -44,7 +44,8 @@ impl Generator {
         if let Extent::Fixed(count @ 1..5) = of.shape[k] {
             let part = of.shaped(&spliced(&of.shape, k, 1, &[]));
             // One part is surely on the device, or else the call would be the user's own.
-            let first = self.parameter(&part, Role::Input);
+            let first = self.parameter(&of.with(k, Extent::Fixed(1)), Role::Input);
+            let first = first.index([vec![Pick::ALL; k], vec![Pick::At(Expr::int(0))]].concat());
             let parts = [first].into_iter().chain((1..count).map(|_| self.expr(&part, depth))).collect();
             return Some(Expr::call("stack", [Expr::List(parts), axis]));
         }

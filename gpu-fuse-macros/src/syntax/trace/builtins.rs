@@ -221,7 +221,7 @@ impl<'a> Tracer<'a> {
             return error(args[2], "a step is at least 1; to go backwards, use `flip`");
         }
         let step = self.array(args[2])?;
-        self.expect_host_integer(step, "a step", args[2])?;
+        self.expect_host_integer(step, "a step", "gather, as in `x[arange(n) * step]`", args[2])?;
         Ok(self.ir.step(x, axis, step))
     }
 
@@ -243,7 +243,8 @@ impl<'a> Tracer<'a> {
     /// A host value, or the extent of a slice that moves.
     pub(super) fn extent(&mut self, given: NodeId, at: &Expr) -> Result<NodeId> {
         if self.ir.on_host(given) || self.ir.graph().capacity(given).is_none() {
-            self.expect_host_integer(given, "an extent", at)?;
+            let cure = "give the most that it can be, and slice the result, as in `zeros([n])[..k]`";
+            self.expect_host_integer(given, "an extent", cure, at)?;
         }
         Ok(self.ir.extent(given))
     }

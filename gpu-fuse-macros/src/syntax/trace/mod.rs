@@ -30,6 +30,7 @@ mod resolve;
 mod scope;
 mod shadowing;
 mod shapes;
+mod sources;
 mod typing;
 
 use super::host::{HostCode, LocalId};
@@ -67,7 +68,7 @@ pub fn trace(
     loop {
         let mut tracer = Tracer::new(kernel, module, namer, runtime, carries_faults);
         tracer.moves.cancelled.clone_from(&cancelled);
-        tracer.kernel(signature)?;
+        tracer.kernel(signature).map_err(|error| tracer.with_advice(error))?;
         let must_carry_faults = carries_faults || tracer.ir.must_carry_faults();
         if must_carry_faults == carries_faults && tracer.moves.cancelled == cancelled {
             return tracer.finish();
@@ -97,6 +98,8 @@ struct Tracer<'a> {
     taken_names: BTreeSet<Ident>,
     inputs: IndexVec<InputId, NodeId>,
     moves: drops::Moves,
+    /// The first function that a host expression calls, and that NumPy would make an array with.
+    supposed_source: Option<Ident>,
 
     /// The literals and the negations that are written, to be checked once their types are known.
     literals: Vec<(NodeId, Span)>,
@@ -123,6 +126,7 @@ impl<'a> Tracer<'a> {
             taken_names: BTreeSet::new(),
             inputs: IndexVec::new(),
             moves: drops::Moves::default(),
+            supposed_source: None,
             literals: Vec::new(),
             negations: Vec::new(),
             nesting: 0,

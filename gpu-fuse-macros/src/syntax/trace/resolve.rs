@@ -179,6 +179,9 @@ impl<'t, 'a> Resolver<'t, 'a> {
         let is_hidden =
             tracer.scope.generics.is_some() && tracer.kernel_params().any(|param| is_same_name(param, name));
         match mention.usage {
+            Usage::Callee if !is_hidden && tracer.module_function(name).is_none() => {
+                tracer.own_or_advice(name, written)
+            }
             _ if !is_hidden => None,
             Usage::InModule => None,
             Usage::Formatted => {

@@ -79,7 +79,12 @@ impl<'a> Tracer<'a> {
             return error(expr, format!("this counts elements, and must be at least {least}"));
         }
         let given = self.array(expr)?;
-        self.expect_host_integer(given, "a count of elements", expr)?;
+        self.expect_host_integer(
+            given,
+            "a count of elements",
+            "give the most that it can be, and slice the result",
+            expr,
+        )?;
         Ok(self.ir.extent(given))
     }
 

@@ -159,9 +159,8 @@ impl<'a> Tracer<'a> {
     }
 
     /// Checks an integer that the host must know. `what` says what it is.
-    pub(super) fn expect_host_integer(&mut self, id: NodeId, what: &str, at: At) -> Result<()> {
+    pub(super) fn expect_host_integer(&mut self, id: NodeId, what: &str, cure: &str, at: At) -> Result<()> {
         if !self.ir.on_host(id) {
-            let cure = "take the most that it can be, and slice that, as in `zeros([n])[..k]`";
             return error(at, format!("{what} must be known before the launch, but this is on the device; {cure}"));
         }
         self.expect_kind(id, Kind::INTEGER, Subject::Noun(what), at)

@@ -1,8 +1,0 @@
-use gpu_fuse::*;
-
-#[fuse]
-fn f(m: &Matrix<f32>) -> Matrix<f32> {
-    dot(m, m)
-}
-
-fn main() {}
