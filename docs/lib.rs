@@ -15,4 +15,5 @@ pages! {
     language: "language.md",
     runtime: "runtime.md",
     scalars: "scalars.md",
+    shapes: "shapes.md",
 }

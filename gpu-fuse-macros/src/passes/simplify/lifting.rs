@@ -6,15 +6,16 @@
 //! No work leaves an `if`, which may be there to save it. If a loop round the `if` does not change that work, it is
 //! noted as [invariant](Program::invariant) instead.
 
-use crate::array_ir::{Graph, Node, NodeId, Op, Pick, Program, RegionId, Step};
+use crate::array_ir::{Graph, Jump, Node, NodeId, Op, Pick, Program, RegionId, Step};
 use crate::dag::HasOperands;
 use crate::ops::Elementwise;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub struct Lifter<'a> {
     program: &'a Program,
-    /// The regions that follow a loop's test on scalars alone, as that of a `for` is. Nothing gains by passing those.
-    after_count: BTreeSet<RegionId>,
+    /// The regions whose nodes do not pass the test before them. Nothing gains by passing a test on scalars alone, as
+    /// that of a `for` is. To pass one that ends in `continue` could waste the work on every turn.
+    closed: BTreeSet<RegionId>,
     /// For each new node, the first region in which all that it depends on is known.
     earliest: HashMap<NodeId, RegionId>,
     invariant: BTreeMap<NodeId, RegionId>,
@@ -22,9 +23,9 @@ pub struct Lifter<'a> {
 
 impl<'a> Lifter<'a> {
     pub fn of(program: &'a Program) -> Self {
-        let mut after_count = BTreeSet::new();
-        find_counts(program, &program.body, &mut after_count);
-        Lifter { program, after_count, earliest: HashMap::new(), invariant: BTreeMap::new() }
+        let mut closed = BTreeSet::new();
+        find_closed(program, &program.body, &mut closed);
+        Lifter { program, closed, earliest: HashMap::new(), invariant: BTreeMap::new() }
     }
 
     /// The nodes that stay in a loop which does not change them.
@@ -70,7 +71,7 @@ impl<'a> Lifter<'a> {
         let (mut best, mut is_held) = (path[0], false);
         for step in path.windows(2).take_while(|step| !regions[step[0]].is_conditional) {
             // An update overwrites what a path that leaves the loop may still need.
-            is_held |= node.op.old().is_some() || self.after_count.contains(&step[0]);
+            is_held |= node.op.old().is_some() || self.closed.contains(&step[0]);
             is_held &= regions[step[1]].loop_depth == regions[step[0]].loop_depth;
             if !is_held {
                 best = step[1];
@@ -93,21 +94,22 @@ fn is_free(graph: &Graph, node: &Node) -> bool {
     }
 }
 
-fn find_counts(program: &Program, steps: &[Step<NodeId>], found: &mut BTreeSet<RegionId>) {
+fn find_closed(program: &Program, steps: &[Step<NodeId>], found: &mut BTreeSet<RegionId>) {
     let graph = &program.graph;
     for (position, step) in steps.iter().enumerate() {
         match step {
             Step::If { condition, sides } => {
                 let needs = graph.reachable([*condition], |id| graph.rank(id) == 0 && !graph.on_host(id));
+                let skips = matches!(sides[0].last(), Some(Step::Jump(Jump::Continue(_))));
                 if let Some(Step::Region(next)) = steps.get(position + 1)
                     && sides[1].is_empty()
-                    && needs.into_iter().all(|id| graph.rank(id) == 0)
+                    && (skips || needs.into_iter().all(|id| graph.rank(id) == 0))
                 {
                     found.insert(*next);
                 }
-                sides.iter().for_each(|side| find_counts(program, side, found));
+                sides.iter().for_each(|side| find_closed(program, side, found));
             }
-            Step::Loop { body, .. } => find_counts(program, body, found),
+            Step::Loop { body, .. } => find_closed(program, body, found),
             Step::Region(_) | Step::Jump(_) => {}
         }
     }

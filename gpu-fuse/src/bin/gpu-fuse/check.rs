@@ -8,7 +8,7 @@ use gpu_fuse::__private::Probe;
 use gpu_fuse::{Device, Error, Result, Vector};
 use std::time::Instant;
 
-/// Some twenty checks, of a few calls each, then fit in a minute beside their compilations.
+/// Some two dozen checks, of a few calls each, then fit in a minute beside their compilations.
 const LARGE: Allowance = Allowance { call_seconds: 0.03, host_seconds: 1.0, memory_parts: 8 };
 /// The time after which no more batches begin, for each figure.
 const TIMING_SECONDS: f64 = 0.1;
@@ -18,7 +18,7 @@ const LARGEST_FOR_A_TIER: usize = 1 << 24;
 const REPLAYS: usize = 3;
 
 /// Each workload, and the tier that it is there to reach, if any.
-const WORKLOADS: [(Workload, Option<&str>); 15] = [
+const WORKLOADS: [(Workload, Option<&str>); 20] = [
     (MAP, Some("Map")),
     (workloads::rows(256), Some("Rows")),
     (PROJECT, Some("Block")),
@@ -31,7 +31,12 @@ const WORKLOADS: [(Workload, Option<&str>); 15] = [
     (workloads::product(4096), None),
     (workloads::TRANSPOSE, None),
     (workloads::CUMSUM, None),
+    (workloads::COLUMN_SCAN, None),
     (workloads::SEGMENTS, None),
+    (workloads::MATRICES, None),
+    (workloads::SCATTER, None),
+    (workloads::SORT, None),
+    (workloads::ELIMINATION, None),
     (workloads::STENCIL, Some("Grid")),
     (LOOP, Some("Grid")),
 ];

@@ -63,6 +63,36 @@ pub fn running_sum(x: &Vector<f32>, y: &mut Vector<f32>) {
 }
 
 #[fuse]
+pub fn running_sums_of_columns(m: &Matrix<f32>, y: &mut Matrix<f32>) {
+    *y = m.cumsum_axis(0);
+}
+
+#[fuse]
+pub fn matrix_times_matrix(a: &Matrix<f32>, b: &Matrix<f32>, y: &mut Matrix<f32>) {
+    *y = dot(a, b);
+}
+
+#[fuse]
+pub fn scatter(x: &Vector<f32>, at: &Vector<u32>, y: &mut Vector<f32>) {
+    *y = 0.0;
+    y[at] += x;
+}
+
+#[fuse]
+pub fn sorted(x: &Vector<f32>, y: &mut Vector<f32>) {
+    *y = sort(x);
+}
+
+/// The first steps of an elimination, with a remainder that keeps the values small.
+#[fuse]
+pub fn eliminate(start: &Matrix<f32>, m: &mut Matrix<f32>) {
+    *m = start;
+    for k in 0..STEPS.min(m.shape()[0]) {
+        m[[k + 1.., k + 1..]] -= outer(m[[k + 1.., k]], m[[k, k + 1..]]) % 7.0;
+    }
+}
+
+#[fuse]
 pub fn segments(x: &Vector<f32>, offsets: &Vector<u32>, y: &mut Vector<f32>) {
     *y = segment_sum(x, offsets);
 }

@@ -194,6 +194,54 @@ pub const CUMSUM: Workload = Workload {
     build: |device, [_, len]| unary(device, ([len], [len], EXACT), |x, y| kernels::running_sum(x, y)),
 };
 
+pub const COLUMN_SCAN: Workload = Workload {
+    name: "cumsum of columns",
+    bytes: 8,
+    form: Form::Rows(256),
+    build: |device, shape| unary(device, (shape, shape, EXACT), |m, y| kernels::running_sums_of_columns(m, y)),
+};
+
+pub const MATRICES: Workload = Workload {
+    name: "matrix times matrix",
+    bytes: 12,
+    form: Form::Rows(64),
+    build: |device, shape| {
+        prepare(device, shape, EXACT, |device| {
+            let (a, b) = (noise(device, 0, shape)?, noise(device, 1, [shape[1]; 2])?);
+            Ok(move |y: &mut Array<f32, 2>| kernels::matrix_times_matrix(&a, &b, y))
+        })
+    },
+};
+
+pub const SCATTER: Workload = Workload {
+    name: "y[indices] += x",
+    bytes: 24,
+    form: Form::Flat,
+    build: |device, [_, len]| {
+        let targets = len.isqrt();
+        let at = Vec::from_iter((0..len).map(|k| (hash(1, k) % targets) as u32));
+        prepare(device, [targets], EXACT, |device| {
+            let (x, at) = (noise(device, 0, [len])?, Vector::from_slice(device, &at)?);
+            Ok(move |y: &mut Vector<f32>| kernels::scatter(&x, &at, y))
+        })
+    },
+};
+
+pub const SORT: Workload = Workload {
+    name: "sort",
+    // About twenty merges.
+    bytes: 160,
+    form: Form::Flat,
+    build: |device, [_, len]| unary(device, ([len], [len], EXACT), |x, y| kernels::sorted(x, y)),
+};
+
+pub const ELIMINATION: Workload = Workload {
+    name: "loop of moving slices",
+    bytes: 8 + 8 * STEPS,
+    form: Form::Square,
+    build: |device, shape| unary(device, (shape, shape, EXACT), |start, m| kernels::eliminate(start, m)),
+};
+
 pub const SEGMENTS: Workload = Workload {
     name: "segment_sum",
     bytes: 5,
