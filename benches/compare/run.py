@@ -22,7 +22,7 @@ import suite
 from processes import HERE, ROOT, Child, Line
 from results import OURS, Results
 
-GROWTH_SIZES = (5_000_000, 50_000_000)
+GROWTH_SIZE = 5_000_000
 # The shares of the time left that the Rust side, and then the GPU peers' compilers, may take.
 RUST_SHARE = 0.4
 REHEARSAL_SHARE = 0.5
@@ -160,10 +160,11 @@ class Comparison:
         """A process for each figure, with no reference beside it, so that the peak memory is the call's."""
         self.announce("ten times the size")
         seconds = self.options.seconds
-        for work in dict.fromkeys(row.work for row in self.results.shared_rows):
+        for work, largest in {row.work: min(row.size, GROWTH_SIZE) for row in self.results.shared_rows}.items():
             try:
                 small, large = (
-                    suite.unchecked(self.binary, seconds, limit=self.left(), work=work, size=n)[0] for n in GROWTH_SIZES
+                    suite.unchecked(self.binary, seconds, limit=self.left(), work=work, size=n)[0]
+                    for n in (largest, 10 * largest)
                 )
                 memory = large["peak_bytes"] / small["peak_bytes"] if small["peak_bytes"] else None
                 self.results.growth[work] = large["seconds"] / small["seconds"], memory

@@ -13,7 +13,6 @@
 #![allow(clippy::missing_safety_doc)]
 
 mod job;
-mod matrices;
 mod product;
 mod reshape;
 mod scan;

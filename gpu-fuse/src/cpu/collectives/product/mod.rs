@@ -1,10 +1,13 @@
-//! Matrix products: how they are cut up for threads. `matrices.rs` has the loops.
+//! Matrix products: how they are cut up for threads. `narrow.rs` and `wide.rs` have the loops.
 //!
 //! Narrow products go a few rows at a time, straight to the kernel. Others go in *rounds* of as many rows as suit the
 //! workspace: threads first multiply a part each, and then hand the results to the kernel.
 
+mod matrix;
+mod narrow;
+mod wide;
+
 use super::job::{Job, Results, give_all};
-use super::matrices::{self, Matrix, Shape, is_narrow, multiply_narrow};
 use super::workspace::Workspace;
 use crate::cpu::cursor::Cursor;
 use crate::cpu::threads::{MAX_RESULTS, parallel, threads};
@@ -12,6 +15,8 @@ use crate::element::Stored;
 use crate::kernel::workspace::parts;
 use crate::lanes::filled;
 use crate::number::{Number, Value};
+use matrix::{Matrix, Shape};
+use narrow::{is_narrow, multiply_narrow};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -22,7 +27,7 @@ const TASK_RESULTS: usize = 1 << 14;
 const HANDED: usize = 1 << 11;
 /// A round has at least so many results for each term. It then gains little by more, and with fewer stays in the cache.
 const RESULTS_FOR_A_TERM: usize = 1 << 12;
-/// A thread's share of a matrix is cut at multiples of this, which the kernels' tiles divide.
+/// A thread's share of a matrix is cut at multiples of this, so that few vectors are part empty.
 const TILE: usize = 16;
 
 /// The factors. Their strides are those along the results' axes, innermost first, and then that along the terms.
@@ -86,13 +91,13 @@ pub unsafe fn multiply<V: Number, A: Stored<Compute = V>, B: Stored<Compute = V>
     unsafe {
         match results.count() {
             0 => {}
-            _ if is_narrow::<V>(factors.shape) => narrow(&factors, &mut results),
+            _ if is_narrow::<V>(factors.shape) => in_groups(&factors, &mut results),
             _ => in_rounds(&factors, Workspace::new(workspace), &mut results),
         }
     }
 }
 
-unsafe fn narrow<V: Number, A: Stored<Compute = V>, B: Stored<Compute = V>>(
+unsafe fn in_groups<V: Number, A: Stored<Compute = V>, B: Stored<Compute = V>>(
     factors: &Factors<A, B>,
     results: &mut Results<V>,
 ) {
@@ -145,7 +150,7 @@ unsafe fn in_rounds<V: Number, A: Stored<Compute = V>, B: Stored<Compute = V>>(
                     // SAFETY: by the module's promise the factors have these elements. The workspace holds every part of
                     // the round, and no two tasks have the same results of one.
                     unsafe {
-                        matrices::multiply([m, terms.len(), columns.len()], a, b, workspace.first.add(start).cast(), n)
+                        wide::multiply([m, terms.len(), columns.len()], a, b, workspace.first.add(start).cast(), n)
                     };
                 }
             });
