@@ -3,7 +3,7 @@
 
 mod child;
 #[path = "../examples/cholesky/kernel.rs"]
-mod cholesky;
+mod kernel;
 mod traced;
 
 use gpu_fuse::{Device, Matrix, Result, Scalar, Vector, bf16, explain, fuse};
@@ -107,11 +107,11 @@ fn a_slice_costs_its_own_size() {
 fn a_triangular_solve_reads_its_triangle() {
     let sim = &mut *simulator();
     let (l, b) = (sim.array([600, 600], |k| if k % 601 == 0 { 600.0 } else { 0.5 }), sim.array([600], |k| k as f64));
-    let launch = sim.launch(|| cholesky::cholesky::forward(&l, &b));
+    let launch = sim.launch(|| kernel::cholesky::forward(&l, &b));
     // Half of the matrix, as much of the solution, and three scalars for each warp in each turn.
     at_most("a triangular solve, sectors over the matrix's", launch.sectors() / (600.0 * 600.0 / 4.0), 1.5);
     assert_eq!(launch.barriers(), 0.0);
-    let launch = sim.launch(|| cholesky::cholesky::solve(&l, &b));
+    let launch = sim.launch(|| kernel::cholesky::solve(&l, &b));
     at_most("Cholesky and its solves, grid barriers a column", launch.barriers() / 600.0, 8.1);
 }
 

@@ -246,7 +246,7 @@ fn after_steps(m: &mut Matrix<f16>, columns: &Vector<u32>) {
 #[test]
 fn a_half_scatter_follows_a_loop_that_reads_neighbours() {
     for device in devices() {
-        let mut m = upload(&device, &arr2(&[[1.0, 2.0], [3.0, 4.0]]).mapv(f16::from_f32));
+        let mut m = upload(&device, &arr2(&[[1.0, 2.0], [3.0, 4.0]]));
         after_steps(&mut m, &vector(&device, &[1, 1])).unwrap();
         assert_eq!(m.to_vec().unwrap(), [4.0, 16.0, 10.0, 14.0].map(f16::from_f32));
     }

@@ -24,7 +24,8 @@ impl Builder {
                 && wanted[new] == Some(own[old])
             {
                 picks[old] = Pick::whole(new);
-                (from.pop(), to.pop());
+                from.pop();
+                to.pop();
             }
             from.reverse();
             to.reverse();

@@ -39,21 +39,20 @@ impl Outliner {
 fn groups(inside: &Nesting, sweep: &Sweep) -> Option<Groups> {
     let (graph, mut groups) = (inside.graph, Groups::default());
     for stmt in &sweep.body {
-        match *stmt {
-            Stmt::Let(id) if graph[id].op.as_load().is_some() => {
-                if groups.stores.iter().any(|&(place, ..)| graph.may_overlap(place, id, Turns::Same)) {
-                    return None;
-                }
+        if let Stmt::Store { place, value } = *stmt {
+            groups.stores.push((place, step(inside, place).filter(|&step| step != Step::None)?, value));
+        } else if let Stmt::Feed { fold, value, .. } = *stmt {
+            graph[fold].op.as_fold().filter(|it| it.reducer.is_associative())?;
+            groups.feeds.push((fold, value));
+        } else {
+            let id = stmt.as_let().filter(|&id| !is_costly(inside, id))?;
+            if graph[id].op.as_load().is_none() {
+                groups.maps.push(id);
+            } else if groups.stores.iter().any(|&(place, ..)| graph.may_overlap(place, id, Turns::Same)) {
+                return None;
+            } else {
                 groups.loads.push((id, step(inside, id)?));
             }
-            Stmt::Let(id) if !is_costly(inside, id) => groups.maps.push(id),
-            Stmt::Store { place, value } => {
-                groups.stores.push((place, step(inside, place).filter(|&step| step != Step::None)?, value))
-            }
-            Stmt::Feed { fold, value, .. } if graph[fold].op.as_fold()?.reducer.is_associative() => {
-                groups.feeds.push((fold, value))
-            }
-            _ => return None,
         }
     }
     Some(groups)

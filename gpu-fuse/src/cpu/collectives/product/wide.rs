@@ -214,7 +214,6 @@ unsafe fn tile<V: Real, const WIDE: usize, const N: usize>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::number::Value;
     use crate::simd::testing::{noise, on_every_isa};
 
     /// The values are small whole numbers, so every sum is exact.
