@@ -363,3 +363,21 @@ fn a_half_local_is_not_rounded_by_the_array_that_it_is_returned_as() -> Result<(
     }
     Ok(())
 }
+
+/// The row's index is loaded and widened under the `if`, and only the wide one comes out of that.
+#[test]
+fn rows_are_gathered_on_one_side_of_a_choice() -> Result<()> {
+    #[fuse]
+    fn f(m: &mut Matrix<f64>, table: &Matrix<f64>, rows: &Vector<u8>) {
+        let new = outer(0.5 + m[[.., 0]], m.max_axis(0)) - (m.t() - table[rows]);
+        *m = if min(table) != 1.0 { m / new } else { m };
+    }
+
+    for device in devices() {
+        let mut m = Matrix::from_shape(&device, [2, 2], &[1.5, 2.0, 3.5, 4.0])?;
+        let table = Matrix::from_shape(&device, [2, 2], &[0.0, 1.0, 2.0, 3.0])?;
+        f(&mut m, &table, &Vector::from_slice(&device, &[1, 0])?)?;
+        assert_eq!(m.to_vec()?, [1.5 / 7.5, 2.0 / 7.5, 3.5 / 12.0, 4.0 / 13.0]);
+    }
+    Ok(())
+}

@@ -89,9 +89,9 @@ pub use explain::{Kernel, Report, explain};
 /// # Ok::<(), gpu_fuse::Error>(())
 /// ```
 ///
-/// Bodies have Rust's operators and float functions, reductions, views, gathers, loops and closures, none of which
-/// needs importing. `docs/language.md` in the repository is the reference. If the dependency is renamed, write
-/// `#[fuse(crate = new_name)]`.
+/// Bodies have Rust's operators and float functions, reductions, views, gathers and scatters, sorts, matrix products,
+/// loops and closures, none of which needs importing. `docs/language.md` in the repository is the reference. If the
+/// dependency is renamed, write `#[fuse(crate = new_name)]`.
 pub use gpu_fuse_macros::fuse;
 pub use half::{bf16, f16};
 pub use stats::Stats;

@@ -304,3 +304,67 @@ fn bounds_may_be_data_and_factors_may_move() {
         }
     }
 }
+
+/// Each slice has at most `w + 1` rows, and its product with itself needs room for no more.
+#[fuse]
+mod bounded {
+    use gpu_fuse::{Matrix, Vector};
+
+    fn gram(part: &Matrix<f64>) -> f64 {
+        sum(dot(dot(part, part.t()), part))
+    }
+
+    pub fn totals(x: &Matrix<f64>, w: usize, at: &Vector<usize>) -> Matrix<f64> {
+        let (n, mut totals) = (x.shape()[0], zeros([at.len(), 7]));
+        for k in 0..at.len() {
+            let i = at[k];
+            let ahead =
+                [gram(x[i..(i + w).min(n)]), gram(x[i..i + (n - i).min(w)]), gram(x[i..][..i.min(n - i).min(w)])];
+            let behind = [gram(x[i.max(w) - w..=i]), gram(x[i - i.min(w)..i]), gram(x[n - i % (w / 2 + 1)..])];
+            totals[[k, ..3]] = stack(ahead, 0);
+            totals[[k, 3..6]] = stack(behind, 0);
+            totals[[k, 6]] = gram(x[i.max(w / 2) - w / 2..(i + w / 2 + 1).min(n)]);
+        }
+        totals
+    }
+}
+
+#[test]
+fn a_slice_with_a_limited_length_needs_room_for_only_that() {
+    // A square of the larger side would not fit any memory. The last width makes sums of bounds wrap.
+    for (n, w) in [(9, 0), (9, 4), (9, 100), (2_000_000, 5), (9, usize::MAX)] {
+        let at = if w == usize::MAX { vec![0] } else { vec![0, 1, 3, 7, n - 2, n - 1] };
+        let gram = |rows: std::ops::Range<usize>| {
+            let values = rows.map(|i| (i % 7) as f64);
+            values.clone().sum::<f64>() * values.map(|x| x * x).sum::<f64>()
+        };
+        let expected = at.iter().flat_map(|&i| {
+            let (ahead, around) = (i..(i + w).min(n), i.saturating_sub(w / 2)..(i + w / 2 + 1).min(n));
+            let (shorter, first) = (i..i + i.min(n - i).min(w), i.saturating_sub(w));
+            [ahead.clone(), ahead, shorter, first..i + 1, first..i, n - i % (w / 2 + 1)..n, around].map(gram)
+        });
+        for device in devices() {
+            let x = Matrix::from_shape(&device, [n, 1], &Vec::from_iter((0..n).map(|i| (i % 7) as f64))).unwrap();
+            let totals = bounded::totals(&x, w, &vector(&device, &at)).unwrap();
+            assert_eq!(totals.to_vec().unwrap(), Vec::from_iter(expected.clone()), "{n} rows, {w} at a time");
+        }
+    }
+}
+
+#[fuse]
+fn either_part(x: &Vector<f64>, k: &Scalar<usize>, beyond: &Scalar<usize>) -> (f64, usize, f64) {
+    let part = if k > 3 { x[..k + beyond] } else { 2.0 * x[k..] };
+    (sum(part), part.len(), max(if k > 3 { x } else { sort(x[k..])[..2] + x[..k] }))
+}
+
+#[test]
+fn a_choice_on_a_scalar_has_the_extent_of_its_side() {
+    for device in devices() {
+        let (x, scalar) = (vector(&device, &[3.0, 1.0, 4.0, 1.0, 5.0, 9.0]), |k| Scalar::new(&device, k).unwrap());
+        let call = |k, beyond| either_part(&x, &scalar(k), &scalar(beyond));
+        assert_eq!(call(5, 0), Ok((14.0, 5, 9.0)));
+        assert_eq!(call(2, 100), Ok((38.0, 4, 5.0)));
+        expect_error!(call(5, 100) => OutOfBounds, "either_part");
+        expect_error!(call(3, 0) => ShapeMismatch, "either_part");
+    }
+}

@@ -251,3 +251,25 @@ fn a_half_scatter_follows_a_loop_that_reads_neighbours() {
         assert_eq!(m.to_vec().unwrap(), [4.0, 16.0, 10.0, 14.0].map(f16::from_f32));
     }
 }
+
+#[fuse]
+fn add_rows<T: Float>(m: &mut Matrix<T>, x: &mut Vector<T>, at: &Vector<usize>, v: &Matrix<T>) {
+    m[at] += v;
+    x[at] += v[[.., 0]];
+}
+
+#[test]
+fn a_few_targets_of_many_get_many_terms_accurately() {
+    // Half of the terms go to three targets. Rows of 7 straddle the blocks in which the CPU takes the values.
+    let (count, targets, width) = (12_000, 30_000, 7);
+    let at = Vec::from_iter(indices(count, targets, 7).into_iter().map(|k| if k % 2 == 0 { k % 3 } else { k }));
+    let (v, mut sums) =
+        (ndarray::Array2::from_elem([count, width], f64::from(0.1f32)), noise([targets, width], 8).round());
+    let before = sums.clone();
+    at.iter().for_each(|&k| sums.row_mut(k).scaled_add(1.0, &v.row(0)));
+    for device in devices() {
+        let (mut m, mut x) = (upload::<f32, 2>(&device, &before), upload(&device, &before.column(0).to_owned()));
+        add_rows(&mut m, &mut x, &vector(&device, &at), &upload(&device, &v)).unwrap();
+        expect!((m, x) => sums, sums.column(0).to_owned(); 2e-7);
+    }
+}

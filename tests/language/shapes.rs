@@ -218,3 +218,21 @@ fn each_index_is_checked_against_its_own_axis() {
         expect_error!(entries(&m, &rows, &vector(&device, &[0, 1])) => ShapeMismatch);
     }
 }
+
+#[fuse]
+fn by_flat_index(x: &Array<f64, 3>, at: &Vector<i32>) -> (Vector<f64>, f64) {
+    (x.permute([2, 0, 1]).flatten()[at], x.sum_keepdim(1).flatten()[at[0]])
+}
+
+#[test]
+fn a_flattened_array_is_indexed_in_row_major_order() {
+    for device in devices() {
+        let x = Array::from_shape(&device, [2, 3, 4], &Vec::from_iter((0..24).map(f64::from))).unwrap();
+        let (picked, one) = by_flat_index(&x, &vector(&device, &[5, 0, 23, 7, 16])).unwrap();
+        assert_eq!((picked.to_vec().unwrap(), one), (vec![20.0, 0.0, 23.0, 5.0, 18.0], 51.0));
+        for bad in each([24, -1]) {
+            let outcome = settled(&device, by_flat_index(&x, &vector(&device, &[0, bad])));
+            expect_error!(outcome => OutOfBounds, "by_flat_index");
+        }
+    }
+}

@@ -31,7 +31,9 @@ pub(crate) fn fault(problem: Problem, function: &str) -> Error {
         Problem::DivisionByZero => "an integer was divided by zero",
         Problem::Empty => "an empty array has no minimum or maximum",
         Problem::BadOffsets => "segment offsets must never decrease or pass the end of the values",
-        Problem::ShapeMismatch => "the length of a slice whose bounds are on the device is not that of what it meets",
+        Problem::ShapeMismatch => {
+            "the length of a slice whose bounds are on the device does not fit what it meets, or its new shape"
+        }
         Problem::InvalidArgument => unreachable!("only the host finds it"),
     };
     refusal(problem, function, what, &[])

@@ -74,16 +74,40 @@ impl Builder {
     /// `x`, whose `axis` is checked to have `extent`. If only the device can tell, this is a view that has that extent
     /// whatever happens, and loads nothing if the two differ.
     pub(super) fn with_extent(&mut self, x: NodeId, axis: usize, extent: NodeId, context: &str) -> NodeId {
-        let (mut shape, mark) = (self.shape(x), self.deferred_mark());
+        let (shape, mark) = (self.shape(x), self.deferred_mark());
         self.same_extent(extent, shape[axis], context);
         if shape[axis] == extent || !self.graph().moves(&[extent, shape[axis]]) {
             return x;
         }
-        let in_range = self.calculate(Prim::Eq, extent, shape[axis]);
-        shape[axis] = extent;
-        let pick = Pick::Along { axis, start: Graph::ZERO, step: Graph::ONE, may_repeat: false, in_range };
-        let id = self.view_along(x, shape, axis, pick);
+        let id = self.resized(x, axis, extent);
         self.settle_deferred(mark, &[id]);
         id
+    }
+
+    /// A view of `x` whose `axis` has `extent`. It loads nothing unless that is the axis's own.
+    fn resized(&mut self, x: NodeId, axis: usize, extent: NodeId) -> NodeId {
+        let mut shape = self.shape(x);
+        let in_range = self.calculate(Prim::Eq, extent, std::mem::replace(&mut shape[axis], extent));
+        let pick = Pick::Along { axis, start: Graph::ZERO, step: Graph::ONE, may_repeat: false, in_range };
+        self.view_along(x, shape, axis, pick)
+    }
+
+    /// The sides of a choice. If that is on a scalar, their moving extents need not agree, and both get the chosen one's.
+    pub(super) fn with_chosen_extents(&mut self, condition: NodeId, mut sides: [NodeId; 2]) -> [NodeId; 2] {
+        let [of_a, of_b] = sides.map(|side| self.shape(side));
+        for (from_end, (&a, &b)) in of_a.iter().rev().zip(of_b.iter().rev()).enumerate() {
+            if self.rank(condition) > 0 || a == b || !self.graph().moves(&[a, b]) || [a, b].contains(&Graph::UNIT) {
+                continue;
+            }
+            let (length, capacity) =
+                (self.select(condition, a, b), self.calculate(Prim::Max, self.capacity(a), self.capacity(b)));
+            let extent = self.moving_extent(length, capacity, &[]);
+            let [is_a_bad, is_b_bad] =
+                [a, b].map(|it| self.faults.spoiled.get(&it).copied().unwrap_or(self.integer(0, Ty::Bool)));
+            let is_bad = self.select(condition, is_a_bad, is_b_bad);
+            self.spoil(extent, is_bad);
+            sides = sides.map(|side| self.resized(side, self.rank(side) - 1 - from_end, extent));
+        }
+        sides
     }
 }

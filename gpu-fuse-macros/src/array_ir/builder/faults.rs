@@ -138,6 +138,7 @@ impl Builder {
 
     /// Chooses between the values of two sides, and reports the faults of the one chosen.
     pub fn choose(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> NodeId {
+        let [a, b] = self.with_chosen_extents(condition, [a, b]);
         let id = self.select(condition, a, b);
         if !self.is_in_choice()
             && let Some(poison) = self.faults.poison.remove(&id)

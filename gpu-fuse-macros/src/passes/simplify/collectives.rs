@@ -2,11 +2,12 @@
 //!
 //! ```text
 //! sum(m.flatten())               becomes   sum(m)
+//! m.flatten()[i]                 becomes   m[[i / columns, i % columns]]
 //! dot(points, r), of [3, 3]      becomes   sums over a small axis, which are unrolled
 //! ```
 
 use super::Rebuilt;
-use crate::array_ir::{Axes, Collective, NodeId, Op, Pick};
+use crate::array_ir::{Axes, Collective, Graph, NodeId, Op, Pick};
 use crate::contract::MAX_RANK;
 use crate::ops::{Prim, Reducer};
 
@@ -29,6 +30,20 @@ impl Rebuilt<'_> {
         let source = self.apply(Prim::Mul, &[a, b]);
         let sums = Op::Reduce { reducer: Reducer::Sum, source, axes: Axes::only(rank) };
         Some(self.node(sums, self.graph[a].ty, shape.to_vec()))
+    }
+
+    /// Elements that are picked from a flattened array, as picks from the array itself.
+    pub(super) fn unflatten(&mut self, source: NodeId, picks: &[Pick], shape: &[NodeId]) -> Option<NodeId> {
+        let &[Pick::At { index: mut rest, in_range }] = picks else { return None };
+        let values = Some(self.unshaped(source)).filter(|&values| values != source)?;
+        let extents = self.graph[values].shape.clone();
+        let mut picks = vec![Pick::FIRST; extents.len()];
+        for (axis, &extent) in extents.iter().enumerate().rev().filter(|it| *it.1 != Graph::UNIT) {
+            picks[axis] =
+                Pick::At { index: if axis == 0 { rest } else { self.apply(Prim::Rem, &[rest, extent]) }, in_range };
+            rest = self.apply(Prim::Div, &[rest, extent]);
+        }
+        Some(self.view(values, shape, picks))
     }
 
     /// An array that has the elements of `id` in the same row-major order.

@@ -163,14 +163,16 @@ impl Rebuilt<'_> {
                     Elementwise::Apply(prim @ (Prim::Lt | Prim::Ge | Prim::Gt)) => {
                         self.compare(prim, operands[0], operands[1])
                     }
-                    Elementwise::Apply(Prim::AtMost) => self.tighten(operands[0], operands[1]),
+                    Elementwise::Apply(Prim::AtMost) => self.tighten(operands[0], &mut operands[1]),
                     Elementwise::Select => self.choose_within_updates(operands[0], operands[1], operands[2]),
                     Elementwise::Round => self.round_within_updates(operands[0], *ty),
                     Elementwise::Apply(_) | Elementwise::Cast => None,
                 })?;
                 Some(self.broadcast(simpler, shape))
             }
-            Op::View { source, picks } => self.fold_view(*source, picks, shape),
+            Op::View { source, picks } => {
+                self.fold_view(*source, picks, shape).or_else(|| self.unflatten(*source, picks, shape))
+            }
             Op::Update { old, new, picks } => self.flatten_update(*old, *new, picks),
             Op::Reduce { reducer, source, axes } => self.rewrite_reduction(reducer, source, axes, shape),
             Op::Collective(collective) => self.rewrite_collective(collective, shape),

@@ -243,7 +243,7 @@ impl<'a> Tracer<'a> {
     /// A host value, or the extent of a slice that moves.
     pub(super) fn extent(&mut self, given: NodeId, at: &Expr) -> Result<NodeId> {
         if self.ir.on_host(given) || self.ir.graph().capacity(given).is_none() {
-            let cure = "give the most that it can be, and slice the result, as in `zeros([n])[..k]`";
+            let cure = "give the `len` of a slice that has it, or slice a larger array, as in `zeros([n])[..k]`";
             self.expect_host_integer(given, "an extent", cure, at)?;
         }
         Ok(self.ir.extent(given))

@@ -64,7 +64,7 @@ impl Outliner {
         let may_be_borrowed = self.is_unchanged(at.graph, id) || !body.iter().any(changes);
         if let Some(lookup) = self.lookup(at, id) {
             lookup
-        } else if let Some(rolls) = rolls(at, id) {
+        } else if let Some(rolls) = rolls(at, id, &self.carried) {
             Method::Rolled { rolls, may_be_borrowed }
         } else if !at.follows_lanes(at.access(id).1) || load.computed.iter().any(|&index| at.varies(index)) {
             Method::Gather { may_be_borrowed }
@@ -89,7 +89,8 @@ impl Outliner {
         let (depth, subscript) = (at.lanes?, &graph.subscripts[load.subscript]);
         let last_axis = at.plan.rank(at.path[depth]) - 1;
         let picks_rows = subscript.loop_indices().any(|it| (it.depth, it.axis) == (depth, last_axis));
-        let is_lookup = checked == index && is_slice && !picks_rows && !at.varies(extent);
+        let is_in_scope = !self.carried.contains(&index) && !self.carried.contains(&load.guard?);
+        let is_lookup = checked == index && is_slice && is_in_scope && !picks_rows && !at.varies(extent);
         is_lookup.then_some(Method::Lookup { keys, extent })
     }
 
@@ -110,7 +111,7 @@ impl Outliner {
             if let Some(Method::Lookup { keys, .. }) = lookup {
                 needed.insert(keys);
             }
-            let is_direct = lookup.is_some() || varying.is_some_and(|id| rolls(at, id).is_some());
+            let is_direct = lookup.is_some() || varying.is_some_and(|id| rolls(at, id, &self.carried).is_some());
             if is_direct { &mut spare } else { &mut needed }.extend(at.graph.uses(stmt));
             kept.push(stmt);
         }
@@ -120,7 +121,7 @@ impl Outliner {
 }
 
 /// The computed indices of a load that differ from lane to lane, if there are some and all are those of rolls.
-fn rolls(at: &Nesting, id: ExprId) -> Option<Vec<Roll>> {
+fn rolls(at: &Nesting, id: ExprId, carried: &[ExprId]) -> Option<Vec<Roll>> {
     let (graph, load) = (at.graph, at.graph[id].op.as_load()?);
     let roll = |(slot, index): (usize, ExprId)| {
         let &[sum, extent] = graph[index].op.as_map(Elementwise::Apply(Prim::Wrap))? else { return None };
@@ -137,7 +138,7 @@ fn rolls(at: &Nesting, id: ExprId) -> Option<Vec<Roll>> {
         let is_position = graph[positions].op.as_load().is_some_and(|it| !graph.is_memory(it.subscript));
         let mut scalars = graph.operands(positions).iter().chain([&ahead, &extent]);
         // Positions that an outer sweep has loaded are another access.
-        let is_own = graph.depth(positions) == at.path.len();
+        let is_own = graph.depth(positions) == at.path.len() && !carried.contains(&index) && !carried.contains(&sum);
         (is_position && is_own && !scalars.any(|&it| at.varies(it))).then_some(Roll { slot, positions, ahead, extent })
     };
     let rolls: Vec<_> =

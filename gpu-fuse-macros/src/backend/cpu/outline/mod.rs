@@ -273,6 +273,8 @@ struct Outliner {
     is_in_loop: bool,
     is_plain: bool,
     touches: Vec<Touch>,
+    /// The values that it reads from variables. One may come out of an `if`, and leave its operands behind.
+    carried: Vec<ExprId>,
     /// It has a loop within it.
     repeats: bool,
     /// The innermost open sweep's loads that prefetch.

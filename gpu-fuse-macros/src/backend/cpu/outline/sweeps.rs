@@ -107,11 +107,13 @@ impl Outliner {
         let deepest =
             if at.plan.kind(sweep.domain) == DomainKind::Rows { height(&sweep.body).min(DEEPEST_LANES) } else { 0 };
         let repeats = has_loop(&sweep.body);
+        let read = |(stmt, _): (&Stmt, _)| if let Stmt::Read { id, .. } = *stmt { Some(id) } else { None };
         let version = |lane_depth| {
             let mut outliner = Outliner {
                 lane_depth,
                 repeats,
                 touches: at.graph.touches(&sweep.body).collect(),
+                carried: walk(&sweep.body).filter_map(read).collect(),
                 ..Outliner::default()
             };
             outliner.shared(at, sweep, sweep.folds.clone())

@@ -2,10 +2,11 @@
 //!
 //! Most rules give the same in any grouping, so values go straight into the array, in order. A sum of floats needs a
 //! wider total for each target, so it goes through a *table*. So does any reduction with few targets and many values:
-//! each chunk of the values then has a table of its own, and those are merged in order. Where the targets are many,
-//! the table is a hash table with room for only the values.
+//! each chunk of the values then has a table of its own, and those are merged in order. `sparse.rs` is for far more targets
+//! than values.
 
 mod rules;
+mod sparse;
 mod tables;
 mod targets;
 
@@ -66,6 +67,21 @@ impl<E: Stored> Array<'_, E> {
         unsafe { element.put(Rounded::widen(Rounded::narrow(change(element.get(true))))) }
     }
 
+    /// Combines each of `terms` with its own element, from `position` on. Those must be in range.
+    #[inline(always)]
+    unsafe fn combine<R: Rule<Value = E::Compute>, Rounded: Stored<Compute = E::Compute>>(
+        &self,
+        position: usize,
+        terms: &[E::Compute],
+    ) {
+        for (position, &x) in (position..).zip(terms) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                self.update::<Rounded>(position, |old| Value::cast(R::combine(Value::cast(old), Value::cast(x)).0))
+            };
+        }
+    }
+
     #[inline(never)]
     fn strided(&self, mut position: usize) -> Cursor<'_, E> {
         let (extents, mut element) = (self.span.extents, self.cursor);
@@ -99,7 +115,7 @@ unsafe fn run<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compute = 
         return unsafe {
             if array.is_dense && !Rounded::WIDENS && TypeId::of::<E>() == TypeId::of::<R::Total>() {
                 let table = std::slice::from_raw_parts_mut(cursor.address().cast(), elements);
-                tally::<R>(values, 0..count, targets, table, rows, own_slot)
+                tally::<R>(values, 0..count, targets, table, rows)
             } else {
                 in_place::<R, Rounded, E>(values, targets, &array, rows)
             }
@@ -122,29 +138,20 @@ unsafe fn run<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compute = 
     };
     // SAFETY: the caller's promise. Each use of the workspace below has its own part.
     unsafe {
-        let room = Workspace::<R::Total>::new(workspace);
         if elements > 2 * count {
-            // A slot's key is its target plus 1, or 0 while it is free.
-            let slots = 2 * (count / width);
-            let keys = splat(0, Workspace::<usize>::new(workspace).part(0, slots));
-            let table = splat(identity, room.part(size_of_val(keys) / size_of::<R::Total>(), slots * cells));
-            tally::<R>(values, 0..count, targets, table, rows, |target| {
-                let mut slot =
-                    ((u128::from((target as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)) * slots as u128) >> 64) as usize;
-                while keys[slot] != 0 && keys[slot] != target + 1 {
-                    slot = if slot + 1 == slots { 0 } else { slot + 1 };
-                }
-                keys[slot] = target + 1;
-                slot
-            });
-            let used = keys.iter().zip(table.chunks(cells)).filter(|&(&key, _)| key != 0);
-            return used.for_each(|(key, totals)| apply(key - 1, totals));
+            // A half type would round after the first term, where it must round only after the last.
+            let first = |target: usize, column: usize, piece: &[R::Value]| {
+                array.combine::<R, Rounded>(target * width + column, piece)
+            };
+            let first = Some(first).filter(|_| !E::WIDENS && !Rounded::WIDENS);
+            return sparse::tally::<R>(values, targets, rows, workspace, first, apply);
         }
+        let room = Workspace::<R::Total>::new(workspace);
         let (size, tables) = (rows * cells, tables.min(room.len / (rows * cells)));
         let cut = |table: usize| (count / width * table).div_ceil(tables) * width;
         parallel(tables, &|table| {
             let own = splat(identity, room.part(table * size, size));
-            tally::<R>(values, cut(table)..cut(table + 1), targets, own, rows, own_slot)
+            tally::<R>(values, cut(table)..cut(table + 1), targets, own, rows)
         });
         let all = std::slice::from_raw_parts_mut(room.first.cast::<R::Total>(), tables * size);
         let (first, later) = all.split_at_mut(size);
@@ -155,11 +162,6 @@ unsafe fn run<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compute = 
         }
         first.chunks(cells).enumerate().for_each(|(target, totals)| apply(target, totals));
     }
-}
-
-#[inline(always)]
-fn own_slot(target: usize) -> usize {
-    target
 }
 
 unsafe fn in_place<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compute = R::Value>>(
@@ -175,10 +177,7 @@ unsafe fn in_place<R: Rule, Rounded: Stored<Compute = R::Value>, E: Stored<Compu
         // SAFETY: the caller's promise. Only the targets that are rows of the array are touched.
         unsafe {
             targets.each((first, values, positions), rows, |target, column, piece| {
-                for (position, &x) in (target * width + column..).zip(piece) {
-                    let change = |old| Value::cast(R::combine(Value::cast(old), Value::cast(x)).0);
-                    array.update::<Rounded>(position, change);
-                }
+                array.combine::<R, Rounded>(target * width + column, piece)
             })
         };
         first += values.len();

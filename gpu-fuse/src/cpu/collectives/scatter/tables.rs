@@ -7,37 +7,30 @@ use crate::lanes::count_up;
 use crate::number::Value;
 use std::ops::Range;
 
-/// Adds the values in `range` to a table, in which `slot` must find a row for each target below `rows`.
+/// Adds the values in `range` to a table, which has so many `rows`.
 pub(super) unsafe fn tally<R: Rule>(
     values: Values<R::Value>,
     range: Range<usize>,
     targets: &impl Targets,
     table: &mut [R::Total],
     rows: usize,
-    mut slot: impl FnMut(usize) -> usize,
 ) {
     let mut first = range.start;
     values.pull(range, &mut |values, positions| {
         // SAFETY: the caller's promise.
-        unsafe { tally_block::<R, _, _>((first, values, positions), targets, table, rows, &mut slot) };
+        unsafe { tally_block::<R, _>((first, values, positions), targets, table, rows) };
         first += values.len();
     });
 }
 
-unsafe fn tally_block<R: Rule, T: Targets, S: FnMut(usize) -> usize>(
-    block: Block<R::Value>,
-    targets: &T,
-    table: &mut [R::Total],
-    rows: usize,
-    slot: &mut S,
-) {
-    // SAFETY: the caller's promises. Each slot is a row of the table, and a piece lies within its row.
+unsafe fn tally_block<R: Rule, T: Targets>(block: Block<R::Value>, targets: &T, table: &mut [R::Total], rows: usize) {
+    // SAFETY: the caller's promises. Each target is a row of the table, and a piece lies within its row.
     unsafe {
-        crate::__versions!([R: Rule, T: Targets, S: FnMut(usize) -> usize] [R, T, S]
-            (block: Block<R::Value>, targets: &T, table: &mut [R::Total], rows: usize, slot: &mut S) {
+        crate::__versions!([R: Rule, T: Targets] [R, T]
+            (block: Block<R::Value>, targets: &T, table: &mut [R::Total], rows: usize) {
             let (width, table) = (targets.width(), table.as_mut_ptr());
             targets.each(block, rows, #[inline(always)] |target, column, piece| {
-                add::<R, _>(table.add(slot(target) * (width << u8::from(R::HAS_ERROR)) + column), width, piece)
+                add::<R, _>(table.add(target * (width << u8::from(R::HAS_ERROR)) + column), width, piece)
             })
         })
     }
