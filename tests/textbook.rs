@@ -21,6 +21,10 @@ mod work {
         m[[1..=side, ..side]] = m[[..side, 1..=side]];
     }
 
+    pub fn find(x: &Vector<f32>, start: &Scalar<usize>) -> Scalar<usize> {
+        searchsorted(x[start..], 0.5)
+    }
+
     pub fn product<T: Float>(a: &Matrix<T>, b: &Matrix<T>) -> Matrix<T> {
         dot(a, b)
     }
@@ -97,6 +101,7 @@ fn a_slice_costs_its_own_size() {
     at_most("a tenth of the slice, share of the instructions", instructions(&tenth) / instructions(&all), 0.13);
     at_most("a slice, instructions an element", instructions(&all) / 2e6, 30.0);
     at_most("a slice, times that it is moved", tenth.bytes() / 800_000.0, 3.1);
+    at_most("a search in a slice, bytes", sim.launch(|| work::find(&x, &start)).bytes(), 1000.0);
     let [small, large] = [140, 1400].map(at).map(|side| sim.launch(|| work::shift(&mut m, &side)));
     at_most("a hundredth of a block, share of the instructions", instructions(&small) / instructions(&large), 0.03);
     at_most("a block that overlaps itself, times that it is moved", small.bytes() / (4.0 * 140.0 * 140.0), 4.5);

@@ -228,7 +228,8 @@ pub enum Collective {
     ArgSort,
     /// The places of each row's greatest values.
     TopK,
-    /// For each value, how many elements of a sorted vector are below it. It is lent that, and measures its length.
+    /// For each value, how many elements of a sorted vector are below it. It is lent an axis that has the vector, and
+    /// measures where that starts and its length.
     Search,
     /// The values themselves.
     Reshape,

@@ -1,6 +1,6 @@
 //! `sort`, `argsort`, `top_k` and `searchsorted`.
 
-use crate::support::{Host, LAYOUTS, Laid, MANY, Number, Output, devices, each, noise, upload, vector};
+use crate::support::{Host, LAYOUTS, Laid, MANY, Number, Output, devices, each, noise, settled, upload, vector};
 use gpu_fuse::{Array, Device, Element, Matrix, Vector, bf16, f16, fuse};
 use ndarray::{Array1, Axis, Dim, Dimension, s};
 use std::cmp::Ordering;
@@ -165,5 +165,53 @@ fn a_search_counts_what_is_below_its_key() {
                     want, below(1.0), want.row(0));
             }
         }
+    }
+}
+
+#[fuse]
+fn ranks_by_row(m: &mut Matrix<f32>, rows: &Vector<usize>) -> Matrix<usize> {
+    let mut found = zeros([rows.len(), 3]);
+    for k in 0..rows.len() {
+        let (i, key) = (rows[k], m[[k, 4]]);
+        let ranks = [searchsorted(m[i], key), searchsorted(m[[i, k + 1..]], key), searchsorted(m[[1.., i]], key)];
+        found[k] = stack(ranks, 0);
+        m[i] += 1.0;
+    }
+    found
+}
+
+#[test]
+fn a_search_takes_a_row_or_a_slice_that_moves() {
+    let (start, rows) = (ndarray::Array2::from_shape_fn([6, 8], |(i, j)| (2 * i + j) as f64), [1, 1, 5, 0]);
+    let (mut m, mut want) = (start.clone(), ndarray::Array2::zeros([4, 3]));
+    for (k, i) in rows.into_iter().enumerate() {
+        let parts = [m.row(i), m.slice(s![i, k + 1..]), m.slice(s![1.., i])];
+        want.row_mut(k)
+            .assign(&ndarray::arr1(&parts.map(|part| part.iter().filter(|&&x| x < m[[k, 4]]).count() as f64)));
+        m.row_mut(i).mapv_inplace(|x| x + 1.0);
+    }
+    for device in devices() {
+        for layout in each(LAYOUTS) {
+            let mut m = Laid::new(&device, &start, layout);
+            expect!(ranks_by_row(&mut m.view_mut(), &vector(&device, &rows)).unwrap() => want);
+            let outcome = ranks_by_row(&mut m.view_mut(), &vector(&device, &[1 << 40]));
+            expect_error!(settled(&device, outcome) => OutOfBounds, "ranks_by_row");
+        }
+    }
+}
+
+#[fuse]
+fn with_one_element(x: &mut Matrix<f32>, keys: &Vector<f32>) -> Vector<usize> {
+    let ranks = searchsorted(keys.mean_keepdim(0), keys);
+    x[ranks.max_keepdim(0)] += 1.0;
+    ranks
+}
+
+#[test]
+fn an_axis_that_broadcasts_is_lent_as_one_element() {
+    for device in devices() {
+        let mut x = Matrix::zeros(&device, [2, 2]).unwrap();
+        let ranks = with_one_element(&mut x, &vector(&device, &[1.0, 5.0, 2.0])).unwrap();
+        assert_eq!((ranks.to_vec().unwrap(), x.to_vec().unwrap()), (vec![0, 1, 0], vec![0.0, 0.0, 1.0, 1.0]));
     }
 }

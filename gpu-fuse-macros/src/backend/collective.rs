@@ -38,7 +38,8 @@ impl<'a> Call<'a> {
     pub fn arrays(&self, at: &Nesting) -> Vec<(ExprId, usize)> {
         let inside = at.enter(self.results.domain, false).enter(self.values.domain, false);
         let with_slot = |id: ExprId| {
-            (id, if at.graph.is_chosen_by_collective(id) { inside.access(id).1.computed_slots().start } else { 0 })
+            let first_chosen = || inside.access(id).1.computed_slots().start + at.graph.load(id).computed.len();
+            (id, if at.graph.is_chosen_by_collective(id) { first_chosen() } else { 0 })
         };
         self.collective.lent.iter().copied().chain(self.target).map(with_slot).collect()
     }

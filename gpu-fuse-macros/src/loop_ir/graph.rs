@@ -33,7 +33,7 @@ pub enum Op {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Load {
     pub subscript: SubscriptId,
-    /// The values of the subscript's computed terms, in order. There are none if a collective chooses them.
+    /// The values of the subscript's computed terms, in order. A collective chooses any that are missing at the end.
     pub computed: Vec<ExprId>,
     /// Where this is false, the index may be out of range. A load then gives zero, and a store does nothing.
     pub guard: Option<ExprId>,

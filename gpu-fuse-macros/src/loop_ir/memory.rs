@@ -142,10 +142,10 @@ impl Graph {
         &self.buffers[self.subscripts[subscript].buffer]
     }
 
-    /// Whether a lent array or the place of a store leaves its computed indices to a collective.
+    /// Whether a lent array or the place of a store leaves some computed indices to a collective.
     pub fn is_chosen_by_collective(&self, touch: ExprId) -> bool {
         let load = self.load(touch);
-        load.computed.is_empty() && self.subscripts[load.subscript].computed_indices() > 0
+        load.computed.len() < self.subscripts[load.subscript].computed_indices()
     }
 
     /// Whether the subscript is into real memory.

@@ -188,7 +188,7 @@ pub fn advice_for_source(name: &Ident) -> Option<&'static str> {
         "eye" => Some("write `gpu_fuse::eye(n)`"),
         "linspace" => Some("write `gpu_fuse::linspace(start, end, n)`"),
         "ones" => Some("write `full([n], 1.0)`, or `full(x.shape(), 1.0)`"),
-        "stack" => Some("write `concat([full([1], a), full([1], b)], 0)` to make a vector of host values"),
+        "stack" => Some("write `concat([full([1], a), full([1], b)], 0)` if all the parts are host values"),
         _ => None,
     }
 }

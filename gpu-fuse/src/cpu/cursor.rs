@@ -71,6 +71,12 @@ impl<T: Stored> Cursor<'_, T> {
         self.moved(index.wrapping_mul(unsafe { self.stride(slot) }))
     }
 
+    /// Drops the strides before `slot`.
+    #[inline(always)]
+    pub fn skip(self, slot: usize) -> Self {
+        Cursor { strides: &self.strides[slot..], ..self }
+    }
+
     /// Moves to the first lane of `at`, whose strides begin at `slot`.
     #[inline(always)]
     pub unsafe fn at<const RANK: usize>(mut self, slot: usize, at: &RankedBlock<RANK>) -> Self {

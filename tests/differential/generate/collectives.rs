@@ -42,7 +42,9 @@ impl Generator {
 
     pub(super) fn search(&mut self, of: &Type, depth: usize) -> Option<Expr> {
         let (keys, extent) = (of.holding(self.any_number()), self.any_extent());
-        let args = [Expr::call("sort", [self.expr(&keys.shaped(&[extent]), depth)]), self.expr(&keys, depth)];
+        let sorted = Expr::call("sort", [self.expr(&keys.shaped(&[extent]), depth)]);
+        let sorted = if self.random.percent(40) { self.any_slice(sorted, extent) } else { sorted };
+        let args = [sorted, self.expr(&keys, depth)];
         let places = self.call("searchsorted", args);
         Some(self.convert(places, Ty::Usize, of.ty))
     }

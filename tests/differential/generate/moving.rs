@@ -44,6 +44,9 @@ impl Generator {
             // The inputs are mostly small numbers.
             if !is_risky && self.random.percent(50) { Expr::call("-", [self.length(whole), length]) } else { length }
         });
+        // The compiler gives such a slice a smaller capacity.
+        let most = Expr::int(self.random.pick(&[1, 3, 40]));
+        let length = if self.random.percent(20) { Expr::call("min", [length, most]) } else { length };
         self.moving.push(Moving { whole, length, is_risky });
         Extent::Moving(self.moving.len() - 1)
     }
@@ -70,6 +73,12 @@ impl Generator {
         let whole = |it: &Extent| if let Extent::Moving(id) = *it { self.moving[id].whole } else { *it };
         let (shape, depth) = (Vec::from_iter(of.shape.iter().map(whole)), self.random.pick(&[0, 0, 0, 1]));
         self.expr(&of.shaped(&shape), depth).index(self.moving_ranges(of))
+    }
+
+    /// A part of `vector`, whose extent is `whole`.
+    pub(super) fn any_slice(&mut self, vector: Expr, whole: Extent) -> Expr {
+        let Extent::Moving(id) = self.moving_part(whole) else { unreachable!("it moves") };
+        vector.index(vec![self.moving_range(id)])
     }
 
     /// A reduction or a product along a moving axis, or its length.

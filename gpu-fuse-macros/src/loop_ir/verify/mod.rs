@@ -61,7 +61,11 @@ fn expr(graph: &Graph, interface: &Interface, id: ExprId) -> Verdict {
         Op::Load(load) | Op::Lent(load) => {
             ensure!(graph.buffer_of(load.subscript).ty == ty, "its buffer has another type");
             let wanted = graph.subscripts[load.subscript].computed_indices();
-            ensure!([0, wanted].contains(&load.computed.len()), "its subscript has {wanted} computed indices");
+            let is_begun = matches!(graph[id].op, Op::Lent(_)) && load.computed.len() < wanted;
+            ensure!(
+                is_begun || [0, wanted].contains(&load.computed.len()),
+                "its subscript has {wanted} computed indices"
+            );
             ensure!(load.computed.iter().all(|&index| ty_of(index) == Ty::Usize), "an index is no `usize`");
             ensure!(load.guard.is_none_or(|guard| ty_of(guard) == Ty::Bool), "its guard is no `bool`");
         }

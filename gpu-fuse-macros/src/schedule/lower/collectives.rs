@@ -8,7 +8,7 @@ use super::timeline::Home;
 use crate::array_ir::{self, Axes, NodeId};
 use crate::contract;
 use crate::dag::find_or_push;
-use crate::loop_ir::{Affine, Collective, Expr, ExprId, Graph, Load, Memory, Op, Subscript, Term};
+use crate::loop_ir::{Affine, Collective, Expr, ExprId, Graph, Load, Memory, Op, Term};
 use crate::ops::{Elementwise, Prim, Reducer};
 use crate::types::{Kind, Ty};
 
@@ -19,6 +19,7 @@ impl Lowering<'_> {
         let (node, shape_of) = (self.node(user.id), |id: NodeId| &self.program.graph[id].shape[..]);
         let kind = collective.kind(node.shape.len());
         let (mut reducer, mut rounds, mut position, mut lent) = (None, false, None, Vec::new());
+        let mut measures = Vec::new();
         if kind.row().has_workspace {
             let buffer = self.new_buffer("workspace", Ty::U8, vec![Graph::ONE], Memory::Workspace);
             let chosen = Affine { is_computed: true, ..Affine::fixed(Graph::ZERO) };
@@ -48,8 +49,10 @@ impl Lowering<'_> {
                 (values, vec![&shape_of(values)[last..], &node.shape[last..]])
             }
             Array::Search { sorted, keys } => {
-                lent.push(self.lend_vector(user, sorted, at));
-                (keys, vec![shape_of(sorted)])
+                let (axis, start_and_length) = self.lend_sorted(user, sorted, at);
+                lent.push(axis);
+                measures.extend(start_and_length);
+                (keys, Vec::new())
             }
             Array::Reshape { values } => (values, Vec::new()),
             Array::Product { a, b } => return self.product(user, [a, b], lent, at),
@@ -66,7 +69,7 @@ impl Lowering<'_> {
         };
         let inner = self.over_values(values, at);
         let (value, space) = (self.taken(user, values, &inner), inner.nest[1]);
-        let measures = measured.into_iter().map(|extents| self.count(extents)).collect();
+        measures.extend(measured.into_iter().map(|extents| self.count(extents)));
         let op = Op::Collective(Collective { kind, reducer, rounds, value, position, space, lent, measures });
         self.out.graph.add(Expr { op, ty: node.ty, region: at.time.region })
     }
@@ -81,13 +84,8 @@ impl Lowering<'_> {
         let mut terms = self.scalar(shape[rank - 1]);
         for (factor, at) in factors.into_iter().zip([inner.clone(), inner.moved(of_right)]) {
             let element = self.taken(user, factor, &at);
-            let graph = &self.out.graph;
-            let is_strided = self.is_load(element) && graph.operands(element).iter().all(|&it| graph.depth(it) == 0);
-            let element = if is_strided { element } else { self.stored(factor, &at, Storing::Freely) };
-            // A factor that is out of range leaves no terms.
-            if let Some(guard) = self.out.graph.load(element).guard {
-                terms = self.out.graph.pure(Op::Map(Elementwise::Select, vec![guard, terms, Graph::ZERO]), Ty::Usize);
-            }
+            let element = if self.is_strided(element) { element } else { self.stored(factor, &at, Storing::Freely) };
+            terms = self.unless_out_of_range(terms, element);
             lent.push(self.lend(element, &at));
         }
         let op = Op::Collective(Collective {
@@ -129,34 +127,79 @@ impl Lowering<'_> {
         self.out.graph[element].op.as_load().is_some_and(|load| self.out.graph.is_memory(load.subscript))
     }
 
+    /// Whether `element` is a load whose guard and computed indices are the same throughout its sweeps.
+    fn is_strided(&self, element: ExprId) -> bool {
+        let graph = &self.out.graph;
+        self.is_load(element) && graph.operands(element).iter().all(|&it| graph.depth(it) == 0)
+    }
+
+    /// `count`, or 0 where the guard of a strided `load` fails. A collective has no guards, and must then read nothing.
+    fn unless_out_of_range(&mut self, count: ExprId, load: ExprId) -> ExprId {
+        let Some(guard) = self.out.graph.load(load).guard else { return count };
+        self.out.graph.pure(Op::Map(Elementwise::Select, vec![guard, count, Graph::ZERO]), Ty::Usize)
+    }
+
     /// The array that `load` reads, with the same indices.
     fn lend(&mut self, load: ExprId, at: &Point) -> ExprId {
         let op = Op::Lent(Load { guard: None, ..self.out.graph.load(load).clone() });
         self.out.graph.add(Expr { op, ty: self.out.graph[load].ty, region: at.time.region })
     }
 
-    /// All of `vector`, for a collective that picks its own elements. It is stored if it is computed.
-    fn lend_vector(&mut self, user: &mut User, vector: NodeId, at: &Point) -> ExprId {
+    /// The point that runs over all of `vector`, in a sweep of its own.
+    fn along(&mut self, vector: NodeId, at: &Point) -> Point {
         let mut all = Point { nest: Vec::new(), ..at.moved(vec![Coordinate::fixed(Graph::ZERO)]) };
         self.open(&mut all, &self.node(vector).shape, Axes::only(0));
+        all
+    }
+
+    /// The axis that `load` steps along one element at a time, if no later one has a computed index.
+    fn last_moving_axis(&self, load: ExprId) -> Option<usize> {
+        let graph = &self.out.graph;
+        let indices = &graph.subscripts[graph.load(load).subscript].indices;
+        let terms = Vec::from_iter(indices.iter().flat_map(|index| &index.terms));
+        let axis = indices.iter().rposition(|index| !index.is_still() || index.is_computed)?;
+        (matches!(terms[..], [Term { scale: Graph::ONE, .. }]) && !indices[axis].is_still()).then_some(axis)
+    }
+
+    /// The array that `load` reads along one axis, whose index there is left to a collective.
+    fn lend_axis(&mut self, load: ExprId, at: &Point) -> ExprId {
+        // An axis that only broadcasts has no index.
+        let Some(axis) = self.last_moving_axis(load) else { return self.lend(load, at) };
+        let graph = &mut self.out.graph;
+        let (mut own, ty) = (graph.load(load).clone(), graph[load].ty);
+        let mut subscript = graph.subscripts[own.subscript].clone();
+        let index = &mut subscript.indices[axis];
+        own.computed.truncate(own.computed.len() - usize::from(index.is_computed));
+        *index = Affine { is_computed: true, ..Affine::fixed(index.offset) };
+        let op = Op::Lent(Load { subscript: find_or_push(&mut graph.subscripts, subscript), guard: None, ..own });
+        graph.add(Expr { op, ty, region: at.time.region })
+    }
+
+    /// All of `vector`, for a collective that picks its own elements. It is stored if it is computed.
+    fn lend_vector(&mut self, user: &mut User, vector: NodeId, at: &Point) -> ExprId {
+        let all = self.along(vector, at);
         let element = self.taken(user, vector, &all);
         let graph = &self.out.graph;
         // A collective widens indices by itself.
         let is_index = |&id: &ExprId| graph[id].ty.kind(&self.program.generics) == Kind::INTEGER;
         let narrow = graph[element].op.as_map(Elementwise::Cast).map(|operands| operands[0]).filter(is_index);
         let element = narrow.filter(|_| self.node(user.id).op.is_scatter()).unwrap_or(element);
-        let is_plain = self.is_load(element) && graph.operands(element).is_empty() && {
-            let terms = graph.subscripts[graph.load(element).subscript].indices.iter().flat_map(|index| &index.terms);
-            matches!(Vec::from_iter(terms)[..], [Term { scale: Graph::ONE, .. }])
-        };
+        let is_plain =
+            self.is_load(element) && graph.operands(element).is_empty() && self.last_moving_axis(element).is_some();
         let element = if is_plain { element } else { self.stored(vector, &all, Storing::Freely) };
+        self.lend_axis(element, at)
+    }
 
-        let graph = &mut self.out.graph;
-        let (load, ty) = (graph.load(element).clone(), graph[element].ty);
-        let Subscript { buffer, indices } = &graph.subscripts[load.subscript];
-        let chosen = |index: &Affine| Affine { is_computed: !index.is_still(), ..Affine::fixed(index.offset) };
-        let subscript = Subscript { buffer: *buffer, indices: indices.iter().map(chosen).collect() };
-        let op = Op::Lent(Load { subscript: find_or_push(&mut graph.subscripts, subscript), guard: None, ..load });
-        graph.add(Expr { op, ty, region: at.time.region })
+    /// The same for a search, with the vector's start and length. A search reads so little that it must not copy a row or
+    /// a slice that moves.
+    fn lend_sorted(&mut self, user: &mut User, vector: NodeId, at: &Point) -> (ExprId, [ExprId; 2]) {
+        let all = self.along(vector, at);
+        let element = self.taken(user, vector, &all);
+        let is_plain = self.is_strided(element) && self.last_moving_axis(element).is_some();
+        let element = if is_plain { element } else { self.stored(vector, &all, Storing::Freely) };
+        let (axis, length) = (self.lend_axis(element, at), self.scalar(self.node(vector).shape[0]));
+        let [given, kept] = [element, axis].map(|id| &self.out.graph.load(id).computed);
+        let start = given.get(kept.len()).copied().unwrap_or(Graph::ZERO);
+        (axis, [start, self.unless_out_of_range(length, element)])
     }
 }

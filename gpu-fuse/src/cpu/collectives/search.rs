@@ -8,8 +8,14 @@ use crate::number::is_nan;
 use std::hint::select_unpredictable;
 
 /// The bisections of a block go side by side, a step at a time, so that their loads overlap and nothing branches.
-pub unsafe fn search<E: Stored>(Job { values, mut results }: Job<E::Compute, usize>, sorted: Cursor<E>, length: usize) {
-    let sorted = &sorted;
+pub unsafe fn search<E: Stored>(
+    Job { values, mut results }: Job<E::Compute, usize>,
+    axis: Cursor<E>,
+    start: usize,
+    length: usize,
+) {
+    // SAFETY: by the module's promise, the axis has a stride.
+    let sorted = &unsafe { axis.by(0, start) };
     results.in_blocks(&|first, out| {
         let mut counts = splat(0, out);
         values.pull(first..first + counts.len(), &mut |keys, _| {

@@ -120,7 +120,8 @@ template <class Job> DEVICE void top_k(const Job& job, Access<u8*, 1> workspace,
 }
 
 // A batch's bisections go side by side, so that their loads overlap.
-template <class Job, class Sorted> DEVICE void search(const Job& job, Sorted sorted, usize length) {
+template <class Job, class Sorted> DEVICE void search(const Job& job, Sorted axis, usize start, usize length) {
+  const Sorted sorted = axis.template by<0>(start);
   const Index count = job.results.count, step = all_threads();
   ROLLED for (Index first = thread_in_grid(); first < count; first += Job::N * step) {
     const auto keys = job.pull(first, step, count);

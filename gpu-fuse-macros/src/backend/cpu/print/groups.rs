@@ -52,7 +52,7 @@ impl Printer<'_> {
     /// The test that the strides are as the groups expect, and that all their guards hold.
     pub(super) fn takes_groups(&mut self, groups: &Groups, cursors: &[Stepped]) -> String {
         let expected = cursors.iter().filter(|it| it.step != Step::Stride).filter_map(|it| {
-            Some(format!("Cursor::stride({}, {}) == {} && ", self.first_element(it.id, 0), it.slot?, it.stride()))
+            Some(format!("Cursor::stride({}, {}) == {} && ", self.first_element(it.id), it.slot?, it.stride()))
         });
         let name = format!("__g{}", self.choices.len());
         self.choices.push(format!("let {name} = {}true;", expected.collect::<String>()));

@@ -16,7 +16,7 @@ impl Printer<'_> {
 
     /// That cursor, at the first element of all but the outermost `sweeps`.
     pub(super) fn cursor_within(&self, id: ExprId, sweeps: usize) -> String {
-        let mut cursor = self.first_element(id, 0);
+        let mut cursor = self.first_element(id);
         for (depth, slot) in self.at.outer_slots(self.at.access(id).1).into_iter().filter(|it| it.0 < sweeps) {
             cursor = format!("Cursor::{}({cursor}, {slot}, __at{depth})", if self.is_plain { "index" } else { "at" });
         }
@@ -25,10 +25,10 @@ impl Printer<'_> {
 
     /// The access of `id` for a collective, whose strides begin at `slot`.
     pub(super) fn lent(&self, id: ExprId, slot: usize) -> String {
-        self.shifted(self.first_element(id, slot), id)
+        format!("Cursor::skip({}, {slot})", self.shifted(self.first_element(id), id))
     }
 
-    pub(super) fn first_element(&self, id: ExprId, slot: usize) -> String {
+    pub(super) fn first_element(&self, id: ExprId) -> String {
         let (at, (access_id, access)) = (&self.at, self.at.access(id));
         let ty = if at.graph.is_memory(access.subscript) {
             element(at.graph.buffer_of(access.subscript))
@@ -36,7 +36,7 @@ impl Printer<'_> {
             "u8".into()
         };
         let words = self.layout.accesses[access_id];
-        format!("Cursor::<{ty}>::new(__words, {}, {})", words.address(), words.stride(slot))
+        format!("Cursor::<{ty}>::new(__words, {}, {})", words.address(), words.stride(0))
     }
 
     /// `cursor`, moved by those computed indices of `id` that are the same for all lanes.
