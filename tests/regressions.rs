@@ -381,3 +381,26 @@ fn rows_are_gathered_on_one_side_of_a_choice() -> Result<()> {
     }
     Ok(())
 }
+
+/// The loads leave the loop, and both conditions are computed only within it.
+#[test]
+fn nested_choices_on_axes_that_broadcast_stand_in_a_loop() -> Result<()> {
+    #[fuse]
+    fn f(m: &mut Matrix<u32>, flags: &Vector<bool>, a: &Vector<u8>, b: &Vector<u8>) {
+        let flag = |k| flags[k].insert_axis(0);
+        for _ in 0..3 {
+            let inner = if flag(0) ^ flag(1) { a.insert_axis(1) } else { b.insert_axis(1) };
+            *m += (if flag(1) != flag(2) { inner } else { m as u8 }) as u32;
+        }
+    }
+
+    for device in devices() {
+        let (a, b) = (Vector::from_slice(&device, &[10])?, Vector::from_slice(&device, &[100])?);
+        for (flags, expected) in [([true, false, true], 31), ([false, false, true], 301), ([true, false, false], 8)] {
+            let mut m = Matrix::full(&device, [1, 2], 1)?;
+            f(&mut m, &Vector::from_slice(&device, &flags)?, &a, &b)?;
+            assert_eq!(m.to_vec()?, [expected; 2]);
+        }
+    }
+    Ok(())
+}

@@ -58,7 +58,7 @@ impl Brancher<'_> {
             marked.push((stmt, sides[outer.len()..].to_vec()));
         }
         marked.reverse();
-        self.gather(marked, &HashSet::new())
+        self.gather(marked, &HashSet::new(), &HashSet::new())
     }
 
     /// Whether a statement only computes its values. Outside sweeps, memory may change before it is needed.
@@ -80,8 +80,13 @@ impl Brancher<'_> {
     }
 
     /// Holds the statements of each side back until another needs them, and then writes them together.
-    /// `used_after` has the values that are used after all of `marked`.
-    fn gather(&mut self, marked: Vec<(Stmt, Vec<Side>)>, used_after: &HashSet<ExprId>) -> Vec<Stmt> {
+    /// `used_after` has the values that are used after all of `marked`, and `defined_after` those that are defined then.
+    fn gather(
+        &mut self,
+        marked: Vec<(Stmt, Vec<Side>)>,
+        used_after: &HashSet<ExprId>,
+        defined_after: &HashSet<ExprId>,
+    ) -> Vec<Stmt> {
         if marked.iter().all(|(_, sides)| sides.is_empty()) {
             return marked.into_iter().map(|(stmt, _)| stmt).collect();
         }
@@ -89,7 +94,7 @@ impl Brancher<'_> {
         let uses = marked.iter().enumerate().flat_map(|(at, (stmt, _))| self.graph.uses(stmt).map(move |id| (id, at)));
         let last_uses: HashMap<_, _> = uses.chain(used_after.iter().map(|&id| (id, usize::MAX))).collect();
         let within = marked.iter().flat_map(|(stmt, _)| stmt.walk()).flat_map(|(stmt, _)| stmt.defined());
-        let mut to_come: HashSet<_> = within.copied().collect();
+        let mut to_come: HashSet<_> = within.chain(defined_after).copied().collect();
 
         let (mut out, mut held) = (Vec::new(), BTreeMap::<Side, Vec<(Stmt, Vec<Side>)>>::new());
         let end = marked.len();
@@ -114,7 +119,7 @@ impl Brancher<'_> {
                     values.filter(|id| last_uses.get(id).is_some_and(|&at| at >= position)).collect();
                 group.iter().flat_map(|(stmt, _)| stmt.defined()).for_each(|id| _ = to_come.remove(id));
                 let is_known = !to_come.contains(&side.0);
-                let body = self.gather(group, &escaping);
+                let body = self.gather(group, &escaping, &to_come);
                 out.extend(if is_known && self.cost(&body) >= WORTH_A_BRANCH {
                     self.under(side, body, escaping)
                 } else {
