@@ -59,7 +59,8 @@ impl<const RANK: usize> Pieces<RANK> {
         self.left -= len;
         self.index[0] += len;
         count_up!(axis < RANK - 1 => {
-            if self.index[axis] < self.extents[axis] {
+            // With no limit, only the last piece ends within a row. Saying so lets the optimiser count rows.
+            if self.index[axis] < self.extents[axis] && (axis > 0 || most != usize::MAX) {
                 break;
             }
             self.index[axis] = 0;
