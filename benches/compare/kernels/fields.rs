@@ -84,8 +84,10 @@ pub fn limited_diffusion(problem: &mut Problem) -> Outcome {
         for i in 2..n - 2 {
             let (u, l, out) = (rows_round(u, n, i), rows_round(&laplacian, n, i), row_mut(out, n, i));
             for j in 2..n - 2 {
-                let [above, below] = [0, 1].map(|r| limited(l[r + 1][j] - l[r][j], u[r + 1][j] - u[r][j]));
-                let [left, right] = [j - 1, j].map(|j| limited(l[1][j + 1] - l[1][j], u[1][j + 1] - u[1][j]));
+                let above = limited(l[1][j] - l[0][j], u[1][j] - u[0][j]);
+                let below = limited(l[2][j] - l[1][j], u[2][j] - u[1][j]);
+                let left = limited(l[1][j] - l[1][j - 1], u[1][j] - u[1][j - 1]);
+                let right = limited(l[1][j + 1] - l[1][j], u[1][j + 1] - u[1][j]);
                 out[j] = u[1][j] - 0.1 * (below - above + right - left);
             }
         }
