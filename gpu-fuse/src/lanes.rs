@@ -174,3 +174,4 @@ macro_rules! __versions {
         })($($name),*)
     }};
 }
+pub(crate) use __versions as versions;

@@ -3,7 +3,7 @@
 use super::rules::Rule;
 use super::targets::{Block, Targets};
 use crate::cpu::collectives::job::Values;
-use crate::lanes::count_up;
+use crate::lanes::{count_up, versions};
 use crate::number::Value;
 use std::ops::Range;
 
@@ -26,7 +26,7 @@ pub(super) unsafe fn tally<R: Rule>(
 unsafe fn tally_block<R: Rule, T: Targets>(block: Block<R::Value>, targets: &T, table: &mut [R::Total], rows: usize) {
     // SAFETY: the caller's promises. Each target is a row of the table, and a piece lies within its row.
     unsafe {
-        crate::__versions!([R: Rule, T: Targets] [R, T]
+        versions!([R: Rule, T: Targets] [R, T]
             (block: Block<R::Value>, targets: &T, table: &mut [R::Total], rows: usize) {
             let (width, table) = (targets.width(), table.as_mut_ptr());
             targets.each(block, rows, #[inline(always)] |target, column, piece| {
