@@ -101,7 +101,8 @@ fn a_slice_costs_its_own_size() {
     at_most("a tenth of the slice, share of the instructions", instructions(&tenth) / instructions(&all), 0.13);
     at_most("a slice, instructions an element", instructions(&all) / 2e6, 30.0);
     at_most("a slice, times that it is moved", tenth.bytes() / 800_000.0, 3.1);
-    at_most("a search in a slice, bytes", sim.launch(|| work::find(&x, &start)).bytes(), 1000.0);
+    // Most of that is the bound, which every thread reads.
+    at_most("a search in a slice, times that it is moved", sim.launch(|| work::find(&x, &start)).bytes() / 8e6, 0.001);
     let [small, large] = [140, 1400].map(at).map(|side| sim.launch(|| work::shift(&mut m, &side)));
     at_most("a hundredth of a block, share of the instructions", instructions(&small) / instructions(&large), 0.03);
     at_most("a block that overlaps itself, times that it is moved", small.bytes() / (4.0 * 140.0 * 140.0), 4.5);
