@@ -44,7 +44,7 @@ pub mod common {
     pub const HALF: usize = 2;
     /// The address of the calling thread's mailbox, which takes the kernel's fault and its host results.
     pub const MAILBOX: usize = 3;
-    /// The host's address of the function's name. A fault is reported with it.
+    /// The host's address of the function's plan, and above it a number for the call. Faults and logs go with it.
     pub const NAME: usize = 4;
     /// The position after these, where the first domain begins.
     pub const END: usize = 5;
@@ -263,11 +263,13 @@ pub enum OnChip {
 /// Why a call fails.
 ///
 /// The host finds most problems before it launches anything. One that depends on the data is a *fault*: the kernel
-/// finds it, and reports its [`code`](Self::code). Of several faults, it reports the one with the greatest code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// finds it, and reports its [code](fault). Of two faults with no assertion between them, the later kind here wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Problem {
+    /// An `assert!` does not hold.
+    Assertion,
     /// An index or a slice bound is out of range.
-    OutOfBounds = 1,
+    OutOfBounds,
     /// An integer is divided by zero.
     DivisionByZero,
     /// No elements are given to a reduction that needs one.
@@ -280,19 +282,24 @@ pub enum Problem {
     InvalidArgument,
 }
 
-impl Problem {
+/// The code of a fault, which is one word. Of several, a kernel reports the greatest.
+///
+/// Its high bits number its *site*, from 1: the place in the source that can fault, as the plan lists it. The others are
+/// its *detail*, the number that the site's message shows first, such as an index. The second, such as an extent, goes
+/// beside the code if the host knows it. If not, the two share the detail, and each has half the bits.
+pub mod fault {
     /// The code of a kernel that has found nothing wrong.
-    pub const NO_FAULT: u8 = 0;
+    pub const NONE: u64 = 0;
+    /// The bits of the detail.
+    pub const DETAIL_BITS: u32 = 52;
+    /// The most sites that a kernel has.
+    pub const MOST_SITES: usize = (1 << (u64::BITS - DETAIL_BITS)) - 1;
 
-    /// The byte by which a kernel reports it.
-    pub const fn code(self) -> u8 {
-        self as u8
-    }
-
-    /// The fault that a kernel has reported, if any.
-    #[inline]
-    pub fn from_code(code: u8) -> Option<Self> {
-        let faults = [Self::OutOfBounds, Self::DivisionByZero, Self::Empty, Self::BadOffsets, Self::ShapeMismatch];
-        faults.into_iter().find(|fault| fault.code() == code)
+    /// A number of so many `bits` is kept from minus this to one below it, and this is added.
+    pub const fn bias(bits: u32) -> i64 {
+        1 << (bits - 1)
     }
 }
+
+/// How many of an array's elements `dbg!` shows.
+pub const SHOWN_ELEMENTS: usize = 8;

@@ -31,6 +31,13 @@ pub fn fuse(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::expand(options.into(), item.into()).into()
 }
 
+/// Goes on with a `#[fuse]` item, once a module that it imports has added its source.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __imported(tokens: TokenStream) -> TokenStream {
+    expand::imported(tokens.into()).into()
+}
+
 /// Expands to the module `contract`, so that the runtime compiles the very text that the compiler does.
 #[doc(hidden)]
 #[proc_macro]

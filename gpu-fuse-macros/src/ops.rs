@@ -49,13 +49,10 @@ impl Elementwise {
         match self {
             Elementwise::Apply(prim) => {
                 let (row, Some(&first)) = (prim.row(), operands.first()) else { return false };
-                let (others, gives) = match row.typing {
-                    Typing::Same => (first, first),
-                    Typing::Test => (first, Ty::Bool),
-                    Typing::Count(count) => (count, first),
-                };
-                let is_typed = operands[1..].iter().all(|&ty| ty == others) && result == gives;
-                is_typed && operands.len() == row.arity && row.kind.contains(first.kind(generics))
+                let others = if let Typing::Count(count) = row.typing { count } else { first.real() };
+                let is_typed = operands[1..].iter().all(|&ty| ty.real() == others)
+                    && (row.typing == Typing::Chosen || result == prim.result(operands));
+                is_typed && operands.len() == row.arity && prim.operand_kind().contains(first.kind(generics))
             }
             Elementwise::Cast | Elementwise::Round => operands.len() == 1,
             Elementwise::Select => operands == [Ty::Bool, result, result],
@@ -86,6 +83,14 @@ pub enum Typing {
     Test,
     /// The second operand is any integer, which is cast to this type.
     Count(Ty),
+    /// The result has this type.
+    Gives(Ty),
+    /// The operand is complex, and the result has the type of its parts.
+    Part,
+    /// The operands are real, and the result is complex.
+    Complex,
+    /// The operands are `usize`, and the result has any type. The back ends pass that type to the function.
+    Chosen,
 }
 
 /// How an operation is written, and what it costs.
@@ -96,8 +101,12 @@ pub enum Form {
     Cheap,
     /// A function worth not computing twice. The CPU has it precompiled, for whole blocks.
     Costly,
+    /// A function of complex numbers, which `simplify` turns into real arithmetic.
+    Expanded,
     /// Not for users to write.
     Internal,
+    /// A random number, from a position, a key and a counter. It is costly, and neighbours share their work.
+    Draw,
 }
 
 pub struct PrimRow {
@@ -158,6 +167,11 @@ primitives! {
     DivEuclid     "div_euclid"      2 NUMBER  Same, Cheap;
     Pow           "pow"             2 INTEGER Count(Ty::U32), Cheap;
     Powi          "powi"            2 FLOAT   Count(Ty::I32), Cheap;
+    RotateLeft    "rotate_left"     2 INTEGER Count(Ty::U32), Cheap;
+    RotateRight   "rotate_right"    2 INTEGER Count(Ty::U32), Cheap;
+    CountOnes     "count_ones"      1 INTEGER Gives(Ty::U32), Cheap;
+    LeadingZeros  "leading_zeros"   1 INTEGER Gives(Ty::U32), Cheap;
+    TrailingZeros "trailing_zeros"  1 INTEGER Gives(Ty::U32), Cheap;
     Copysign      "copysign"        2 FLOAT   Same, Cheap;
     Floor         "floor"           1 FLOAT   Same, Cheap;
     Ceil          "ceil"            1 FLOAT   Same, Cheap;
@@ -198,6 +212,19 @@ primitives! {
     Erf           "erf"             1 FLOAT   Same, Costly;
     Erfc          "erfc"            1 FLOAT   Same, Costly;
     Sigmoid       "sigmoid"         1 FLOAT   Same, Costly;
+    Conj          "conj"            1 COMPLEX Same, Expanded;
+    Arg           "arg"             1 COMPLEX Part, Expanded;
+    NormSqr       "norm_sqr"        1 COMPLEX Part, Expanded;
+    Uniform       "uniform"         3 INTEGER Chosen, Draw;
+    Normal        "normal"          3 INTEGER Chosen, Draw;
+    Bits          "random_bits"     3 INTEGER Chosen, Draw;
+    Complex       "complex"         2 FLOAT   Complex, Internal;
+    Re            "real_part"       1 COMPLEX Part, Internal;
+    Im            "imaginary_part"  1 COMPLEX Part, Internal;
+    ComplexPow    "complex_pow"     2 COMPLEX Count(Ty::U32), Internal;
+    ToWord        "to_word"         1 ANY     Gives(Ty::U64), Internal;
+    FromWord      "of_word"         1 INTEGER Chosen, Internal;
+    Entry         "table_entry"     2 INTEGER Chosen, Internal;
     IsIntegerZero "is_integer_zero" 1 NUMBER  Test, Internal;
     Wrap          "wrap"            2 INTEGER Same, Internal;
     AtMost        "at_most"         2 INTEGER Same, Internal;
@@ -206,11 +233,37 @@ primitives! {
 impl Prim {
     /// The operations that are written as functions.
     pub fn functions() -> impl Iterator<Item = Prim> {
-        Prim::ALL.iter().copied().filter(|prim| matches!(prim.row().form, Form::Cheap | Form::Costly))
+        Prim::ALL.iter().copied().filter(|prim| matches!(prim.row().form, Form::Cheap | Form::Costly | Form::Expanded))
     }
 
     pub fn is_costly(self) -> bool {
-        self.row().form == Form::Costly
+        matches!(self.row().form, Form::Costly | Form::Draw)
+    }
+
+    /// Whether only a kernel computes it, even from host values.
+    pub fn stays_on_device(self) -> bool {
+        self == Prim::Entry || self.row().form == Form::Draw
+    }
+
+    /// The types that it takes. The row's kind has those that the back ends implement it for.
+    pub fn operand_kind(self) -> Kind {
+        use Prim::*;
+        const ALSO_COMPLEX: &[Prim] = &[Add, Sub, Mul, Div, Neg, Eq, Ne, Abs, Recip, Exp, Ln, Sqrt, Powi];
+        if ALSO_COMPLEX.contains(&self) { self.row().kind.or(Kind::COMPLEX) } else { self.row().kind }
+    }
+
+    /// The type of the result. A complex operand may meet a real one.
+    pub fn result(self, operands: &[Ty]) -> Ty {
+        let widest = operands.iter().copied().find(|ty| ty.is_complex()).unwrap_or(operands[0]);
+        match self.row().typing {
+            Typing::Same if self == Prim::Abs => widest.real(),
+            Typing::Same | Typing::Count(_) => widest,
+            Typing::Test => Ty::Bool,
+            Typing::Gives(ty) => ty,
+            Typing::Part => widest.real(),
+            Typing::Complex => widest.complex(),
+            Typing::Chosen => unreachable!("its user chooses"),
+        }
     }
 
     /// Roughly what an element costs a CPU. An addition is 1.
@@ -242,7 +295,7 @@ impl Prim {
     pub fn spelling(self) -> &'static str {
         match self.row().form {
             Form::Operator(symbol) => symbol,
-            Form::Cheap | Form::Costly | Form::Internal => self.row().name,
+            Form::Cheap | Form::Costly | Form::Expanded | Form::Internal | Form::Draw => self.row().name,
         }
     }
 
@@ -331,7 +384,11 @@ impl Reducer {
 
     /// The type of the result, for elements of `ty`.
     pub fn result(self, ty: Ty) -> Ty {
-        if self.finds_position() { Ty::Usize } else { ty }
+        match self {
+            _ if self.finds_position() => Ty::Usize,
+            Reducer::Norm => ty.real(),
+            _ => ty,
+        }
     }
 }
 
@@ -357,6 +414,14 @@ pub struct Reduction {
     pub kind: Kind,
     pub reducer: Reducer,
     pub finish: Finish,
+}
+
+impl Reduction {
+    /// The types that it takes. `kind` has the real ones.
+    pub fn operand_kind(&self) -> Kind {
+        let takes_complex = matches!(self.reducer, Reducer::Sum | Reducer::Prod | Reducer::Norm);
+        if takes_complex && self.finish != Finish::Count { self.kind.or(Kind::COMPLEX) } else { self.kind }
+    }
 }
 
 const fn reduction(name: &'static str, kind: Kind, reducer: Reducer, finish: Finish) -> Reduction {

@@ -2,17 +2,17 @@
 //!
 //! Those kernels are fused functions themselves. They have the highest rank, since any array can be viewed with it.
 
-use crate::array::{Array, ArrayRef, View};
+use crate::array::{Array, ArrayRef, View, ViewMut};
 use crate::contract::MAX_RANK;
 use crate::cpu::memory::out_of_memory;
 use crate::device::Device;
-use crate::element::Element;
+use crate::element::{Element, Storable, Stored};
 use crate::error::{Result, error};
 use crate::number::Value;
 use gpu_fuse_macros::fuse;
 
 #[fuse(crate = crate)]
-fn assign<T: Element>(to: &mut ArrayRef<T, 6>, from: &ArrayRef<T, 6>) {
+fn assign<T: Storable>(to: &mut ArrayRef<T, 6>, from: &ArrayRef<T, 6>) {
     *to = from;
 }
 
@@ -26,7 +26,13 @@ fn padded<const R: usize>(shape: [usize; R]) -> [usize; MAX_RANK] {
     std::array::from_fn(|axis| (axis + R).checked_sub(MAX_RANK).map_or(1, |own| shape[own]))
 }
 
-impl<T: Element, const R: usize> ArrayRef<T, R> {
+/// The two parts of a complex number, or a real one by itself.
+fn parts<T: Storable>(value: &T) -> &[T::Part] {
+    // SAFETY: a `T` is so many of its parts, one after the other.
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of::<T>() / size_of::<T::Part>()) }
+}
+
+impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// A dense copy on the same device.
     ///
     /// # Errors
@@ -69,8 +75,15 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
     ///
     /// If the kernel cannot be launched.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        let shape = padded(self.shape());
-        fill(&mut *self.reshape_mut(shape)?, value)
+        let mut all = self.reshape_mut(padded(self.shape()))?;
+        let (parts, first) = (parts(&value), all.as_mut_ptr().cast::<T::Part>());
+        let strides = all.strides().map(|stride| stride.wrapping_mul(parts.len() as isize));
+        parts.iter().enumerate().try_for_each(|(position, &part)| {
+            // SAFETY: these are the same part of each element of `all`, which nothing else uses meanwhile.
+            let mut view =
+                unsafe { ViewMut::from_raw_parts(all.device(), first.wrapping_add(position), all.shape(), strides) }?;
+            fill(&mut view, part)
+        })
     }
 
     /// The elements in row-major order. On a GPU this waits, as [`Device::synchronize`] does.
@@ -131,11 +144,11 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
     }
 }
 
-impl<T: Element, const R: usize> Array<T, R> {
+impl<T: Storable, const R: usize> Array<T, R> {
     /// An array with `value` in every element.
     pub fn full(device: &Device, shape: [usize; R], value: T) -> Result<Self> {
         // Only all-zero bits will do: -0.0 equals zero too.
-        if Value::to_word(T::widen(value)) == 0 {
+        if parts(&value).iter().all(|&part| Value::to_word(Stored::widen(part)) == 0) {
             return Self::zeros(device, shape);
         }
         // SAFETY: `fill` writes every element, or else the array is dropped.

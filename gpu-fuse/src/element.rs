@@ -1,24 +1,31 @@
 //! The types that arrays hold, and how each relates to the type it is computed in.
 
 use crate::lanes::map;
-use crate::number::Value;
+use crate::number::{Real, Value, one_liners};
+use crate::pair::Pair;
 use crate::reduce::{ReducibleReal, ReducibleValue};
 use crate::simd::versioned;
 use half::{bf16, f16};
+use num_complex::Complex;
 use std::cmp::Ordering;
 use std::fmt::{Debug, Display};
 use std::mem::MaybeUninit;
 
-/// A type that an array can hold: `f32`, `f64`, [`f16`](struct@f16), [`bf16`], `i32`, `i64`, `u8`, `u32`, `u64`,
-/// `usize` or `bool`.
+/// A type that an array can hold: an [`Element`], or a [`Complex`] of `f32` or `f64`.
 ///
 /// This trait is sealed.
-pub trait Element: Stored + Debug + Display {}
+pub trait Storable: Stored + PartialEq + Debug + Display {}
+
+/// A real number or a `bool`: `f32`, `f64`, [`f16`](struct@f16), [`bf16`], `i8`, `i16`, `i32`, `i64`, `u8`, `u16`, `u32`,
+/// `u64`, `usize` or `bool`.
+///
+/// This trait is sealed.
+pub trait Element: Storable + PartialOrd + Stored<Compute: ReducibleValue, Alone: ReducibleValue> {}
 
 /// A floating-point element: `f32`, `f64`, [`f16`](struct@f16) or [`bf16`]. A fused function can be generic over it.
 ///
 /// This trait is sealed.
-pub trait Float: Element + Stored<Compute: ReducibleReal> {}
+pub trait Float: Element + Stored<Compute: ReducibleReal, Alone = <Self as Stored>::Compute> {}
 
 /// An element type as the launch path sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,9 +46,13 @@ pub(crate) mod sealed {
 
 /// What kernels need of an element. All zero bits are a valid value of every implementor.
 #[doc(hidden)]
-pub trait Stored: sealed::Sealed + Copy + Default + PartialOrd + Send + Sync + 'static {
+pub trait Stored: sealed::Sealed + Copy + Default + Send + Sync + 'static {
     /// The type of arithmetic on it: `f32` for the half types, and otherwise itself.
-    type Compute: ReducibleValue + Stored<Compute = Self::Compute>;
+    type Compute: Value + Stored<Compute = Self::Compute>;
+    /// What a host value becomes that meets no array: `Compute`, but 32 bits for `i8`, `i16` and `u16`.
+    type Alone: Value + Stored<Compute = Self::Alone>;
+    /// The type of each half of a complex number, and otherwise itself.
+    type Part: Element;
     /// Its description.
     const TYPE: Type;
     /// Whether `Compute` is another type.
@@ -70,25 +81,31 @@ pub trait Stored: sealed::Sealed + Copy + Default + PartialOrd + Send + Sync + '
 }
 
 macro_rules! elements {
-    (plain: $($plain:ident = $plain_tag:literal),*; half: $($half:ident = $half_tag:literal $blocks:tt),*) => {
+    (plain: $($plain:ident = $plain_tag:literal),*; narrow: $($narrow:ident = $narrow_tag:literal as $wide:ident),*; half: $($half:ident = $half_tag:literal $blocks:tt),*) => {
         $(
-            elements!($plain = $plain_tag, $plain, |x| x, |x| x, |x| Value::cast(x), |x| Value::from_word(x), {});
+            elements!($plain = $plain_tag, $plain, $plain, |x| x, |x| x, |x| Value::cast(x), |x| Value::from_word(x), {});
         )*
         $(
-            elements!($half = $half_tag, f32, |x| x.to_f32(), |x| $half::from_f32(x), |x| {
+            elements!($narrow = $narrow_tag, $narrow, $wide, |x| x, |x| x, |x| Value::cast(x), |x| Value::from_word(x), {});
+        )*
+        $(
+            elements!($half = $half_tag, f32, f32, |x| x.to_f32(), |x| $half::from_f32(x), |x| {
                 $half::from_f32(round_to_odd(to_odd_f64(x))).to_f32()
             }, |x| $half::from_bits(x as u16), $blocks);
         )*
     };
     (
-        $name:ident = $tag:literal, $compute:ty,
+        $name:ident = $tag:literal, $compute:ty, $alone:ty,
         |$w:ident| $widen:expr, |$n:ident| $narrow:expr, |$c:ident| $convert:expr,
         |$b:ident| $from_bytes:expr, { $($blocks:tt)* }
     ) => {
         impl sealed::Sealed for $name {}
+        impl Storable for $name {}
         impl Element for $name {}
         impl Stored for $name {
             type Compute = $compute;
+            type Alone = $alone;
+            type Part = Self;
             const TYPE: Type =
                 Type { name: stringify!($name), size: size_of::<$name>(), computed_size: size_of::<$compute>(), tag: $tag };
 
@@ -119,6 +136,7 @@ macro_rules! elements {
 
 elements! {
     plain: f32 = 0, f64 = 1, i32 = 2, i64 = 3, u8 = 4, u32 = 5, u64 = 6, usize = 7, bool = 8;
+    narrow: i8 = 11 as i32, i16 = 12 as i32, u16 = 13 as u32;
     half: f16 = 9 {
         versioned!(fn widen_block(xs: &[f16], out: &mut [MaybeUninit<f32>]) = |isa| {
             // SAFETY: the CPU has `isa`, as that version is running.
@@ -131,6 +149,56 @@ elements! {
     }, bf16 = 10 {
         versioned!(fn widen_block(xs: &[bf16], out: &mut [MaybeUninit<f32>]) = |_| map(xs, out, bf16::to_f32));
         versioned!(fn narrow_block(xs: &[f32], out: &mut [MaybeUninit<bf16>]) = |_| map(xs, out, bf16::from_f32));
+    }
+}
+
+macro_rules! complex {
+    ($($part:ident = $tag:literal),*) => {$(
+        impl Storable for Complex<$part> {}
+        impl sealed::Sealed for Complex<$part> {}
+        impl Stored for Complex<$part> {
+            type Compute = Pair<$part>;
+            type Alone = Pair<$part>;
+            type Part = $part;
+            const TYPE: Type = Type {
+                name: concat!("Complex<", stringify!($part), ">"),
+                size: size_of::<Self>(),
+                computed_size: size_of::<Self>(),
+                tag: $tag,
+            };
+
+            one_liners! {
+                widen(z: Self) -> Pair<$part> = Pair { re: z.re, im: z.im };
+                narrow(z: Pair<$part>) -> Self = Self { re: z.re, im: z.im };
+                from_low_bytes(word: u64) -> Self = Self::narrow(Value::from_word(word));
+            }
+
+            #[inline(always)]
+            fn convert<V: Value>(value: V) -> Pair<$part> {
+                Value::cast(value)
+            }
+        }
+    )*};
+}
+complex!(f32 = 14, f64 = 15);
+
+/// Scratch memory holds these, also where their parts have a type parameter's type.
+impl<F: Real + Stored> sealed::Sealed for Pair<F> {}
+impl<F: Real + Stored> Stored for Pair<F> {
+    type Compute = Self;
+    type Alone = Self;
+    type Part = F::Part;
+    const TYPE: Type = if size_of::<F>() == size_of::<f32>() { <Complex<f32>>::TYPE } else { <Complex<f64>>::TYPE };
+
+    one_liners! {
+        widen(z: Self) -> Self = z;
+        narrow(z: Self) -> Self = z;
+        from_low_bytes(word: u64) -> Self = Value::from_word(word);
+    }
+
+    #[inline(always)]
+    fn convert<V: Value>(value: V) -> Self {
+        Value::cast(value)
     }
 }
 

@@ -39,6 +39,8 @@ errors! {
     DivisionByZero,
     /// A reduction that needs an element, such as `max` or `argmin`, was given none.
     Empty,
+    /// An `assert!` in a fused function does not hold.
+    Assertion,
     /// The device or the host has too little memory, or a size does not fit the address space.
     OutOfMemory,
     /// An argument or an environment variable has a value that makes no sense.

@@ -64,7 +64,11 @@ pub fn splat<V: Value>(value: V, lanes: &mut [MaybeUninit<V>]) -> &mut [V] {
     let (first, len) = (lanes.as_mut_ptr(), lanes.len());
     // SAFETY: these are the lanes, and a word has a value's bits in its low bytes. They are then all written.
     unsafe {
-        fill(size_of::<V>(), V::to_word(value), first.cast(), len);
+        if V::IS_SINGLE {
+            fill(size_of::<V>(), V::to_word(value), first.cast(), len);
+        } else {
+            std::slice::from_raw_parts_mut(first, len).fill(MaybeUninit::new(value));
+        }
         std::slice::from_raw_parts_mut(first.cast(), len)
     }
 }
@@ -78,6 +82,7 @@ versioned!(
         unsafe {
             match size {
                 1 => first.write_bytes(word as u8, len),
+                2 => std::slice::from_raw_parts_mut(first.cast(), len).fill(MaybeUninit::new(word as u16)),
                 4 => std::slice::from_raw_parts_mut(first.cast(), len).fill(MaybeUninit::new(word as u32)),
                 _ => std::slice::from_raw_parts_mut(first.cast(), len).fill(MaybeUninit::new(word)),
             }
@@ -89,7 +94,7 @@ versioned!(
 /// otherwise get masked stores, which some processors take ten times as long over.
 #[inline(always)]
 pub fn disguised<V: Value>(value: V, zero: u64) -> V {
-    V::from_word(V::to_word(value) ^ zero)
+    if V::IS_SINGLE { V::from_word(V::to_word(value) ^ zero) } else { value }
 }
 
 /// As [`splat`] of zero, for a loop that is to update the lanes.

@@ -37,6 +37,10 @@ mod stats;
 // Numbers: their operations, their functions and reductions on the CPU, and the types that arrays hold.
 mod number;
 
+#[allow(missing_docs)]
+mod pair;
+mod random;
+
 mod math;
 mod reduce;
 
@@ -67,7 +71,7 @@ mod copy;
 
 pub use array::{Array, ArrayRef, Matrix, Scalar, Vector, View, ViewMut};
 pub use device::Device;
-pub use element::{Element, Float};
+pub use element::{Element, Float, Storable};
 pub use error::{Error, Result};
 pub use explain::{Kernel, Report, explain};
 /// Compiles a function of array expressions, or each `pub fn` of a module, into one kernel.
@@ -94,22 +98,32 @@ pub use explain::{Kernel, Report, explain};
 /// dependency is renamed, write `#[fuse(crate = new_name)]`.
 pub use gpu_fuse_macros::fuse;
 pub use half::{bf16, f16};
+pub use num_complex::Complex;
+pub use random::Random;
 pub use stats::Stats;
 
 /// What generated code and the `gpu-fuse` command need. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::array::Array;
-    pub use crate::call::host::{Compute, Extents, Leaf, describe, negated, number, result, typed};
+    pub use crate::call::compare::{Compared, Numbers, Others};
+    pub use crate::call::fields::{
+        Anything, Arrays, EACH, Holder, OnlyInlined, Path, Suspect, Visit, is_no_array, still_borrowed, visit_number,
+    };
+    pub use crate::call::host::{
+        Compute, Count, Extents, Leaf, Signed, describe, negated, number, one_type, result, same_type, typed,
+    };
     pub use crate::call::isolation::{
         Found, NoMethod, NotCallable, fallback, has_no_such_method, is_fallback, is_not_callable, no_fallback, shield,
     };
+    pub use crate::call::lists::{Gathered, Table, agreed};
     pub use crate::call::{Call, FusedFunction, Operand};
     pub use crate::contract::{AccessWords, Collective, DomainKind, DomainWords, OnChip, Problem};
     pub use crate::cpu::blocks::Blocks;
     pub use crate::cpu::collectives::*;
     pub use crate::cpu::columns::Turn;
     pub use crate::cpu::cursor::Cursor;
+    pub use crate::cpu::draws::*;
     pub use crate::cpu::groups::{GROUP, count_down, join_group};
     pub use crate::cpu::panel::{Along, Panel, Terms};
     pub use crate::cpu::pieces::Pieces;
@@ -120,22 +134,32 @@ pub mod __private {
     pub use crate::cpu::tiles::{fold_terms, reduce_terms};
     pub use crate::cpu::versions::{MovingChoice, PLAIN, Tiles, choose_version, goes_along_rows};
     pub use crate::cuda::{TUNABLES, Tunable, diagnose};
+    pub use crate::element::Element;
     pub use crate::element::Stored;
     pub use crate::kernel::Arguments;
+    pub use crate::kernel::log::logged;
     pub use crate::kernel::plan::{
-        Access, CopyOf, Dim, Domain, Memory, Order, Oversize, Plan, ScratchArray, Size, Use, Workspace,
+        Access, CopyOf, Dim, Domain, Memory, Order, Oversize, Plan, Print, ScratchArray, Site, Size, Use, Workspace,
     };
     pub use crate::lanes::{AllLanes, LaneBuffer, bounded, disguised, exactly, filled, splat, zero, zeros};
     pub use crate::number::{Bits, Integer, Number, Real, Value};
+    pub use crate::pair::Pair;
     pub use crate::probe::Probe;
+    pub use crate::random::{advance, key};
     pub use crate::reduce::table::*;
     pub use crate::reduce::{LaneReducer, Monoid, Reducer};
     pub use crate::simd::Isa;
-    pub use crate::{__isolated as isolated, __track as track, __versions as versions};
+    pub use crate::{
+        __isolated as isolated, __no_array as no_array, __not_exported as not_exported, __track as track,
+        __versions as versions,
+    };
+    pub use gpu_fuse_macros::__imported as imported;
     pub use half::{bf16, f16};
+    pub use num_complex::Complex;
     pub use std::hint::black_box;
     pub use std::marker::PhantomData;
     pub use std::mem::MaybeUninit;
     pub use std::option::Option::{None, Some};
-    pub use std::primitive::{bool, f32, f64, i32, i64, u8, u32, u64, usize};
+    pub use std::primitive::{bool, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, usize};
+    pub use std::vec::Vec;
 }

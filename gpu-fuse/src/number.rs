@@ -10,6 +10,8 @@ pub trait Value: Copy + Default + PartialOrd + Send + Sync + 'static {
     const LOWEST: Self;
     /// No value is greater.
     const HIGHEST: Self;
+    /// Whether it is one number, whose bits are a word, and not the two parts of a complex one.
+    const IS_SINGLE: bool = true;
 
     /// `x as V`, where a number becomes `bool` by `!= 0`.
     fn cast<V: Value>(x: Self) -> V;
@@ -138,6 +140,17 @@ pub trait Integer: Number + Bits {
     fn shr(x: Self, count: u32) -> Self;
     /// A power, wrapping.
     fn pow(x: Self, exponent: u32) -> Self;
+
+    /// Its bits, rotated towards the high end.
+    fn rotate_left(x: Self, count: u32) -> Self;
+    /// Its bits, rotated towards the low end.
+    fn rotate_right(x: Self, count: u32) -> Self;
+    /// How many of its bits are set.
+    fn count_ones(x: Self) -> u32;
+    /// How many bits come before its highest that is set.
+    fn leading_zeros(x: Self) -> u32;
+    /// How many bits come after its lowest that is set.
+    fn trailing_zeros(x: Self) -> u32;
 
     /// An extent that moves, and the most that it can be.
     #[inline(always)]
@@ -377,15 +390,23 @@ macro_rules! integers {
                 shl(x: Self, count: u32) -> Self = x.wrapping_shl(count);
                 shr(x: Self, count: u32) -> Self = x.wrapping_shr(count);
                 pow(x: Self, exponent: u32) -> Self = x.wrapping_pow(exponent);
+                rotate_left(x: Self, count: u32) -> Self = x.rotate_left(count);
+                rotate_right(x: Self, count: u32) -> Self = x.rotate_right(count);
+                count_ones(x: Self) -> u32 = x.count_ones();
+                leading_zeros(x: Self) -> u32 = x.leading_zeros();
+                trailing_zeros(x: Self) -> u32 = x.trailing_zeros();
             }
         }
     )*};
 }
 
 integers! {
+    i8: u8, from_i64;
+    i16: u16, from_i64;
     i32: u32, from_i64;
     i64: u64, from_i64;
     u8: u8, from_u64;
+    u16: u16, from_u64;
     u32: u32, from_u64;
     u64: u64, from_u64;
     usize: usize, from_u64;
@@ -450,7 +471,7 @@ mod tests {
                     assert_eq!((Value::cast(x), Value::cast(x as f32)), (x as $type, x as f32 as $type), "{x}");
                 )*};
             }
-            compare!(i32, i64, u8, u32, u64, usize);
+            compare!(i8, i16, i32, i64, u8, u16, u32, u64, usize);
         }
     }
 

@@ -10,7 +10,8 @@ use std::path::Path;
 /// The top-level modules, lowest layer first. Each may import from earlier layers only.
 const LAYERS: &[&[&str]] = &[
     &["error", "lock", "simd", "stats"],
-    &["number"],
+    &["number", "random"],
+    &["pair"],
     &["lanes"],
     &["math", "reduce"],
     &["element"],

@@ -44,6 +44,9 @@ inline bool __syncthreads_or(bool vote) {
 
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(x); }
+inline int __clzll(long long x) { return x == 0 ? 64 : __builtin_clzll(x); }
 inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) { return __uint128_t(x) * y >> 64; }
 
 #define ONE(name) extern "C" float name##f(float); extern "C" double name(double);
@@ -57,6 +60,8 @@ TWO(copysign) TWO(pow) TWO(hypot) TWO(atan2) TWO(fmod) TWO(fmin) TWO(fmax)
 extern "C" double ldexp(double, int);
 extern "C" float fmaf(float, float, float);
 extern "C" double fma(double, double, double);
+inline void sincospi(double x, double* sine, double* cosine) { *sine = sin(x * 3.141592653589793), *cosine = cos(x * 3.141592653589793); }
+inline void sincospif(float x, float* sine, float* cosine) { *sine = sin(x * 3.141592653589793), *cosine = cos(x * 3.141592653589793); }
 inline float rsqrtf(float x) { return 1 / sqrt(x); }
 inline double rsqrt(double x) { return 1 / __builtin_sqrtl(x); }
 

@@ -1,6 +1,6 @@
 //! Test data, its layouts in memory, and comparison with references that ndarray computes in `f64`.
 
-use gpu_fuse::{Array, ArrayRef, Device, Element, Result, Vector, View, ViewMut, bf16, f16};
+use gpu_fuse::{Array, ArrayRef, Device, Element, Result, Storable, Vector, View, ViewMut, bf16, f16};
 use ndarray::{ArrayBase, ArrayD, Axis, Data, Dim, Dimension, IntoDimension, Slice, arr0, arr1};
 use std::fmt::Debug;
 
@@ -49,7 +49,7 @@ macro_rules! numbers {
 
 numbers! {
     f64 => f64::from, f64::from;
-    f32, i32, i64, u8, u32, u64, usize => |x| x as Self, |x| x as f64;
+    f32, i8, i16, i32, i64, u8, u16, u32, u64, usize => |x| x as Self, |x| x as f64;
     f16, bf16 => Self::from_f64, f64::from;
     bool => |x| x != 0.0, f64::from;
 }
@@ -63,7 +63,7 @@ pub fn noise<S: IntoDimension>(shape: S, seed: u64) -> ndarray::Array<f64, S::Di
     })
 }
 
-pub fn vector<T: Element>(device: &Device, data: &[T]) -> Vector<T> {
+pub fn vector<T: Storable>(device: &Device, data: &[T]) -> Vector<T> {
     Vector::from_slice(device, data).unwrap()
 }
 

@@ -40,7 +40,7 @@ pub enum Op {
         high: NodeId,
         is_inclusive: bool,
     },
-    /// The vector 0, 1, 2 and so on.
+    /// 0, 1, 2 and so on, in row-major order.
     Position,
     /// An array that updates go on to replace all of, part by part.
     Blank,
@@ -314,6 +314,7 @@ impl Graph {
     pub fn is_host_value(&self, node: &Node) -> bool {
         match &node.op {
             Op::Literal(_) | Op::Unit | Op::Input(_) | Op::Extent { .. } => true,
+            Op::Map(Elementwise::Apply(prim), _) if prim.stays_on_device() => false,
             Op::Map(_, operands) => operands.iter().all(|&operand| self.on_host(operand)),
             Op::State(_) | Op::Position | Op::Blank | Op::View { .. } | Op::Update { .. } => false,
             Op::Counter { .. } | Op::Reduce { .. } | Op::Collective(_) => false,
@@ -347,6 +348,11 @@ impl Graph {
 
     pub(super) fn set_type(&mut self, id: NodeId, ty: Ty) {
         self.dag[id].ty = ty;
+    }
+
+    /// Changes the value of a literal that has not been interned.
+    pub(super) fn set_integer(&mut self, id: NodeId, value: i128) {
+        self.dag[id].op = Op::Literal(Literal::Int(value));
     }
 
     pub fn as_integer(&self, id: NodeId) -> Option<i128> {

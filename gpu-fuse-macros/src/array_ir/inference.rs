@@ -35,7 +35,7 @@ impl Inference {
         {
             ty = next;
         }
-        ty
+        if ty.is_complex() { self.find(ty.real()).complex() } else { ty }
     }
 
     fn open(&self, ty: Ty) -> Option<(UnknownId, Open)> {
@@ -61,7 +61,7 @@ impl Inference {
 
     /// Narrows `ty` to `kind`, if it can be.
     pub fn require(&mut self, ty: Ty, kind: Kind) -> bool {
-        let wanted = self.fresh(kind);
+        let wanted = if kind == Kind::COMPLEX { self.fresh(Kind::FLOAT).complex() } else { self.fresh(kind) };
         self.unify(wanted, ty)
     }
 
@@ -71,6 +71,7 @@ impl Inference {
         let Some(kind) = self.kind(a).meet(self.kind(b)) else { return false };
         match (self.open(a), self.open(b)) {
             _ if a == b => {}
+            _ if a.is_complex() && b.is_complex() => return self.unify(a.real(), b.real()),
             (Some((from, one)), Some((to, other))) => {
                 self.slots[from] = Slot::Same(b);
                 self.slots[to] = Slot::Open(Open { kind, meets_rust: one.meets_rust || other.meets_rust });
@@ -84,7 +85,8 @@ impl Inference {
 
     /// The final type. Where nothing decided it, that is a new generic type if rustc can, or else Rust's default.
     pub fn settle(&mut self, ty: Ty) -> Ty {
-        if let Some((unknown, Open { kind, meets_rust })) = self.open(ty) {
+        if let Some((unknown, Open { kind, meets_rust })) = self.open(self.find(ty).real()) {
+            let kind = kind.meet(Kind::ANY).expect("a type that must be complex is known to be");
             self.slots[unknown] = Slot::Same(match kind {
                 Kind::BOOL => Ty::Bool,
                 _ if meets_rust => Ty::Generic(self.generics.push(Generic { name: None, kind })),

@@ -14,9 +14,11 @@ mod program;
 mod verify;
 
 pub use axes::Axes;
-pub use builder::{Bound, Builder, OpenLoop, Progression, Selection, Selector};
+pub use builder::{Bound, Builder, Column, OpenLoop, Progression, Selection, Selector};
 pub use graph::{Collective, Graph, MAX_UNROLLED, Node, Op, Pick, Reading};
-pub use program::{Check, Commit, DoubleBuffer, Jump, Program, Region, Step, Storage, StorageKind, Window, Write};
+pub use program::{
+    Check, Commit, DoubleBuffer, Jump, Print, Program, Region, Site, Step, Storage, StorageKind, Window, Write,
+};
 
 crate::dag::ids! {
     NodeId "%{}";
@@ -31,4 +33,5 @@ crate::dag::ids! {
     InputId "input{}";
     /// A host value that the program gives to ordinary Rust.
     ExportId "export{}";
+    PrintId "print{}";
 }

@@ -44,6 +44,7 @@ impl Printer<'_> {
                 }
                 StorageKind::Result(_) => "returned number".into(),
                 StorageKind::Status => "status".into(),
+                StorageKind::Log(print) => format!("{print:?}"),
                 StorageKind::Variable { shares: None } => "variable".into(),
                 StorageKind::Variable { shares: Some(shared) } => format!("variable in {shared:?}"),
             };

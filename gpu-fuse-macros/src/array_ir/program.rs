@@ -4,7 +4,7 @@
 //! function ends: there a region *commits* its variables to their storages, all at once. The region after the join
 //! reads them back as `State` nodes. Commits and states play the part that block arguments have in other IRs.
 
-use super::{Collective, ExportId, Graph, LoopId, NodeId, Op, OperandId, Pick, RegionId, ResultId, StorageId};
+use super::{Collective, ExportId, Graph, LoopId, NodeId, Op, OperandId, Pick, PrintId, RegionId, ResultId, StorageId};
 use crate::contract::Problem;
 use crate::ops::Elementwise;
 use crate::types::{Generics, Ty};
@@ -36,6 +36,39 @@ pub struct Program {
     pub names: BTreeMap<NodeId, String>,
     /// The variable that carries the status through loops and branches.
     pub status: Option<StorageId>,
+    /// The places that can fault, in the order of their codes.
+    pub sites: Vec<Site<NodeId>>,
+    pub prints: IndexVec<PrintId, Print>,
+    /// The address of the *argument table*: the words after a kernel's other arguments, which it indexes as it runs.
+    pub table: Option<NodeId>,
+    /// The parameters whose first axis counts the arrays of a list. Those lie anywhere, so the table has each one's
+    /// offset, from the position that is given here.
+    pub lists: BTreeMap<OperandId, NodeId>,
+    /// It draws random numbers.
+    pub draws: bool,
+}
+
+/// A place in the source that can fault.
+#[derive(Clone, PartialEq)]
+pub struct Site<Id> {
+    pub problem: Problem,
+    /// Each `{}` stands for a number. There are at most two.
+    pub message: String,
+    /// The file and the line.
+    pub place: String,
+    /// The second number, if the host knows it.
+    pub extent: Option<Id>,
+    /// It is on a side of a choice, so it need not count wherever its condition holds.
+    pub is_chosen: bool,
+}
+
+/// A `dbg!`. Its kernel logs the extents, and then the first elements.
+#[derive(Clone)]
+pub struct Print {
+    /// The place and the expression.
+    pub label: String,
+    pub rank: usize,
+    pub is_complex: bool,
 }
 
 /// Something that holds a value from one region to another, or beyond the call.
@@ -56,6 +89,8 @@ pub enum StorageKind {
     Result(ResultId),
     /// Where a fault is reported.
     Status,
+    /// One of the numbers that a `dbg!` logs, which are in the order of their storages.
+    Log(PrintId),
     /// A variable that a loop or a branch assigns, or an array that is assigned in parts. It may live in the memory of
     /// the `&mut` parameter that it is, or of the array that it is returned as, whose storage it then `shares`.
     Variable {
@@ -145,6 +180,8 @@ pub struct Check<Id> {
     /// Each `{}` stands for one of `values`.
     pub message: String,
     pub values: Vec<Id>,
+    /// The file and the line.
+    pub place: String,
 }
 
 impl Program {
@@ -274,6 +311,11 @@ impl Program {
         values.filter_map(|value| self.names.get(&value)).last().map_or("a variable".into(), |name| format!("`{name}`"))
     }
 
+    /// Whether `storage` has the arrays of a list, of which a turn of a loop takes only one.
+    pub fn is_list(&self, storage: StorageId) -> bool {
+        matches!(self.storages[self.owner(storage)].kind, StorageKind::Writable(operand) if self.lists.contains_key(&operand))
+    }
+
     /// The storage whose memory `storage` uses. A variable has its own if it is in a register or needs two halves.
     pub fn owner(&self, storage: StorageId) -> StorageId {
         match &self.storages[storage] {
@@ -318,10 +360,23 @@ impl Jump {
     }
 }
 
+impl<Id: Copy> Site<Id> {
+    pub fn map<New>(&self, replace: impl Fn(Id) -> New) -> Site<New> {
+        let Site { problem, message, place, extent, is_chosen } = self.clone();
+        Site { problem, message, place, extent: extent.map(replace), is_chosen }
+    }
+}
+
 impl<Id: Copy> Check<Id> {
     pub fn map<New>(&self, replace: impl Fn(Id) -> New) -> Check<New> {
         let values = self.values.iter().map(|&value| replace(value)).collect();
-        Check { fails: replace(self.fails), problem: self.problem, message: self.message.clone(), values }
+        Check {
+            fails: replace(self.fails),
+            problem: self.problem,
+            message: self.message.clone(),
+            values,
+            place: self.place.clone(),
+        }
     }
 
     /// The condition, and the values that the message shows.

@@ -99,7 +99,7 @@ impl Verifier<'_> {
                 let is_alike = |&operand: &NodeId| graph[operand].ty == node.ty && graph.rank(operand) == 0;
                 ensure!(node.shape.is_empty() && graph.operands(id).iter().all(is_alike), "it is unlike its bounds");
             }
-            Op::Position => ensure!(node.ty == Ty::Usize && node.shape.len() == 1, "it is no vector of `usize`"),
+            Op::Position => ensure!(node.ty == Ty::Usize && !node.shape.is_empty(), "it is no array of `usize`"),
             Op::View { source, picks } => {
                 ensure!(graph[*source].ty == node.ty, "it has another type than its source");
                 self.picks(picks, *source, &node.shape)?;
@@ -151,7 +151,8 @@ impl Verifier<'_> {
                     return Err("it has no matrices".into());
                 };
                 let fits = |id: NodeId, own: [NodeId; 2]| self.agree(&graph[id].shape, &[batch, &own].concat());
-                (fits(a, [m, k]) && fits(b, [k, n]), has_type(a) && has_type(b))
+                let has_parts = |id: NodeId| graph[id].ty.real() == node.ty.real();
+                (fits(a, [m, k]) && fits(b, [k, n]), has_parts(a) && has_parts(b))
             }
             Collective::Scatter { old, values, targets, whole, .. } => {
                 let is_paired = if whole == 0 {
@@ -266,7 +267,9 @@ impl Verifier<'_> {
             ensure!(value.ty == storage.ty && self.agree(&value.shape, &storage.shape), "{id:?} gets an unlike value");
             let is_due = match storage.kind {
                 StorageKind::ReadOnly(_) => false,
-                StorageKind::Writable(_) | StorageKind::Result(_) | StorageKind::Status => commit.join.is_none(),
+                StorageKind::Writable(_) | StorageKind::Result(_) | StorageKind::Status | StorageKind::Log(_) => {
+                    commit.join.is_none()
+                }
                 StorageKind::Variable { .. } => commit.join.is_some_and(|join| regions[join].states.contains_key(&id)),
             };
             ensure!(is_due, "{id:?} cannot be committed here");

@@ -124,7 +124,8 @@ pub fn group<'a>(
             | Stmt::Agree(_)
             | Stmt::Barrier
             | Stmt::TeamBarrier
-            | Stmt::Report(_) => true,
+            | Stmt::Report(_)
+            | Stmt::Log(..) => true,
             Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => true,
         };
         if ends_loop && !open.stmts.is_empty() {

@@ -24,7 +24,13 @@ use crate::types::Ty;
 
 /// The type of arithmetic on `ty`, which Rust and the CUDA header spell alike.
 fn computed(ty: Ty) -> String {
-    if let Ty::Generic(_) = ty { format!("Compute<{ty}>") } else { ty.computed().to_string() }
+    if ty.is_complex() {
+        format!("Pair<{}>", computed(ty.real()))
+    } else if let Ty::Generic(_) = ty {
+        format!("Compute<{ty}>")
+    } else {
+        ty.computed().to_string()
+    }
 }
 
 /// The type of a buffer's elements in memory.

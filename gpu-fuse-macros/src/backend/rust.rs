@@ -2,7 +2,7 @@
 //!
 //! Every call is by path. With method syntax, a trait in the user's scope could win over the runtime's own method.
 
-use crate::ops::{Elementwise, Form, Literal};
+use crate::ops::{Elementwise, Form, Literal, Prim, Typing};
 use crate::text::list;
 use crate::types::{Kind, Ty};
 
@@ -11,6 +11,9 @@ pub fn literal(literal: &Literal, ty: Ty, stored: &str, runtime: &str) -> String
     let (single, double) = literal.floats();
     match literal {
         Literal::Int(value) if ty == Ty::Bool => (*value != 0).to_string(),
+        Literal::Int(value) if ty.is_complex() => {
+            format!("{runtime}::Pair::<{runtime}::Compute<{}>>::whole({value})", ty.real())
+        }
         Literal::Int(value) if matches!(ty, Ty::Generic(_)) => {
             let suffix = if *value < 0 { "i64" } else { "u64" };
             format!("{runtime}::Value::cast::<{runtime}::Compute<{stored}>>({value}{suffix})")
@@ -26,12 +29,28 @@ pub fn literal(literal: &Literal, ty: Ty, stored: &str, runtime: &str) -> String
     }
 }
 
+/// The traits that give a type of `kind` its operations and its reductions.
+pub fn bounds(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::FLOAT => &["ReducibleReal"],
+        Kind::NUMBER => &["ReducibleNumber"],
+        Kind::INTEGER => &["Integer", "ReducibleNumber"],
+        Kind::BOOL | Kind::BITS => &["Bits", "ReducibleValue"],
+        Kind::STORABLE => &["Value"],
+        _ => &["ReducibleValue"],
+    }
+}
+
 /// `stored` is the type of the result.
 pub fn elementwise(operation: Elementwise, operands: &[String], stored: &str, runtime: &str) -> String {
     match operation {
         Elementwise::Select => format!("if {} {{ {} }} else {{ {} }}", operands[0], operands[1], operands[2]),
         Elementwise::Cast => format!("{runtime}::Value::cast({})", operands[0]),
         Elementwise::Round => format!("<{stored} as {runtime}::Stored>::convert({})", operands[0]),
+        Elementwise::Apply(prim) if prim.row().typing == Typing::Chosen => {
+            format!("{runtime}::{}::<{stored}>({})", prim.row().name, list(operands))
+        }
+        Elementwise::Apply(Prim::Complex) => format!("{runtime}::Pair::complex({})", list(operands)),
         Elementwise::Apply(prim) => match prim.comparison() {
             Some(symbol) => format!("({}) {symbol} ({})", operands[0], operands[1]),
             None => format!("{runtime}::{}::{}({})", prim.row().kind.trait_name(), prim.row().name, list(operands)),
@@ -42,7 +61,7 @@ pub fn elementwise(operation: Elementwise, operands: &[String], stored: &str, ru
 /// The operation as one of Rust's own, where that means the same. An unoptimised build does those without a call.
 /// `from` is the type of the first operand.
 pub fn operator(operation: Elementwise, operands: &[String], from: Ty, to: Ty) -> Option<String> {
-    if matches!(from, Ty::Generic(_)) || matches!(to, Ty::Generic(_)) {
+    if [from, to].iter().any(|ty| matches!(ty, Ty::Generic(_) | Ty::Complex(_))) {
         return None;
     }
     // The runtime's cast of a float to an integer vectorises, and Rust's does not.

@@ -1,7 +1,9 @@
 //! Prints the static description of a plan, from which the runtime fills in a launch. The runtime's `call/plan.rs` has
 //! the types.
 
+use super::computed;
 use super::cuda::entry;
+use crate::array_ir::{Print, Site};
 use crate::dag::{find_or_push, ids};
 use crate::loop_ir::{AccessId, Buffer, BufferId, DomainId, ExprId, Layout, Memory, Plan, describe, walk};
 use crate::ops::Reducer;
@@ -53,12 +55,19 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
             slot.expect("it shares its own")
         )
     }));
+    let sites = list(plan.live_sites().into_iter().map(|(number, Site { problem, message, place, extent, .. })| {
+        let extent = extent.map(|extent| printer.value(extent));
+        format!("Site {{ number: {number}, problem: Problem::{problem:?}, message: {message:?}, place: {place:?}, extent: {extent:?} }}")
+    }));
+    let prints = list(interface.prints.iter().map(|Print { label, rank, is_complex }| {
+        format!("Print {{ label: {label:?}, rank: {rank}, is_complex: {is_complex} }}")
+    }));
     let counts = plan.counts();
     let text = format!(
         "pub(super) static __FUNCTION: FusedFunction = FusedFunction::new(Plan {{ name: {:?}, params: &{:?}, \
          description: {:?}, entry: {:?}, source: {source:?}, domains: &[{domains}], accesses: &[{accesses}], \
          scratch: &[{scratch}], results: &[{}], scalars: {}, combines: {}, barriers: {}, folds: {}, finishes: {}, \
-         can_fault: {}, is_long: {} }});",
+         can_fault: {}, sites: &[{sites}], prints: &[{prints}], draws: {}, has_table: {}, is_long: {} }});",
         interface.name,
         interface.params.iter().map(|(name, _)| name).collect::<Vec<_>>(),
         describe(plan),
@@ -70,6 +79,8 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         counts.most_folds,
         plan.finishing_combine().is_some(),
         interface.can_fault,
+        interface.draws,
+        interface.table.is_some(),
         plan.is_long(),
     );
     Tables { text, values: [&layout.scalars[..], &printer.values.raw].concat() }
@@ -99,7 +110,11 @@ fn stored_size(ty: Ty) -> String {
 }
 
 fn computed_size(ty: Ty) -> String {
-    if let Ty::Generic(generic) = ty { format!("Size::Computed({generic})") } else { stored_size(ty.computed()) }
+    match (ty.real(), ty.is_complex()) {
+        (Ty::Generic(generic), true) => format!("Size::Pair({generic})"),
+        (Ty::Generic(generic), false) => format!("Size::Computed({generic})"),
+        _ => format!("Size::of::<{}>()", computed(ty)),
+    }
 }
 
 struct Printer<'a> {

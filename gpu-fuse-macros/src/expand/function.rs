@@ -1,6 +1,7 @@
 //! The signature that callers see.
 
-use crate::syntax::signature::{ArrayType, behind_reference, last_name};
+use crate::syntax::REPORTED;
+use crate::syntax::signature::{ArrayType, Rank, behind_reference, last_name};
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{AttrStyle, Attribute, FnArg, ItemFn, Pat, Path, Result, ReturnType, Type};
@@ -18,9 +19,7 @@ pub fn with_body(function: &ItemFn, runtime: &Path, body: Result<TokenStream>) -
         }
         let written = behind_reference(&input.ty).1.clone();
         let Some(ArrayType { element, rank, .. }) = ArrayType::parse(&written) else { continue };
-        if let (Type::Reference(reference), Some(rank)) =
-            (unwrap_mut(&mut input.ty), rank.map(Literal::usize_unsuffixed))
-        {
+        if let (Type::Reference(reference), Some(rank)) = (unwrap_mut(&mut input.ty), rank.map(rank_tokens)) {
             *reference.elem = Type::Verbatim(quote!(#runtime::ArrayRef<#element, #rank>));
         }
         declared.push(written.clone());
@@ -32,11 +31,23 @@ pub fn with_body(function: &ItemFn, runtime: &Path, body: Result<TokenStream>) -
     };
     sig.output = ReturnType::Type(Default::default(), Box::new(Type::Verbatim(returned)));
     let outer = attrs.iter().cloned().map(|attr| Attribute { style: AttrStyle::Outer, ..attr });
-    match body.map_err(syn::Error::into_compile_error) {
+    match body.map_err(|error| shown(error).unwrap_or(quote!(::core::unreachable!(#REPORTED)))) {
         Ok(body) => quote!(#(#outer)* #vis #sig { #body }),
         // The array types are named, so that their imports are not reported as unused.
         Err(error) => quote!(#(#outer)* #[allow(unused)] #vis #sig { #(let _: &#declared;)* #error }),
     }
+}
+
+pub fn rank_tokens(rank: Rank) -> TokenStream {
+    match rank {
+        Rank::Fixed(rank) => Literal::usize_unsuffixed(rank).into_token_stream(),
+        Rank::Named(name) => name.to_token_stream(),
+    }
+}
+
+/// `error`, unless it has been shown where an imported function is written.
+pub fn shown(error: syn::Error) -> Option<TokenStream> {
+    (error.to_string() != REPORTED).then(|| error.into_compile_error())
 }
 
 fn unwrap_mut(ty: &mut Type) -> &mut Type {

@@ -1,18 +1,19 @@
 //! What the attribute expands to. A fused function keeps its name and parameters, and gets a body that launches it.
 
+mod exports;
 mod function;
+mod holders;
 mod launcher;
 mod module;
+mod options;
+mod variants;
 
-use crate::pipeline::{self, Watcher};
-use crate::syntax::{self, Module, Namer, Signature, grouping, limits, misleading};
-use proc_macro2::{Ident, Span, TokenStream};
+use crate::syntax::{Module, Namer, grouping, limits, misleading};
+use options::Options;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::BTreeSet;
-use std::fmt::Display;
-use syn::ext::IdentExt;
-use syn::parse::Parser;
-use syn::{Error, Item, ItemFn, Path, Result};
+use syn::{Error, Item, ItemFn, Path};
 
 /// The variable that names the function whose passes are to be shown.
 const DUMP: &str = "GPU_FUSE_DUMP";
@@ -27,59 +28,69 @@ struct Context {
 }
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    let mut runtime = syn::parse_quote!(::gpu_fuse);
-    let bad_option = parse_options(options, &mut runtime).err().map(Error::into_compile_error);
-    let (item, too_large) = limits::prune(item);
-    let refusal = too_large.or_else(|| misleading::power(item.clone()));
-    let context = Context { namer: Namer::avoiding(quote!(#item #runtime)), runtime, refusal };
-    let expanded = match syn::parse2(grouping::make_explicit(item)) {
-        Ok(Item::Fn(kernel)) => context.kernel(&kernel, &Module::default(), &mut BTreeSet::new()),
-        Ok(Item::Mod(module)) if module.content.is_some() => module::expand(module, &context),
+    with_bundles(Vec::new(), options, item)
+}
+
+/// Goes on with an item whose import has called back.
+pub fn imported(tokens: TokenStream) -> TokenStream {
+    let (bundles, options, item) = exports::response(tokens);
+    with_bundles(bundles, options, item)
+}
+
+/// `bundles` are those of the imports that have called back so far.
+fn with_bundles(bundles: Vec<TokenStream>, written_options: TokenStream, written: TokenStream) -> TokenStream {
+    let (options, bad_option) = Options::parse(written_options.clone());
+    let (item, too_large) = limits::prune(written.clone());
+    let (namer, refusal) =
+        (Namer::avoiding(quote!(#item #written_options)), too_large.or_else(|| misleading::power(item.clone())));
+    let item = match syn::parse2(grouping::make_explicit(item)) {
+        Ok(item @ (Item::Fn(_) | Item::Mod(syn::ItemMod { content: Some(_), .. }))) => item,
         Ok(other) => {
             let error =
                 Error::new(Span::call_site(), "`#[fuse]` goes on a function with a body, or on a `mod` of them");
-            [error.into_compile_error(), other.into_token_stream()].into_iter().collect()
+            return [error.into_compile_error(), other.into_token_stream()].into_iter().collect();
         }
-        Err(error) => error.into_compile_error(),
+        Err(error) => return error.into_compile_error(),
     };
-    quote!(#bad_option #expanded)
+    let items = if let Item::Mod(syn::ItemMod { content: Some((_, items)), .. }) = &item { &items[..] } else { &[] };
+    let mut module = Module::new(items, &options.runtime);
+    if let Some(import) = options.imports.get(bundles.len()) {
+        return exports::request(
+            &exports::from_outside(import, &module),
+            &options.runtime,
+            &bundles,
+            written_options,
+            written,
+        );
+    }
+    if let Item::Mod(written) = &item {
+        (module.id, module.name, module.is_exported) =
+            (exports::new_id(written), Some(written.ident.clone()), options.export.is_some());
+    }
+    let refusal = refusal.or(exports::attach(&mut module, &options, &bundles).err());
+    let (context, misplaced) =
+        (Context { namer, runtime: options.runtime.clone(), refusal }, misplaced(&options, &item));
+    let expanded = match item {
+        Item::Mod(written) => module::expand(written, &module, &bundles, &context),
+        Item::Fn(kernel) => standalone(&kernel, &module, &context, misplaced.is_some()),
+        _ => unreachable!("any other item has been refused"),
+    };
+    let mistake = bad_option.or(misplaced).map(Error::into_compile_error);
+    quote!(#mistake #expanded)
 }
 
-fn parse_options(options: TokenStream, runtime: &mut Path) -> Result<()> {
-    let parser = syn::meta::parser(|option| {
-        if !option.path.is_ident("crate") {
-            return Err(option.error("the only option is `crate = path`"));
-        }
-        *runtime = option.value()?.call(Path::parse_mod_style)?;
-        Ok(())
-    });
-    parser.parse2(options)
+fn misplaced(options: &Options, item: &Item) -> Option<Error> {
+    let inline =
+        options.inline.map(|span| Error::new(span, "`inline` goes on a function or a method within a `#[fuse] mod`"));
+    let export = options.export.filter(|_| matches!(item, Item::Fn(_)));
+    inline.or(export
+        .map(|span| Error::new(span, "`export` goes on a module; put this function in a `#[fuse(export)] pub mod`")))
 }
 
-impl Context {
-    /// The function that replaces `kernel`. The functions of `module` that its host code names are added to `named`.
-    fn kernel(&self, kernel: &ItemFn, module: &Module, named: &mut BTreeSet<Ident>) -> TokenStream {
-        function::with_body(kernel, &self.runtime, self.body(kernel, module, named))
-    }
-
-    fn body(&self, kernel: &ItemFn, module: &Module, named: &mut BTreeSet<Ident>) -> Result<TokenStream> {
-        self.refusal.clone().map_or(Ok(()), Err)?;
-        let signature = Signature::parse(&kernel.sig)?;
-        signature.check_kernel(&kernel.sig)?;
-        [kernel].into_iter().chain(&module.functions).try_for_each(|it| misleading::conditional_code(&it.block))?;
-        let (program, host) = syntax::trace(kernel, &signature, module, &self.namer, &self.runtime)?;
-        named.extend(host.functions.iter().cloned());
-
-        let name = kernel.sig.ident.unraw().to_string();
-        let is_dumped = std::env::var(DUMP).is_ok_and(|wanted| wanted == name);
-        let mut show = |pass: &str, made: &dyn Display| {
-            if is_dumped {
-                eprintln!("// {name}, after {pass}\n{made}");
-            }
-        };
-        let kernels =
-            pipeline::compile(program, Watcher { verifies: is_dumped || cfg!(feature = "verify"), show: &mut show });
-        limits::check_arguments(kernels[0].layout.words, &kernel.sig.ident)?;
-        Ok(launcher::launcher(&signature, host, &kernels, self))
-    }
+/// A function that has `#[fuse]` of its own. One whose attribute `is_wrong` gets no further error.
+fn standalone(kernel: &ItemFn, module: &Module, context: &Context, is_wrong: bool) -> TokenStream {
+    let function = crate::syntax::Function { module, item: kernel, method: None };
+    let reported = || Err(Error::new(Span::call_site(), crate::syntax::REPORTED));
+    let body = if is_wrong { reported() } else { context.body(function, &mut BTreeSet::new()) };
+    function::with_body(kernel, &context.runtime, body)
 }

@@ -71,7 +71,7 @@ fn stmt_lines(plan: &Plan, stmt: &Stmt) -> Vec<String> {
             }))
         }
         Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Feed { .. } => Vec::new(),
-        Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => Vec::new(),
+        Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) | Stmt::Log(..) => Vec::new(),
     }
 }
 

@@ -264,7 +264,11 @@ impl Graph {
         let inherited: IndexSet = operands.iter().map(|&operand| self.indices(operand)).collect();
         let (indices, on_host) = match &self[id].op {
             Op::Literal(_) | Op::Input(_) | Op::Extent { .. } | Op::Strip => (inherited, true),
-            Op::Map(..) => (inherited, operands.iter().all(|&operand| self.on_host(operand))),
+            Op::Map(Elementwise::Apply(prim), _) if prim.stays_on_device() => (inherited, false),
+            // A complex number does not fit the word that a host value has.
+            Op::Map(..) => {
+                (inherited, !self[id].ty.is_complex() && operands.iter().all(|&operand| self.on_host(operand)))
+            }
             Op::Variable(variable) => (self.variables[*variable].indices, false),
             Op::Load(load) => {
                 (inherited | self.subscripts[load.subscript].loop_indices().map(IndexSet::from).collect(), false)

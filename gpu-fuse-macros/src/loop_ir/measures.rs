@@ -100,9 +100,13 @@ fn cost(graph: &Graph, stmt: &Stmt) -> usize {
         Stmt::Loop { .. } => 64 * LOAD,
         Stmt::Sweep(_) | Stmt::Solo(_) | Stmt::Check(_) | Stmt::Agree(_) => 0,
         Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => LOAD,
-        Stmt::Combine(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::If { .. } | Stmt::Jump(_) | Stmt::Report(_) => {
-            LOAD
-        }
+        Stmt::Combine(_)
+        | Stmt::Barrier
+        | Stmt::TeamBarrier
+        | Stmt::If { .. }
+        | Stmt::Jump(_)
+        | Stmt::Report(_)
+        | Stmt::Log(..) => LOAD,
     }
 }
 

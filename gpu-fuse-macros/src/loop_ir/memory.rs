@@ -21,6 +21,8 @@ pub struct Buffer {
     pub outlasts_turns: bool,
     /// It is scratch memory whose last axis has the greatest stride.
     pub is_by_columns: bool,
+    /// Its first axis counts the arrays of a list, whose offsets are in the argument table from this position on.
+    pub offsets: Option<ExprId>,
 }
 
 impl Buffer {
@@ -35,6 +37,7 @@ impl Buffer {
             oversize: None,
             outlasts_turns: false,
             is_by_columns: false,
+            offsets: None,
         }
     }
 

@@ -1,8 +1,8 @@
 //! The second form of a kernel's code, which the back ends print: a tree of statements, and its arguments.
 
-use super::{AccessId, DomainId, ExprId, Graph, LoopIndex, SpaceId, Stmt, SubscriptId, Touch};
-use crate::array_ir::{Check, ExportId, OperandId, ResultId};
-use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip};
+use super::{AccessId, DomainId, ExprId, Graph, LoopIndex, SpaceId, Stmt, SubscriptId, Touch, walk};
+use crate::array_ir::{Check, ExportId, OperandId, Print, PrintId, ResultId, Site};
+use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip, fault};
 use crate::types::{Generics, Ty};
 use index_vec::IndexVec;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +31,11 @@ pub struct Interface {
     pub checks: Vec<Check<ExprId>>,
     pub exports: IndexVec<ExportId, ExprId>,
     pub can_fault: bool,
+    pub sites: Vec<Site<ExprId>>,
+    pub prints: IndexVec<PrintId, Print>,
+    /// The address of the argument table.
+    pub table: Option<ExprId>,
+    pub draws: bool,
     /// The kernel is only for the calls in which this holds. Another takes the rest.
     pub suits: Option<ExprId>,
 }
@@ -142,6 +147,26 @@ impl Plan {
     pub fn access_of(&self, id: ExprId, path: &[DomainId]) -> AccessId {
         let touch = Touch { id, subscript: self.graph[id].op.subscript().expect("it reads memory"), writes: false };
         self.find_access(touch, path.last().copied()).expect("every touch has an access")
+    }
+
+    /// The host values whose types only rustc can work out.
+    pub fn unnamed_host_values(&self) -> Vec<ExprId> {
+        let graph = &self.graph;
+        graph
+            .ids()
+            .filter(|&id| graph.on_host(id) && graph[id].ty.as_unnamed(&self.interface.generics).is_some())
+            .collect()
+    }
+
+    /// The sites whose checks have not been proved, each with its number.
+    pub fn live_sites(&self) -> Vec<(usize, &Site<ExprId>)> {
+        let graph = &self.graph;
+        let used = walk(&self.body).flat_map(|(stmt, _)| stmt.operands(graph));
+        let is_code = |id: &ExprId| graph[*id].ty == Ty::Fault;
+        let codes = graph.reachable(used.filter(is_code), |id| is_code(&id)).into_iter().filter(is_code);
+        let numbers: BTreeSet<_> =
+            codes.filter_map(|id| Some((graph.as_integer(id)? >> fault::DETAIL_BITS) as usize)).collect();
+        (1..).zip(&self.interface.sites).filter(|(number, _)| numbers.contains(number)).collect()
     }
 
     /// The last `Combine`, if only scalar code follows it. One block can then finish the kernel alone.

@@ -240,6 +240,7 @@ impl<'a> Printer<'a> {
                 put!(self, close "}}");
             }
             Stmt::Jump(jump) => put!(self, "{} {:?}", jump.keyword(), jump.label()),
+            Stmt::Log(print, ref values) => put!(self, "log {print:?}: {}", self.operands(values)),
             Stmt::Report(status) => put!(self, "report {}", self.operand(status)),
         }
     }

@@ -4,7 +4,7 @@
 //! the threads.
 
 use super::{DomainId, ExprId, Graph, Memory, SubscriptId, VariableId};
-use crate::array_ir::{Jump, LoopId};
+use crate::array_ir::{Jump, LoopId, PrintId};
 
 #[derive(Clone)]
 pub enum Stmt {
@@ -64,6 +64,8 @@ pub enum Stmt {
     Solo(Vec<Stmt>),
     /// Reports the fault that has this code, unless the code is zero.
     Report(ExprId),
+    /// Logs the scalars of a `dbg!`.
+    Log(PrintId, Vec<ExprId>),
 }
 
 /// A parallel loop over the elements of a space.
@@ -100,7 +102,7 @@ impl Stmt {
             | Stmt::Agree(_)
             | Stmt::Barrier
             | Stmt::TeamBarrier => &[],
-            Stmt::Jump(_) | Stmt::Report(_) => &[],
+            Stmt::Jump(_) | Stmt::Report(_) | Stmt::Log(..) => &[],
         }
     }
 
@@ -117,7 +119,7 @@ impl Stmt {
             | Stmt::Agree(_)
             | Stmt::Barrier
             | Stmt::TeamBarrier => &mut [],
-            Stmt::Jump(_) | Stmt::Report(_) => &mut [],
+            Stmt::Jump(_) | Stmt::Report(_) | Stmt::Log(..) => &mut [],
         }
     }
 
@@ -132,6 +134,7 @@ impl Stmt {
                 [value].into_iter().chain(position).chain(given.copied()).collect()
             }
             Stmt::Sweep(ref sweep) => sweep.lengths.clone(),
+            Stmt::Log(_, ref values) => values.clone(),
             Stmt::Assign { value, .. } | Stmt::If { condition: value, .. } | Stmt::Report(value) => vec![value],
             Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Combine(_) | Stmt::Check(_) | Stmt::Agree(_) => Vec::new(),
             Stmt::Barrier | Stmt::TeamBarrier | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => Vec::new(),
@@ -151,7 +154,8 @@ impl Stmt {
             | Stmt::Jump(_)
             | Stmt::Solo(_)
             | Stmt::Agree(_)
-            | Stmt::Report(_) => &[],
+            | Stmt::Report(_)
+            | Stmt::Log(..) => &[],
         }
     }
 
@@ -166,7 +170,8 @@ impl Stmt {
             | Stmt::Agree(_)
             | Stmt::Barrier
             | Stmt::TeamBarrier
-            | Stmt::Report(_) => return None,
+            | Stmt::Report(_)
+            | Stmt::Log(..) => return None,
             Stmt::Sweep(_) | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) | Stmt::Solo(_) => return None,
         };
         Some(Touch { id, subscript: graph[id].op.subscript()?, writes })

@@ -54,7 +54,8 @@ fn as_step(
     value: NodeId,
 ) -> Option<DoubleBuffer> {
     let (graph, region) = (&program.graph, &program.regions[region]);
-    let is_variable = matches!(program.storages[storage].kind, StorageKind::Variable { .. });
+    let is_variable =
+        matches!(program.storages[storage].kind, StorageKind::Variable { .. }) && !program.is_list(storage);
     let state = *region.states.get(&storage).filter(|_| is_variable && region.loop_depth > 0)?;
     let (source, window) = match program.as_update(value) {
         Some((old, window)) if old == state || homes.get(&old) == Some(&storage) => {

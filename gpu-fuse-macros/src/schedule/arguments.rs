@@ -25,6 +25,7 @@ pub fn lay_out_arguments(plan: &Plan) -> Layout {
     }
     let graph = &plan.graph;
     let used = walk(&plan.body).flat_map(|(stmt, _)| stmt.operands(graph));
+    let used = used.chain(plan.live_sites().into_iter().filter_map(|(_, site)| site.extent));
     let scalars: BTreeSet<_> = used.filter(|&id| graph.on_host(id) && graph.as_literal(id).is_none()).collect();
     Layout { domains, accesses, words: next + scalars.len(), scalars: scalars.into_iter().collect() }
 }

@@ -132,7 +132,7 @@ impl<'a> Placer<'a> {
                     flow.pending.extend(hazards);
                 }
                 Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Feed { .. } => {}
-                Stmt::TeamBarrier | Stmt::Check(_) | Stmt::Report(_) => {}
+                Stmt::TeamBarrier | Stmt::Check(_) | Stmt::Report(_) | Stmt::Log(..) => {}
             }
             out.push(stmt);
         }

@@ -31,7 +31,7 @@ pub fn store_by_columns(plan: &mut Plan, policy: Policy) {
         let (own, copy) = (&plan.graph.buffers[buffer], plan.graph.buffers.next_idx());
         match (own.memory, turns) {
             (Memory::Scratch, _) => plan.graph.buffers[buffer].is_by_columns = true,
-            (Memory::Operand { operand, .. }, Some(turns)) if policy == Policy::Generous => {
+            (Memory::Operand { operand, .. }, Some(turns)) if policy == Policy::Generous && own.offsets.is_none() => {
                 let (name, memory) = (format!("a copy of `{}` by columns", own.name), Memory::Copy { operand, turns });
                 let new = Buffer { is_by_columns: true, ..Buffer::new(&name, own.ty, own.shape.clone(), memory, copy) };
                 plan.graph.buffers.push(new);

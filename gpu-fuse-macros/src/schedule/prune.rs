@@ -103,7 +103,8 @@ impl Pruner<'_> {
             | Stmt::Loop { .. }
             | Stmt::Solo(_)
             | Stmt::Jump(_)
-            | Stmt::Report(_) => true,
+            | Stmt::Report(_)
+            | Stmt::Log(..) => true,
         }
     }
 }

@@ -236,7 +236,8 @@ impl Shifter<'_> {
             | Stmt::Agree(_)
             | Stmt::Barrier
             | Stmt::Solo(_)
-            | Stmt::Report(_) => unreachable!("no sweep without a loop has it yet"),
+            | Stmt::Report(_)
+            | Stmt::Log(..) => unreachable!("no sweep without a loop has it yet"),
         }
     }
 

@@ -89,12 +89,27 @@ functions! {
         ArgsortAxis  argsort_axis(x, axis);
         TopK         top_k(x, k);
         Searchsorted searchsorted(sorted, keys);
+        WrappingAdd  wrapping_add(x, y);
+        WrappingSub  wrapping_sub(x, y);
+        WrappingMul  wrapping_mul(x, y);
+        WrappingNeg  wrapping_neg(x);
+        ToBits       to_bits(x);
+        SinCos       sin_cos(x);
     }
     ByPath {
         Eye      eye(n);
         Linspace linspace(start, end, n);
     }
 }
+
+/// The elementwise functions that claim only calls on the device.
+const LATER_PRIMS: &[Prim] = {
+    use Prim::*;
+    &[RotateLeft, RotateRight, CountOnes, LeadingZeros, TrailingZeros, Conj, Arg, NormSqr]
+};
+
+/// The methods of a `Random`.
+pub const DRAWS: [(&str, Prim); 3] = [("uniform", Prim::Uniform), ("normal", Prim::Normal), ("bits", Prim::Bits)];
 
 /// Each also takes `_axis`.
 const SCANS: [(&str, Reducer); 4] =
@@ -122,6 +137,8 @@ const FOREIGN: &[(&[&str], &str)] = &[
     (&["gather", "take", "index_select"], "index it, as in `x[indices]` or `m[[rows, columns]]`"),
     (&["histogram"], "write `bincount(bins, n)`"),
     (&["roll"], "write `x.roll_axis(axis, shift)`"),
+    (&["real", "imag", "re", "im"], "the parts of a complex value are `z.re` and `z.im`"),
+    (&["uniform", "normal", "bits"], "draw from a parameter that is written `&mut gpu_fuse::Random`"),
     (&["softmax"], "write `let e = exp(x - max(x)); e / sum(e)`"),
     (
         &["clone", "to_array", "to_owned", "item"],
@@ -150,6 +167,7 @@ impl Builtin {
 
     pub fn claim(self) -> Claim {
         match self {
+            Builtin::Elementwise(prim) if LATER_PRIMS.contains(&prim) => Claim::OnDevice,
             Builtin::Elementwise(_) | Builtin::Reduction(..) | Builtin::Scan(Reducer::Sum, Over::All) => Claim::All,
             Builtin::Scan(..) => Claim::OnDevice,
             Builtin::Function(function) => FUNCTIONS[function as usize].3,
@@ -173,7 +191,12 @@ impl Builtin {
 
     /// Whether it makes sense as a method of a number.
     pub fn is_method_of_numbers(self) -> bool {
-        matches!(self, Builtin::Elementwise(_) | Builtin::Function(Function::InsertAxis | Function::BroadcastTo))
+        use Function::{BroadcastTo, InsertAxis, WrappingAdd, WrappingMul, WrappingSub};
+        matches!(
+            self,
+            Builtin::Elementwise(_)
+                | Builtin::Function(InsertAxis | BroadcastTo | WrappingAdd | WrappingSub | WrappingMul)
+        )
     }
 
     /// Whether the method `name` needs only the shape of an array, which the host knows.
@@ -188,7 +211,7 @@ pub fn advice_for_source(name: &Ident) -> Option<&'static str> {
         "eye" => Some("write `gpu_fuse::eye(n)`"),
         "linspace" => Some("write `gpu_fuse::linspace(start, end, n)`"),
         "ones" => Some("write `full([n], 1.0)`, or `full(x.shape(), 1.0)`"),
-        "stack" => Some("write `concat([full([1], a), full([1], b)], 0)` if all the parts are host values"),
+        "stack" => Some("write `[a, b]` if all the parts are host values"),
         _ => None,
     }
 }
@@ -206,7 +229,9 @@ pub fn suggestion<'a>(name: &Ident, own: impl Iterator<Item = &'a Ident>) -> Str
     let likely = known.filter(|known| is_slip(&name, known));
     match likely.min_by_key(|known| strsim::osa_distance(&name, known)) {
         Some(known) => format!("did you mean `{known}`?"),
-        None => "to call a function of your own, put both in a `#[fuse] mod`".into(),
+        None => {
+            "to call a function of your own, put both in a `#[fuse] mod`, or name its module in `import(..)`".into()
+        }
     }
 }
 

@@ -4,18 +4,20 @@
 //! is a *host expression*: ordinary Rust, which goes into [`HostCode`] and runs before the launch.
 
 mod builtins;
+pub mod contents;
 pub mod grouping;
 pub mod host;
 pub mod limits;
+pub mod lookup;
 pub mod misleading;
-mod module;
+pub mod module;
 mod names;
 pub mod signature;
 mod trace;
 mod tree;
 
 pub use host::HostCode;
-pub use module::Module;
+pub use module::{Function, Module};
 pub use names::{Namer, mentions};
 pub use signature::Signature;
-pub use trace::trace;
+pub use trace::{Definition, REPORTED, Role, Traced, Variant, is_stand_in, role, trace, trace_definition};

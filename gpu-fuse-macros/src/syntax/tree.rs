@@ -26,6 +26,28 @@ pub fn as_field_path(expr: &Expr) -> Option<(&Ident, Vec<Member>)> {
     Some((name, fields))
 }
 
+/// The names of a path.
+pub fn as_path(expr: &Expr) -> Option<Vec<Ident>> {
+    let Expr::Path(syn::ExprPath { qself: None, path, .. }) = unwrap(expr) else { return None };
+    Some(super::lookup::names(path))
+}
+
+/// The `new` or the `cis` of a path such as `Complex::new`.
+pub fn complex_constructor(function: &Expr) -> Option<Ident> {
+    let [.., owner, name] = &as_path(function)?[..] else { return None };
+    let is_complex = ["Complex", "Complex32", "Complex64"].iter().any(|known| owner == known);
+    (is_complex && (name == "new" || name == "cis")).then(|| name.clone())
+}
+
+/// `expr` without the `&`, `&mut` and `*` before it.
+pub fn referent(expr: &Expr) -> &Expr {
+    match unwrap(expr) {
+        Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. }) => referent(expr),
+        other => other,
+    }
+}
+
 /// The type arguments in `f::<T>`.
 pub fn turbofish(function: &Expr) -> Option<&AngleBracketedGenericArguments> {
     let Expr::Path(path) = unwrap(function) else { return None };

@@ -8,16 +8,18 @@ mod verifiers;
 
 use crate::array_ir::Program;
 use crate::pipeline::{self, Compiled, Watcher};
-use crate::syntax::{self, HostCode, Module, Namer, Signature};
+use crate::syntax::{self, HostCode, Module, Namer, Signature, Variant};
 use quote::ToTokens;
 use std::fmt::Display;
 
 /// Traces the last function of `source`, which may call the others.
 fn trace(source: &str) -> syn::Result<(Program, HostCode)> {
     let file = syn::parse_file(source)?;
-    let (module, namer) = (Module::new(&file.items), Namer::avoiding(file.to_token_stream()));
-    let kernel = module.functions.last().expect("there is a function");
-    syntax::trace(kernel, &Signature::parse(&kernel.sig)?, &module, &namer, &syn::parse_quote!(::gpu_fuse))
+    let (module, namer) =
+        (Module::new(&file.items, &syn::parse_quote!(::gpu_fuse)), Namer::avoiding(file.to_token_stream()));
+    let kernel = module.all_functions().last().expect("there is a function");
+    let traced = syntax::trace(kernel, &Signature::parse(kernel, &[])?, &Variant::default(), &namer)?;
+    Ok((traced.program, traced.host))
 }
 
 /// Compiles and verifies `program`. Also returns the name of each pass that ran, with what it made.

@@ -4,7 +4,7 @@ use super::header::Header;
 use super::reference::ArrayRef;
 use super::view::{View, ViewMut};
 use crate::device::Device;
-use crate::element::Element;
+use crate::element::Storable;
 use crate::error::{Result, error};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 use std::ops::{Deref, DerefMut};
@@ -50,7 +50,7 @@ struct CudarcView<'a, V> {
     _record: SyncOnDrop<'a>,
 }
 
-impl<'a, T: Element, const R: usize> View<'a, T, R> {
+impl<'a, T: Storable, const R: usize> View<'a, T, R> {
     /// Views a `CudaSlice` or `CudaView` of the device's stream, in row-major order.
     ///
     /// Once the result is dropped, cudarc orders its other streams after the work that was queued meanwhile.
@@ -66,7 +66,7 @@ impl<'a, T: Element, const R: usize> View<'a, T, R> {
     }
 }
 
-impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
+impl<'a, T: Storable, const R: usize> ViewMut<'a, T, R> {
     /// [`View::from_cudarc`], for writing.
     pub fn from_cudarc(
         device: &'a Device,
@@ -102,7 +102,7 @@ struct CudarcBuffer<'a, T> {
     stream: &'a Arc<CudaStream>,
 }
 
-impl<T: Element, const R: usize> ArrayRef<T, R> {
+impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// The elements, for cudarc and its libraries to read. An error unless they are dense and on a GPU.
     ///
     /// Using them on the array's own stream costs nothing. On any other, it waits for that stream afterwards.

@@ -4,7 +4,8 @@ use super::header::for_each_index;
 use super::owned::Array;
 use super::reference::ArrayRef;
 use super::view::{View, ViewMut};
-use crate::element::{Element, Stored};
+use crate::element::{Storable, Stored};
+use crate::number::Value;
 use std::fmt::{self, Debug, Display, Formatter};
 
 /// Larger arrays show only the ends of each axis.
@@ -23,7 +24,7 @@ struct Axis {
 
 /// On a GPU this waits, and fetches only the elements shown. A precision, as in `{:.3}`, applies to each float.
 /// An error, or a fault that is pending, is shown in place of the elements.
-impl<T: Element, const R: usize> Display for ArrayRef<T, R> {
+impl<T: Storable, const R: usize> Display for ArrayRef<T, R> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if self.is_empty() {
             return f.write_str("[]");
@@ -43,7 +44,12 @@ impl<T: Element, const R: usize> Display for ArrayRef<T, R> {
         };
         // `Debug` tells floats from integers and keeps huge ones short. A precision would truncate `true`.
         let precision = f.precision().filter(|_| T::TYPE != bool::TYPE);
-        let text = |value: &T| precision.map_or_else(|| format!("{value:?}"), |digits| format!("{value:.digits$?}"));
+        let text = |value: &T| match (precision, T::Compute::IS_SINGLE) {
+            (None, true) => format!("{value:?}"),
+            (Some(digits), true) => format!("{value:.digits$?}"),
+            (None, false) => format!("{value}"),
+            (Some(digits), false) => format!("{value:.digits$}"),
+        };
         let cells: Vec<_> = values.iter().map(text).collect();
         let width = cells.iter().map(String::len).chain(f.width()).max().unwrap_or(0);
         write_block(f, &axes, &cells, width, 1)
@@ -76,7 +82,7 @@ fn write_block(f: &mut Formatter<'_>, axes: &[Axis], cells: &[String], width: us
 }
 
 /// What `Display` prints, followed by the type, the shape and the device.
-impl<T: Element, const R: usize> Debug for ArrayRef<T, R> {
+impl<T: Storable, const R: usize> Debug for ArrayRef<T, R> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         Display::fmt(self, f)?;
         write!(f, ", {} of shape {:?} on {}", T::TYPE.name, self.shape(), self.device())
@@ -85,7 +91,7 @@ impl<T: Element, const R: usize> Debug for ArrayRef<T, R> {
 
 macro_rules! print_as_reference {
     ($format:ident: $($holder:ty),*) => {$(
-        impl<T: Element, const R: usize> $format for $holder {
+        impl<T: Storable, const R: usize> $format for $holder {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
                 $format::fmt(&**self, f)
             }

@@ -47,8 +47,9 @@ impl<T, const R: usize> Header<T, R> {
     /// A header for memory that belongs to another library.
     pub(super) fn foreign(device: &Device, ptr: *mut T, shape: [usize; R], strides: [isize; R]) -> Result<Self> {
         let header = Self { strides, ..Self::dense(device, ptr, shape)? };
-        if header.len() > 0 && (ptr.is_null() || !ptr.is_aligned()) {
-            let align = align_of::<T>();
+        // A GPU loads both parts of a complex number at once.
+        let align = if device.is_cuda() { size_of::<T>() } else { align_of::<T>() };
+        if header.len() > 0 && (ptr.is_null() || !ptr.addr().is_multiple_of(align)) {
             return Err(error!(InvalidArgument, "the pointer {ptr:?} must be a non-zero multiple of {align}"));
         }
         Ok(header)

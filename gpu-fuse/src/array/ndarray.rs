@@ -4,7 +4,7 @@ use super::header::Header;
 use super::reference::ArrayRef;
 use super::view::{View, ViewMut};
 use crate::device::Device;
-use crate::element::Element;
+use crate::element::Storable;
 use crate::error::{Result, error};
 use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Axis, Dim, Dimension, RawData, ShapeBuilder, StrideShape};
 use std::array;
@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 
 type Rank<const R: usize> = Dim<[usize; R]>;
 
-impl<'a, T: Element, const R: usize> View<'a, T, R>
+impl<'a, T: Storable, const R: usize> View<'a, T, R>
 where
     Rank<R>: Dimension,
 {
@@ -24,7 +24,7 @@ where
     }
 }
 
-impl<'a, T: Element, const R: usize> ViewMut<'a, T, R>
+impl<'a, T: Storable, const R: usize> ViewMut<'a, T, R>
 where
     Rank<R>: Dimension,
 {
@@ -40,7 +40,7 @@ fn header<T, const R: usize>(ptr: *mut T, shape: &[usize], strides: &[isize]) ->
     Header::foreign(&Device::cpu(), ptr, array::from_fn(|axis| shape[axis]), array::from_fn(|axis| strides[axis]))
 }
 
-impl<T: Element, const R: usize> ArrayRef<T, R>
+impl<T: Storable, const R: usize> ArrayRef<T, R>
 where
     Rank<R>: Dimension,
 {

@@ -4,7 +4,7 @@ use super::header::Header;
 use super::reference::ArrayRef;
 use crate::cpu::memory::Allocation;
 use crate::device::Device;
-use crate::element::Element;
+use crate::element::Storable;
 use crate::error::Result;
 use crate::stats::count;
 use std::ops::{Deref, DerefMut};
@@ -37,7 +37,7 @@ pub type Vector<T> = Array<T, 1>;
 /// An array of rows.
 pub type Matrix<T> = Array<T, 2>;
 
-impl<T: Element, const R: usize> Array<T, R> {
+impl<T: Storable, const R: usize> Array<T, R> {
     /// # Safety
     ///
     /// Every element is written before any is read.
@@ -83,14 +83,14 @@ impl<T: Element, const R: usize> Array<T, R> {
     }
 }
 
-impl<T: Element> Scalar<T> {
+impl<T: Storable> Scalar<T> {
     /// Copies `value` to the device.
     pub fn new(device: &Device, value: T) -> Result<Self> {
         Self::from_shape(device, [], &[value])
     }
 }
 
-impl<T: Element> Vector<T> {
+impl<T: Storable> Vector<T> {
     /// Copies `data` to the device. On a GPU, a copy of more than 64 KiB waits.
     pub fn from_slice(device: &Device, data: &[T]) -> Result<Self> {
         Self::from_shape(device, [data.len()], data)

@@ -2,7 +2,7 @@
 
 use super::header::Header;
 use crate::device::Device;
-use crate::element::Element;
+use crate::element::Storable;
 use std::ptr;
 
 /// The elements of an array of rank `R`, however they are owned and laid out.
@@ -41,7 +41,7 @@ impl<T, const R: usize> ArrayRef<T, R> {
     }
 }
 
-impl<T: Element, const R: usize> ArrayRef<T, R> {
+impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// The shape and the strides, whatever the rank.
     #[inline]
     pub(crate) fn layout(&self) -> (&[usize], &[isize]) {

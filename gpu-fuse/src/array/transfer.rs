@@ -4,7 +4,7 @@ use super::header::for_each_index;
 use super::reference::ArrayRef;
 use crate::cuda::Stream;
 use crate::device::Device;
-use crate::element::{Element, Stored};
+use crate::element::{Storable, Stored};
 use crate::error::{Result, error};
 use std::slice;
 
@@ -27,14 +27,14 @@ impl Position<1> for usize {
     }
 }
 
-impl<T: Element> ArrayRef<T, 0> {
+impl<T: Storable> ArrayRef<T, 0> {
     /// The value. On a GPU this waits, as [`Device::synchronize`] does.
     pub fn item(&self) -> Result<T> {
         self.get([])
     }
 }
 
-impl<T: Element, const R: usize> ArrayRef<T, R> {
+impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// One element: `x.get(i)` or `m.get([i, j])`. On a GPU this waits, and moves only that element.
     pub fn get(&self, index: impl Position<R>) -> Result<T> {
         let element = self.locate(index.indices())?;
@@ -130,7 +130,7 @@ impl<T: Element, const R: usize> ArrayRef<T, R> {
 /// # Safety
 ///
 /// `target` is memory of `device` that the caller may write, as long as `data` and apart from it.
-unsafe fn write<T: Element>(device: &Device, target: *mut T, data: &[T]) -> Result<()> {
+unsafe fn write<T: Storable>(device: &Device, target: *mut T, data: &[T]) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         match device.stream() {
@@ -146,7 +146,7 @@ unsafe fn write<T: Element>(device: &Device, target: *mut T, data: &[T]) -> Resu
 /// # Safety
 ///
 /// As for that function.
-unsafe fn download<T: Element>(stream: &Stream, runs: &[(u64, usize)], target: *mut T) -> Result<()> {
+unsafe fn download<T: Storable>(stream: &Stream, runs: &[(u64, usize)], target: *mut T) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe { stream.download(runs, target.cast()) }?;
     if T::TYPE == bool::TYPE {

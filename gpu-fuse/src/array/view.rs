@@ -3,7 +3,7 @@
 use super::header::Header;
 use super::reference::ArrayRef;
 use crate::device::Device;
-use crate::element::Element;
+use crate::element::Storable;
 use crate::error::Result;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
@@ -45,7 +45,7 @@ pub struct ViewMut<'a, T, const R: usize> {
     elements: PhantomData<&'a mut T>,
 }
 
-impl<'a, T: Element, const R: usize> View<'a, T, R> {
+impl<'a, T: Storable, const R: usize> View<'a, T, R> {
     /// # Safety
     ///
     /// The elements may be read, and do not change, for `'a`.
@@ -87,7 +87,7 @@ impl<'a, T: Element, const R: usize> View<'a, T, R> {
     }
 }
 
-impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
+impl<'a, T: Storable, const R: usize> ViewMut<'a, T, R> {
     /// # Safety
     ///
     /// The elements are distinct and may be written, and nothing else uses them for `'a`.
@@ -115,7 +115,7 @@ impl<'a, T: Element, const R: usize> ViewMut<'a, T, R> {
     }
 }
 
-impl<T: Element, const R: usize> ArrayRef<T, R> {
+impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// Repeats the elements to fill `shape`. Axes are aligned on the last; new ones and those of extent 1 stretch.
     pub fn broadcast_to<const Q: usize>(&self, shape: [usize; Q]) -> Result<View<'_, T, Q>> {
         let header = self.header.broadcast_to(shape)?;
@@ -156,7 +156,7 @@ macro_rules! views {
         $(#[$doc:meta])*
         fn $name:ident, $name_mut:ident $(<const $Q:ident>)? ($($arg:ident: $type:ty),*) -> $kind:ident<$out:tt>;
     )*})*) => {$(
-        impl<T: Element $(, const $R: usize)?> ArrayRef<T, $rank> {$(
+        impl<T: Storable $(, const $R: usize)?> ArrayRef<T, $rank> {$(
             $(#[$doc])*
             pub fn $name $(<const $Q: usize>)? (&self $(, $arg: $type)*) -> returned!($kind, View<'_, T, $out>) {
                 wrap!($kind, View::new, self.header.$name($($arg),*))
@@ -168,14 +168,14 @@ macro_rules! views {
             }
         )*}
 
-        impl<'a, T: Element $(, const $R: usize)?> View<'a, T, $rank> {$(
+        impl<'a, T: Storable $(, const $R: usize)?> View<'a, T, $rank> {$(
             #[doc = concat!("[`ArrayRef::", stringify!($name), "`], keeping the lifetime.")]
             pub fn $name $(<const $Q: usize>)? (&self $(, $arg: $type)*) -> returned!($kind, View<'a, T, $out>) {
                 wrap!($kind, View::new, self.header.$name($($arg),*))
             }
         )*}
 
-        impl<'a, T: Element $(, const $R: usize)?> ViewMut<'a, T, $rank> {$(
+        impl<'a, T: Storable $(, const $R: usize)?> ViewMut<'a, T, $rank> {$(
             #[doc = concat!("[`ArrayRef::", stringify!($name_mut), "`], consuming the view to keep the lifetime.")]
             pub fn $name_mut $(<const $Q: usize>)? (self $(, $arg: $type)*) -> returned!($kind, ViewMut<'a, T, $out>) {
                 wrap!($kind, ViewMut::new, self.header.$name($($arg),*))

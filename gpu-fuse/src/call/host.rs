@@ -24,27 +24,22 @@ pub trait Leaf {
 }
 
 impl<T: Element> Leaf for T {
-    type Number = T::Compute;
+    type Number = T::Alone;
 
     #[inline(always)]
-    fn number(&self) -> T::Compute {
-        T::widen(*self)
+    fn number(&self) -> T::Alone {
+        Value::cast(T::widen(*self))
     }
 }
 
-macro_rules! widened {
-    ($($narrow:ty => $wide:ty),*) => {$(
-        impl Leaf for $narrow {
-            type Number = $wide;
+impl Leaf for isize {
+    type Number = i64;
 
-            #[inline(always)]
-            fn number(&self) -> $wide {
-                *self as $wide
-            }
-        }
-    )*};
+    #[inline(always)]
+    fn number(&self) -> i64 {
+        *self as i64
+    }
 }
-widened!(i8 => i32, i16 => i32, u16 => u32, isize => i64);
 
 /// Tells rustc that `value` has an inferred type.
 #[inline(always)]
@@ -56,6 +51,8 @@ pub fn typed<T>(_: PhantomData<T>, value: T) -> T {
 pub trait Signed {}
 impl Signed for f32 {}
 impl Signed for f64 {}
+impl Signed for i8 {}
+impl Signed for i16 {}
 impl Signed for i32 {}
 impl Signed for i64 {}
 
@@ -75,11 +72,41 @@ pub fn result<T: Stored>(word: u64) -> T {
     T::from_low_bytes(word)
 }
 
+/// Tells rustc that two inferred types are one.
+#[inline(always)]
+pub fn one_type<T>(_: PhantomData<T>, _: PhantomData<T>) {}
+
+/// Checks the type of a number that has crossed as a word to or from an imported function's host code, where it has the
+/// type `Theirs`. rustc may know that only as `impl Trait`, so this is an error when the program is built.
+#[inline(always)]
+pub fn same_type<Ours: Stored, Theirs: Stored>(_: PhantomData<Ours>, _: PhantomData<Theirs>) {
+    const {
+        assert!(
+            Ours::Compute::TYPE.tag == Theirs::Compute::TYPE.tag,
+            "a host value in an imported function has another type than what it meets in this call; cast it there"
+        );
+    }
+}
+
 /// An array, as ordinary Rust in a body sees it.
 ///
 /// Its methods take `self` by value. Rust tries that receiver first, so no trait in the user's scope can win.
 #[derive(Clone, Copy)]
 pub struct Extents<const R: usize>(pub [usize; R]);
+
+/// The same for an array of any rank, in an exported function. It has no `shape`, whose type would depend on the rank.
+#[derive(Clone, Copy)]
+pub struct Count(pub usize);
+
+impl Count {
+    pub fn len(self) -> usize {
+        self.0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
 
 impl<const R: usize> Extents<R> {
     pub fn shape(self) -> [usize; R] {

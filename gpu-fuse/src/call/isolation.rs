@@ -15,6 +15,15 @@ macro_rules! __isolated {
     };
 }
 
+/// What an importer finds in a `#[fuse] mod` that is not exported.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __not_exported {
+    ([$($importer:tt)*] $($rest:tt)*) => {
+        $($importer)*! { {} $($rest)* }
+    };
+}
+
 /// Has Cargo build the crate again when an environment variable changes.
 #[doc(hidden)]
 #[macro_export]

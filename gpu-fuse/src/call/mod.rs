@@ -4,26 +4,27 @@
 //! checks them, calling [`Call::refuse`] if one is wrong. Last, it gets each array to return from [`Call::output`],
 //! and launches with [`Call::run`].
 
+pub(crate) mod compare;
+#[allow(unsafe_code)]
+pub(crate) mod fields;
 pub(crate) mod host;
 pub(crate) mod isolation;
+pub(crate) mod lists;
+mod operand;
 
-use crate::array::{Array, ArrayRef};
-use crate::contract::Problem;
+pub use operand::Operand;
+
+use crate::array::Array;
+use crate::contract::{Problem, fault};
 use crate::cpu::memory::HostScratch;
 use crate::device::Device;
-use crate::element::{Element, Type};
+use crate::element::{Storable, Type};
 use crate::error::{Error, Result, error};
 use crate::kernel::plan::Plan;
 use crate::kernel::{Arguments, Operands, Placement, problem};
 use crate::stats::count;
 use crate::{cuda, explain};
-
-/// An array, whatever its type and rank.
-pub struct Operand<'a> {
-    placement: Placement<'a>,
-    shape: &'a [usize],
-    device: &'a Device,
-}
+use std::cell::Cell;
 
 #[derive(Clone, Copy)]
 struct CallOperands<'a> {
@@ -40,40 +41,6 @@ impl Operands for CallOperands<'_> {
     #[inline]
     fn all(&self) -> impl Iterator<Item = Placement<'_>> {
         self.params.iter().chain(self.outputs).map(|operand| operand.placement)
-    }
-}
-
-/// The types that a signature may write for an array of `T` and rank `R`. The macro sees only a name such as `Vector`,
-/// which the user may have given to another type, so this has rustc check it.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not the array of `{T}` that it is written as")]
-pub trait Declares<T, const R: usize> {}
-impl<T: Element, const R: usize> Declares<T, R> for Array<T, R> {}
-impl<T: Element, const R: usize> Declares<T, R> for ArrayRef<T, R> {}
-
-impl<'a> Operand<'a> {
-    #[inline(always)]
-    pub fn input<Written: Declares<T, R> + ?Sized, T: Element, const R: usize>(array: &'a ArrayRef<T, R>) -> Self {
-        let (shape, strides) = array.layout();
-        let placement = Placement { address: array.as_ptr().expose_provenance() as u64, strides };
-        Operand { placement, shape, device: array.device() }
-    }
-
-    /// An array that the kernel writes. It takes `&mut` so that rustc checks that nothing else has the array.
-    #[inline(always)]
-    pub fn updated<Written: Declares<T, R> + ?Sized, T: Element, const R: usize>(
-        array: &'a mut ArrayRef<T, R>,
-    ) -> Self {
-        Self::input::<Written, T, R>(array)
-    }
-
-    #[inline(always)]
-    pub fn output<T: Element, const R: usize>(array: &'a Array<T, R>) -> Self {
-        Self::input::<Array<T, R>, T, R>(array)
-    }
-
-    #[inline(always)]
-    pub fn extent(&self, axis: usize) -> usize {
-        self.shape[axis]
     }
 }
 
@@ -94,30 +61,46 @@ pub struct Call<'a> {
     function: &'static FusedFunction,
     params: &'a [Operand<'a>],
     device: &'a Device,
+    table: &'a [u64],
+    has_launched: Cell<bool>,
 }
 
-/// The generated function that runs the kernel on the CPU. It returns the code of its fault, or `NO_FAULT`.
-type CpuKernel<'a> = &'a dyn Fn(&Arguments) -> u8;
+/// The generated function that runs the kernel on the CPU. It returns the code of its fault, if it has one.
+type CpuKernel<'a> = &'a dyn Fn(&Arguments) -> u64;
 
 impl<'a> Call<'a> {
-    /// Checks that the arrays in `params` and the `devices` that the function takes all agree. There is at least one
-    /// array or one device.
+    /// Checks that the arrays in `params` and the `devices` that the function takes all agree. If it has only empty lists,
+    /// it runs on the CPU.
     #[inline]
     pub fn new(function: &'static FusedFunction, params: &'a [Operand<'a>], devices: &[&'a Device]) -> Result<Self> {
-        let device = devices.first().copied().unwrap_or_else(|| params[0].device);
-        if params.iter().all(|param| param.device == device) && devices.iter().all(|&other| other == device) {
-            return Ok(Call { function, params, device });
+        static CPU: Device = Device::cpu();
+        let mut all = devices.iter().copied().chain(params.iter().filter_map(|param| param.device));
+        let device = all.next().unwrap_or(&CPU);
+        if all.all(|other| other == device) {
+            return Ok(Call { function, params, device, table: &[], has_launched: Cell::new(false) });
         }
         Err(mixed_devices(&function.plan, params, devices))
     }
 
-    /// The error for a check that has failed. Each `{}` in `message` stands for one of `values`.
-    #[cold]
-    pub fn refuse<T>(&self, problem: Problem, message: &str, values: &[usize]) -> Result<T> {
-        Err(self.error(problem, message, values))
+    /// The same call, for a kernel that has an argument table.
+    #[inline]
+    pub fn with_table(self, table: &'a [u64]) -> Self {
+        Call { table, ..self }
     }
 
-    fn error(&self, problem: Problem, message: &str, values: &[usize]) -> Error {
+    /// Whether the kernel has been started, even if it has then faulted.
+    #[inline]
+    pub fn has_launched(&self) -> bool {
+        self.has_launched.get()
+    }
+
+    /// The error for a check that has failed. Each `{}` in `message` stands for one of `values`.
+    #[cold]
+    pub fn refuse<T>(&self, problem: Problem, message: &str, values: &[usize], place: &str) -> Result<T> {
+        Err(self.error(problem, message, values, place))
+    }
+
+    fn error(&self, problem: Problem, message: &str, values: &[usize], place: &str) -> Error {
         // Values are printed as signed, since one above `isize::MAX` comes from a negative number.
         let mut message = values
             .iter()
@@ -128,11 +111,13 @@ impl<'a> Call<'a> {
             .params
             .iter()
             .zip(self.params)
+            .filter(|(_, param)| param.device.is_some() && problem != Problem::Assertion)
             .map(|(name, param)| format!("`{name}` is {:?}", param.shape));
-        if !self.params.is_empty() {
-            message += &format!(" ({})", shapes.collect::<Vec<_>>().join(", "));
+        let shapes: Vec<_> = shapes.collect();
+        if !shapes.is_empty() {
+            message += &format!(" ({})", shapes.join(", "));
         }
-        problem::refusal(problem, self.function.plan.name, &message, values)
+        problem::refusal(problem, self.function.plan.name, &message, values, place)
     }
 
     /// How many elements of an oversize array to keep at a time: enough to occupy the device, and few enough for its
@@ -150,7 +135,8 @@ impl<'a> Call<'a> {
     /// It is not read until [`Call::run`] has written it.
     #[inline]
     #[allow(unsafe_code)]
-    pub unsafe fn output<T: Element, const R: usize>(&self, shape: [usize; R]) -> Result<Array<T, R>> {
+    pub unsafe fn output<T: Storable, const R: usize>(&self, shape: &[usize]) -> Result<Array<T, R>> {
+        let shape = shape.try_into().expect("the kernel is for this rank");
         // SAFETY: the caller's promise.
         unsafe { Array::uninit(self.device, shape) }
     }
@@ -175,7 +161,7 @@ impl<'a> Call<'a> {
         kernel: CpuKernel,
     ) -> Result<bool> {
         let (mut words, mut key) = ([0; WORDS], [0; WORDS]);
-        let mut arguments = Arguments { plan: &function.plan, words: &mut words, types, values };
+        let mut arguments = Arguments { plan: &function.plan, words: &mut words, types, values, table: self.table };
         // SAFETY: the caller's promise.
         unsafe { self.try_launch(function, &mut arguments, &mut key, outputs, results, kernel) }
     }
@@ -228,11 +214,12 @@ impl<'a> Call<'a> {
             let message = "an intermediate array has more elements than can be counted";
             arguments
                 .fill(operands, self.device.stream().is_some())
-                .map_or_else(|| self.refuse(Problem::InvalidArgument, message, &[]), Ok)
+                .map_or_else(|| self.refuse(Problem::InvalidArgument, message, &[], ""), Ok)
         };
         if let Some(stream) = self.device.stream() {
             // SAFETY: the caller's promise.
             let launched = unsafe { cuda::launch(stream, &function.variants, arguments, key, operands, fill) }?;
+            self.has_launched.set(true);
             explain::record(|| explain::Kernel::on_gpu(arguments, key, &launched));
             return launched.wait(stream, arguments, results);
         }
@@ -246,14 +233,20 @@ impl<'a> Call<'a> {
         arguments.estimate_work();
         count(&self.device.counters().launches, 1);
         explain::record(|| explain::Kernel::on_cpu(arguments, key, scratch));
-        Problem::from_code(kernel(arguments))
-            .map_or(Ok(()), |fault| Err(problem::fault(fault, self.function.plan.name)))
+        self.has_launched.set(true);
+        match kernel(arguments) {
+            fault::NONE => Ok(()),
+            code => Err(problem::fault(&function.plan, code, |site| {
+                site.extent.map_or(0, |it| arguments.values[it as usize])
+            })),
+        }
     }
 }
 
 #[cold]
 fn mixed_devices(plan: &Plan, params: &[Operand], devices: &[&Device]) -> Error {
-    let arrays = plan.params.iter().zip(params).map(|(name, param)| format!("`{name}` is on {}", param.device));
+    let arrays =
+        plan.params.iter().zip(params).filter_map(|(name, param)| Some(format!("`{name}` is on {}", param.device?)));
     let places: Vec<_> = devices.iter().map(|device| format!("the call is for {device}")).chain(arrays).collect();
     error!(DeviceMismatch, "`{}`: {}; move them to one device with `to_device`", plan.name, places.join(", "))
 }

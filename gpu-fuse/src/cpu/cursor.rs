@@ -71,6 +71,12 @@ impl<T: Stored> Cursor<'_, T> {
         self.moved(index.wrapping_mul(unsafe { self.stride(slot) }))
     }
 
+    /// The same address, after a move from one array of a list to another. A pointer may reach only its own allocation.
+    #[inline(always)]
+    pub fn in_another_array(self) -> Self {
+        Cursor { element: std::ptr::with_exposed_provenance_mut(self.element.addr()), ..self }
+    }
+
     /// Drops the strides before `slot`.
     #[inline(always)]
     pub fn skip(self, slot: usize) -> Self {

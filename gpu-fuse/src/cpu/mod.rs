@@ -20,6 +20,8 @@ pub(crate) mod columns;
 #[allow(unsafe_code)]
 pub(crate) mod cursor;
 #[allow(unsafe_code)]
+pub(crate) mod draws;
+#[allow(unsafe_code)]
 mod gather;
 #[allow(unsafe_code)]
 pub(crate) mod groups;

@@ -6,6 +6,7 @@ use super::hints::prefetch;
 use super::transpose::transpose;
 use crate::lanes::{count_up, element};
 use crate::simd::versioned;
+use std::alloc::Layout;
 use std::mem::MaybeUninit;
 
 /// The offset of the first lane of `at`, in elements. It wraps, as strides may be negative.
@@ -134,15 +135,17 @@ unsafe fn transfer<U: Copy>(memory: *mut U, strides: &[u64], at: &Block, lanes: 
 versioned!(
     /// # Safety
     ///
-    /// As for [`load_strided`] if `is_load`, and else as for [`store_strided`], with an element type of `size` bytes.
-    unsafe fn by_size(size: usize, memory: *mut u8, strides: &[u64], at: &Block, lanes: *mut u8, is_load: bool) = |_| {
-        // SAFETY: the caller's promise. Every element type has one of these sizes, and that integer's alignment.
+    /// As for [`load_strided`] if `is_load`, and else as for [`store_strided`], with an element type of `layout`.
+    unsafe fn by_size(layout: Layout, memory: *mut u8, strides: &[u64], at: &Block, lanes: *mut u8, is_load: bool) = |_| {
+        // SAFETY: the caller's promise. Every element type has one of these layouts.
         unsafe {
-            match size {
-                1 => transfer::<u8>(memory, strides, at, lanes, is_load),
-                2 => transfer::<u16>(memory.cast(), strides, at, lanes.cast(), is_load),
-                4 => transfer::<u32>(memory.cast(), strides, at, lanes.cast(), is_load),
-                _ => transfer::<u64>(memory.cast(), strides, at, lanes.cast(), is_load),
+            match (layout.size(), layout.align()) {
+                (1, _) => transfer::<u8>(memory, strides, at, lanes, is_load),
+                (2, _) => transfer::<u16>(memory.cast(), strides, at, lanes.cast(), is_load),
+                (4, _) => transfer::<u32>(memory.cast(), strides, at, lanes.cast(), is_load),
+                (8, 4) => transfer::<[u32; 2]>(memory.cast(), strides, at, lanes.cast(), is_load),
+                (8, _) => transfer::<u64>(memory.cast(), strides, at, lanes.cast(), is_load),
+                _ => transfer::<[u64; 2]>(memory.cast(), strides, at, lanes.cast(), is_load),
             }
         }
     }
@@ -156,7 +159,7 @@ versioned!(
 #[inline(always)]
 pub(super) unsafe fn load_strided<T>(first: *mut T, strides: &[u64], at: &Block, lanes: &mut [MaybeUninit<T>]) {
     // SAFETY: the caller's promise.
-    unsafe { by_size(size_of::<T>(), first.cast(), strides, at, lanes.as_mut_ptr().cast(), true) }
+    unsafe { by_size(Layout::new::<T>(), first.cast(), strides, at, lanes.as_mut_ptr().cast(), true) }
 }
 
 /// Overwrites the elements of `at` with `lanes`.
@@ -167,5 +170,5 @@ pub(super) unsafe fn load_strided<T>(first: *mut T, strides: &[u64], at: &Block,
 #[inline(always)]
 pub(super) unsafe fn store_strided<T>(first: *mut T, strides: &[u64], at: &Block, lanes: &[T]) {
     // SAFETY: the caller's promise. A store only reads the lanes.
-    unsafe { by_size(size_of::<T>(), first.cast(), strides, at, lanes.as_ptr().cast_mut().cast(), false) }
+    unsafe { by_size(Layout::new::<T>(), first.cast(), strides, at, lanes.as_ptr().cast_mut().cast(), false) }
 }

@@ -23,7 +23,13 @@ fn at<T>((first, stride): Matrix<T>, row: usize, column: usize) -> *mut T {
 #[inline(always)]
 pub(super) unsafe fn transpose<T: Copy>(from: Matrix<T>, to: Matrix<T>, rows: usize, columns: usize) {
     // SAFETY: the caller's promise.
-    unsafe { by_size(size_of::<T>(), (from.0.cast(), from.1), (to.0.cast(), to.1), rows, columns) }
+    unsafe {
+        // No integer has the layout of a complex number.
+        if size_of::<T>() > align_of::<T>() {
+            return one_by_one(from, to, rows, columns);
+        }
+        by_size(size_of::<T>(), (from.0.cast(), from.1), (to.0.cast(), to.1), rows, columns)
+    }
 }
 
 /// Only the size of an element matters, so the loops are compiled once, here.

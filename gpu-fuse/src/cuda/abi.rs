@@ -3,8 +3,8 @@
 //! The header has no copy of these numbers: [`definitions`] prints them in front of it. Its structs for the
 //! kernel's arguments are written by hand, so [`layout_checks`] has the CUDA compiler compare them with the contract.
 
-use crate::contract::{AccessWords, DomainWords, MAX_ARGUMENT_BYTES, Problem, WORD_BYTES, common};
-use crate::kernel::workspace;
+use crate::contract::{AccessWords, DomainWords, MAX_ARGUMENT_BYTES, WORD_BYTES, common, fault};
+use crate::kernel::{log, workspace};
 
 /// Defines numbers and enums for Rust, and `definitions`, which gives the same ones in C++.
 macro_rules! for_both {
@@ -51,12 +51,27 @@ for_both! {
     /// A scatter's table has at most so many copies, and so many values for each of their slots.
     const MOST_COPIES: u64 = workspace::MOST_COPIES;
     const VALUES_FOR_A_SLOT: u64 = workspace::VALUES_FOR_A_SLOT;
-    /// The word of a mailbox that takes a fault.
-    const FAULT_WORD: usize = 0;
-    /// That word has the fault's code in this many low bits, and above them the address of the function's name.
-    const FAULT_CODE_BITS: u32 = u8::BITS;
+    /// The words of a mailbox that take a fault: the name of the call, the code, and the extent under the same site.
+    const CALL_WORD: usize = 0;
+    const FAULT_WORD: usize = 1;
+    const EXTENT_WORD: usize = 2;
+    /// The word that has the GPU's address of the mailbox's log.
+    const LOG_WORD: usize = 3;
+    /// The words of a log. The first counts those that are used, and the second the entries that found no room.
+    const LOG_WORDS: usize = 1 << 18;
+    const LOG_HEADER: usize = 2;
+    /// The low bits of a fault's code, which do not name its site.
+    const DETAIL_BITS: u32 = fault::DETAIL_BITS;
     /// The code of a kernel that has found nothing wrong.
-    const NO_FAULT: u8 = Problem::NO_FAULT;
+    const NO_FAULT: u64 = fault::NONE;
+    /// The kinds of scalar in a log.
+    const UNSIGNED: u64 = log::UNSIGNED;
+    const SIGNED: u64 = log::SIGNED;
+    const SINGLE: u64 = log::SINGLE;
+    const DOUBLE: u64 = log::DOUBLE;
+    const TRUTH: u64 = log::TRUTH;
+    /// The size of a kernel's arguments with their table.
+    const ARGUMENT_WORDS: usize = MAX_ARGUMENT_BYTES / WORD_BYTES;
     ;
     /// How the elements of one pack lie in an access's memory.
     enum Mode {
@@ -73,7 +88,11 @@ for_both! {
 
 /// The words of a mailbox, and the first of them that takes a host result.
 pub(super) const MAILBOX_WORDS: usize = 512;
-pub(super) const FIRST_RESULT_WORD: usize = FAULT_WORD + 1;
+pub(super) const FIRST_RESULT_WORD: usize = HOST_LOG_WORD + 1;
+/// The word that has the host's address of the log.
+pub(super) const HOST_LOG_WORD: usize = LOG_WORD + 1;
+/// The low bits of a call's name, which are the address of its plan.
+pub(super) const PLAN_BITS: u32 = 48;
 
 // Each result is an access, and only so many of those fit a kernel's arguments.
 const _: () =

@@ -121,9 +121,11 @@ pub(super) fn flat(
     };
     let vector = aligned_vector(arguments, key, index, elements);
 
-    // An access that is strided along the first axis but contiguous along the second goes through a tile.
-    let is_transposed =
-        |it: &BatchedAccess| it.stride.unsigned_abs() > 1 && arguments.stride(it.word, 1).unsigned_abs() == 1;
+    // An access that is strided along the first axis but contiguous along the second goes through a tile, unless
+    // one element fills a pack.
+    let is_transposed = |it: &BatchedAccess| {
+        it.stride.unsigned_abs() > 1 && arguments.stride(it.word, 1).unsigned_abs() == 1 && it.size < PACK_BYTES
+    };
     let may_tile =
         matches!(arguments.extents(domain), [across, down, ..] if *across.min(down) >= NARROW) && domain.moving == 0;
     let mut is_tiled = false;

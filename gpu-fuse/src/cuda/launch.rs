@@ -1,6 +1,6 @@
 //! Launches a fused kernel. A warm call hashes no source, allocates nothing and waits for no lock but its scratch's.
 
-use super::abi::FIRST_RESULT_WORD;
+use super::abi::{ARGUMENT_WORDS, FIRST_RESULT_WORD, PLAN_BITS};
 use super::geometry::Geometry;
 use super::gpu::Limits;
 use super::module::{LaunchShape, LoadedKernel};
@@ -13,9 +13,11 @@ use super::variant::{KernelConfig, SpillFallback};
 use crate::contract::{WORD_BYTES, common};
 use crate::element::Type;
 use crate::error::Result;
+use crate::kernel::plan::Plan;
 use crate::kernel::{Arguments, Operands};
 use crate::lock::lock;
 use crate::stats::count;
+use std::cell::Cell;
 use std::sync::{Mutex, OnceLock};
 
 /// The loaded variants of one fused function: a list that only grows, so that reading it needs no lock.
@@ -140,6 +142,9 @@ pub(crate) unsafe fn launch(
     if !plan.results.is_empty() {
         stream.forbid_capture("return a host value")?;
     }
+    if plan.draws {
+        stream.forbid_capture("draw random numbers, which a replay would repeat,")?;
+    }
     let Setup { kernel_config, kernel, mut shape, intermediates, partials } =
         match variants.recent.recall(arguments, key, operands, tuned) {
             Some(setup) => setup,
@@ -155,11 +160,15 @@ pub(crate) unsafe fn launch(
         };
 
     // What is left depends on the thread and the stream, so it is never cached.
-    let mailbox = if plan.can_fault || !plan.results.is_empty() { Some(stream.mailbox()?) } else { None };
+    let mailbox = match plan.prints {
+        [] if !plan.can_fault && plan.results.is_empty() => None,
+        [] => Some(stream.mailbox()?),
+        _ => Some(stream.mailbox_with_log()?),
+    };
     let (mailbox_address, bytes) =
         (mailbox.map_or(0, |mailbox| mailbox.device_address()), intermediates.saturating_add(partials));
     arguments.words[common::MAILBOX] = mailbox_address;
-    arguments.words[common::NAME] = (&raw const plan.name).expose_provenance() as u64;
+    arguments.words[common::NAME] = mailbox.map_or(0, |_| name_of_call(plan));
     let scratch = if bytes > 0 { Some(stream.scratch(bytes)?) } else { None };
     if let Some(scratch) = &scratch {
         arguments.words[common::BARRIER] = scratch.barrier;
@@ -172,11 +181,43 @@ pub(crate) unsafe fn launch(
         );
     }
     // SAFETY: the caller's promise. The scratch is ours until the launch is queued, and fewer blocks need no more.
-    while !unsafe { stream.launch(kernel, shape, arguments.words) }? {
+    while !unsafe { launch_once(stream, kernel, shape, arguments) }? {
         // Each refusal lowers the limit. One block needs no cooperation, so this ends.
         (shape, _) = Geometry { kernel_config, key, kernel, limits, tuning }.shape(arguments, stream.largest_grid());
     }
     Ok(Launched { kernel_config, shape, mailbox, scratch: bytes })
+}
+
+/// A word that leads to `plan`, and that differs from those of the thread's last 65 535 calls. So of two calls of a
+/// function that both fault, a mailbox keeps all the details of the first.
+#[inline]
+fn name_of_call(plan: &'static Plan) -> u64 {
+    thread_local!(static CALLS: Cell<u64> = const { Cell::new(0) });
+    std::ptr::from_ref(plan).expose_provenance() as u64 | CALLS.replace(CALLS.get().wrapping_add(1)) << PLAN_BITS
+}
+
+/// # Safety
+///
+/// As for [`Stream::launch`].
+#[inline]
+unsafe fn launch_once(
+    stream: &Stream,
+    kernel: LoadedKernel,
+    shape: LaunchShape,
+    arguments: &Arguments,
+) -> Result<bool> {
+    let mut all;
+    let words = if arguments.plan.has_table {
+        all = [0; ARGUMENT_WORDS];
+        let (own, rest) = all.split_at_mut(arguments.words.len());
+        own.copy_from_slice(arguments.words);
+        rest[..arguments.table.len()].copy_from_slice(arguments.table);
+        &all
+    } else {
+        &*arguments.words
+    };
+    // SAFETY: the caller's promise.
+    unsafe { stream.launch(kernel, shape, words) }
 }
 
 impl Launched {

@@ -8,7 +8,6 @@ use super::driver::{call, query};
 use super::pinned::{Mailbox, Spare};
 use super::stream::{Loan, Stream};
 use crate::error::{Result, error};
-use crate::kernel::problem::fault;
 use crate::lock::lock;
 use cudarc::driver::sys;
 use std::cell::RefCell;
@@ -32,7 +31,7 @@ impl Stream {
         found.unwrap_or_else(|| self.lend_mailbox())
     }
 
-    /// Reports the calling thread's pending fault, once.
+    /// Prints what the calling thread's kernels have logged, and reports its pending fault, once.
     ///
     /// # Safety
     ///
@@ -49,8 +48,25 @@ impl Stream {
     /// As for that method.
     pub(crate) unsafe fn pending_fault(&self) -> Result<()> {
         // SAFETY: the mailbox is this thread's, and by the caller's promise its kernels have finished.
-        let report = self.with_loan(|loan| unsafe { loan.mailbox.fault() }).flatten();
-        report.map_or(Ok(()), |(problem, function)| Err(fault(problem, function)))
+        let collect = |loan: &Loan| unsafe {
+            loan.mailbox.print_log();
+            loan.mailbox.fault()
+        };
+        self.with_loan(collect).flatten().map_or(Ok(()), Err)
+    }
+
+    /// The calling thread's mailbox, with a log.
+    #[cold]
+    pub(super) fn mailbox_with_log(&self) -> Result<Mailbox> {
+        let mailbox = self.mailbox()?;
+        // SAFETY: the mailbox is this thread's.
+        if !unsafe { mailbox.has_log() } {
+            self.forbid_capture("make a thread's first call with a `dbg!`")?;
+            let _current = self.enter()?;
+            // SAFETY: the same, and it has no log.
+            unsafe { mailbox.add_log() }?;
+        }
+        Ok(mailbox)
     }
 
     #[inline]

@@ -12,6 +12,7 @@ const HEADER: &str = concat!(
     include_str!("header/primitives.cuh"),
     include_str!("header/threads.cuh"),
     include_str!("header/numbers.cuh"),
+    include_str!("header/complex.cuh"),
     include_str!("header/reducers.cuh"),
     include_str!("header/division.cuh"),
     include_str!("header/grid.cuh"),
@@ -48,7 +49,8 @@ pub(super) fn source(arguments: &Arguments, key: &[u8], kernel_config: KernelCon
     put!("constexpr bool LONG_KERNEL = {};", plan.is_long);
     let collectives: BTreeSet<_> =
         plan.domains.iter().filter_map(|it| it.kind.as_collective()).map(header_of).collect();
-    put!("{}\n{HEADER}{}\n{}", definitions(), String::from_iter(collectives), layout_checks());
+    let random = if plan.draws { include_str!("header/random.cuh") } else { "" };
+    put!("{}\n{HEADER}{}{random}\n{}", definitions(), String::from_iter(collectives), layout_checks());
     put!("// The function `{}`, in the {tier:?} tier.", plan.entry);
     for (index, ty) in arguments.types.iter().enumerate() {
         put!("using T{index} = {};", ty.name);

@@ -8,6 +8,7 @@
 //!    element 1, the stride 1 for `i` and the stride 3 for `j`.
 //! 3. [`Arguments::merge_axes`] then reorders and joins the loop's axes, to suit all of its accesses at once.
 
+use super::log::Logged;
 use super::plan::{Access, Domain, HostValue, Memory, Order, Plan, ScratchArray, Use};
 use crate::contract::{Collective, DomainKind, MAX_RANK, WORD_BYTES, first_scalar};
 use crate::element::Type;
@@ -43,6 +44,8 @@ pub struct Arguments<'a> {
     pub(crate) types: &'a [Type],
     /// The host values that the plan refers to by position.
     pub(crate) values: &'a [u64],
+    /// The argument table, which a GPU is passed after the words. The CPU reads it where it is.
+    pub(crate) table: &'a [u64],
 }
 
 impl Arguments<'_> {
@@ -55,6 +58,11 @@ impl Arguments<'_> {
     #[inline(always)]
     pub fn scalar<V: Value>(&self, word: usize) -> V {
         V::from_word(self.words[word])
+    }
+
+    /// Prints the line of a `dbg!`.
+    pub fn log(&self, print: usize, scalars: &[Logged]) {
+        self.plan.prints[print].write(scalars);
     }
 
     /// The number of elements in a sweep of `domain`.

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod budget;
+pub(crate) mod log;
 pub(crate) mod plan;
 pub(crate) mod problem;
 pub(crate) mod workspace;

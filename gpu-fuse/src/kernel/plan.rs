@@ -3,7 +3,7 @@
 //! The compiler's `contract.rs` defines *word*, *sweep*, *domain* and *access*. A plan is a static, so it cannot hold
 //! an extent or an offset. It names each by a [`HostValue`] instead, and each call supplies the numbers.
 
-use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip};
+use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip, Problem};
 use crate::element::Type;
 
 /// A position in the list of numbers that the host computes for a call: its scalars, extents, offsets and steps.
@@ -37,8 +37,35 @@ pub struct Plan {
     pub finishes: bool,
     /// It checks something that depends on the data, such as the indices of a gather.
     pub can_fault: bool,
+    pub sites: &'static [Site],
+    pub prints: &'static [Print],
+    /// It draws random numbers.
+    pub draws: bool,
+    /// Its words are followed by the *argument table*, which says where the arrays of its lists are.
+    pub has_table: bool,
     /// It has so many sweeps that the size of their code matters to NVRTC.
     pub is_long: bool,
+}
+
+/// A place in the source that can fault.
+pub struct Site {
+    /// What the codes of its faults have in their high bits.
+    pub number: u64,
+    pub problem: Problem,
+    /// Each `{}` stands for a number.
+    pub message: &'static str,
+    /// The file and the line.
+    pub place: &'static str,
+    /// The second of those numbers, if the host knows it.
+    pub extent: Option<HostValue>,
+}
+
+/// A `dbg!`.
+pub struct Print {
+    /// The place and the expression.
+    pub label: &'static str,
+    pub rank: usize,
+    pub is_complex: bool,
 }
 
 /// Sweeps that share an index space, and a way of dealing it out to threads.
@@ -185,6 +212,8 @@ pub enum Size {
     Of(usize),
     /// That of the type that such a parameter is computed in, which is `f32` for a half type.
     Computed(usize),
+    /// That of a complex number whose parts have that type.
+    Pair(usize),
 }
 
 impl Size {
@@ -192,7 +221,7 @@ impl Size {
         Size::Bytes(size_of::<T>())
     }
 
-    /// Whether it is that of a half type, which is computed in a wider one.
+    /// Whether it may be that of a half type, which is computed in a wider one.
     #[inline]
     pub(crate) fn widens(self, types: &[Type]) -> bool {
         self.bytes(types) == size_of::<half::f16>()
@@ -204,6 +233,7 @@ impl Size {
             Size::Bytes(bytes) => bytes,
             Size::Of(index) => types[index].size,
             Size::Computed(index) => types[index].computed_size,
+            Size::Pair(index) => 2 * types[index].computed_size,
         }
     }
 }

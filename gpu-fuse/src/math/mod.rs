@@ -3,6 +3,7 @@
 mod coefficients;
 mod costly;
 mod kernels;
+pub(crate) mod philox;
 mod real;
 
 #[cfg(test)]

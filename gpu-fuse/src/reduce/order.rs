@@ -2,7 +2,8 @@
 
 use super::fold::fold;
 use super::reducer::{Loops, MAX_CELLS, Monoid, Reducer, cells};
-use crate::number::{Number, Value, is_nan};
+use crate::number::{Value, is_nan};
+use crate::pair::Factor;
 use crate::simd::Isa;
 
 /// Defines the reducers whose state is one element. A row is `Name: Bound = identity, combine;`.
@@ -79,7 +80,7 @@ monoids! {
     /// The greatest element, or NaN if there is one.
     Max: Value = V::LOWEST, V::maximum;
     /// The product.
-    Prod: Number = V::from_u64(1), V::mul;
+    Prod: Factor = V::from_u64(1), V::times;
 }
 
 /// The lowest position that holds NaN or, failing that, the least element; 0 when empty.

@@ -120,7 +120,7 @@ macro_rules! instantiate {
         }
     )*};
 }
-instantiate!(f32, f64, i32, i64, u8, u32, u64, usize);
+instantiate!(f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, usize);
 
 /// Sums runs of any lengths with few branches, in two steps. First each run is reduced to four partial sums, by
 /// loading a whole window at its start and masking off what lies past its end. Then each run's four are added up, in a

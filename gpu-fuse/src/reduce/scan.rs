@@ -134,4 +134,4 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(i32, i64, u8, u32, u64, usize);
+integers!(i8, i16, i32, i64, u8, u16, u32, u64, usize);

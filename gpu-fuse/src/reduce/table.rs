@@ -11,7 +11,8 @@ use super::reducer::{LaneReducer, Loops, Reducer};
 use super::runs::Runs;
 use super::scan::Scan;
 use crate::number::{Number, Real, Value};
-use crate::simd::versioned;
+use crate::pair::Pair;
+use crate::simd::{Isa, versioned};
 use std::mem::MaybeUninit;
 
 macro_rules! instantiate {
@@ -34,6 +35,21 @@ macro_rules! instantiate {
     )*};
 }
 
+/// A product of complex numbers is rare, so it is compiled where it is used.
+impl<F: Real> Loops<Prod<Pair<F>>> for Pair<F> {
+    fn extend_reducer(reducer: &mut Prod<Self>, xs: &[Self], positions: &[usize]) {
+        reducer.block(Isa::Baseline, xs, positions);
+    }
+
+    fn push_lanes(lanes: &mut LaneReducer<'_, Prod<Self>>, xs: &[Self], position: usize) {
+        lanes.step(Isa::Baseline, xs, position);
+    }
+
+    fn finish_lanes(lanes: &LaneReducer<'_, Prod<Self>>, out: &mut [MaybeUninit<Self>]) {
+        lanes.results(Isa::Baseline, out);
+    }
+}
+
 /// Each row declares a trait, which stands for its bounds and its reducers, and gives those reducers to its types.
 macro_rules! table {
     ($($(#[$doc:meta])* $name:ident($($bound:ident),*) for $types:tt has $($reducer:ident),*;)*) => {$(
@@ -46,9 +62,9 @@ macro_rules! table {
 
 table! {
     /// A [`Value`], with the reducers that every type has.
-    ReducibleValue(Value) for [f32, f64, i32, i64, u8, u32, u64, usize, bool] has Min, Max, ArgMin, ArgMax;
+    ReducibleValue(Value) for [f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, usize, bool] has Min, Max, ArgMin, ArgMax;
     /// A [`Number`], with all its reducers, running sums and sums of segments.
-    ReducibleNumber(Number, ReducibleValue, Scan, Runs) for [f32, f64, i32, i64, u8, u32, u64, usize] has Sum, Prod;
+    ReducibleNumber(Number, ReducibleValue, Scan, Runs) for [f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, usize] has Sum, Prod;
     /// A [`Real`], with all its reducers.
     ReducibleReal(Real, ReducibleNumber) for [f32, f64] has Norm, SumExp, Deviation;
 }

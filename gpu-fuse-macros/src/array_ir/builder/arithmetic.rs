@@ -30,8 +30,25 @@ impl Builder {
 
     /// Applies `prim`, and reports no fault.
     pub(super) fn unchecked(&mut self, prim: Prim, operands: &[NodeId]) -> NodeId {
-        let ty = if prim.row().typing == Typing::Test { Ty::Bool } else { self.ty(operands[0]) };
-        self.map(Elementwise::Apply(prim), operands, ty)
+        let types: Vec<_> = operands.iter().map(|&operand| self.ty(operand)).collect();
+        self.map(Elementwise::Apply(prim), operands, prim.result(&types))
+    }
+
+    /// The real and the imaginary part of a complex value.
+    pub fn parts(&mut self, z: NodeId) -> [NodeId; 2] {
+        [Prim::Re, Prim::Im].map(|prim| self.unchecked(prim, &[z]))
+    }
+
+    /// The bits of `x`, as the unsigned type `ty` of its size.
+    pub fn bits_of(&mut self, x: NodeId, ty: Ty) -> NodeId {
+        let word = self.unchecked(Prim::ToWord, &[x]);
+        self.cast(word, ty)
+    }
+
+    /// The value of type `ty` that has `bits`.
+    pub fn with_bits(&mut self, bits: NodeId, ty: Ty) -> NodeId {
+        let word = self.cast(bits, Ty::Usize);
+        self.map(Elementwise::Apply(Prim::FromWord), &[word], ty)
     }
 
     /// Wrapping arithmetic or logic on two scalars, without the steps that change nothing.
@@ -51,7 +68,7 @@ impl Builder {
 
     /// Converts to `ty`. A half type stays as precise as `f32`.
     pub fn cast(&mut self, id: NodeId, ty: Ty) -> NodeId {
-        if self.ty(id) == ty { id } else { self.map(Elementwise::Cast, &[id], ty) }
+        if self.ty(id) == self.types.find(ty) { id } else { self.map(Elementwise::Cast, &[id], ty) }
     }
 
     /// What `id` is once it has been stored as `ty`.
@@ -64,7 +81,7 @@ impl Builder {
     }
 
     /// An elementwise node whose operands are broadcast against each other.
-    fn map(&mut self, operation: Elementwise, operands: &[NodeId], ty: Ty) -> NodeId {
+    pub(super) fn map(&mut self, operation: Elementwise, operands: &[NodeId], ty: Ty) -> NodeId {
         let shape = self.common_shape(operands.iter().map(|&operand| &self.graph()[operand].shape[..]));
         let name = if let Elementwise::Apply(prim) = operation { prim.spelling() } else { "if" };
         let context = format!("the operands of `{name}`");

@@ -37,7 +37,12 @@ impl Builder {
         let beyond = self.unchecked(Prim::Gt, &[ends, length]);
         let fails = self.unchecked(Prim::Or, &[reversed, beyond]);
         let fails = self.unless_spoiled(fails, &[length]);
-        let poison = self.fault_if(fails, Problem::BadOffsets, String::new(), &[]);
+        let poison = self.fault_if(
+            fails,
+            Problem::BadOffsets,
+            "segment offsets must never decrease or pass the end of the values".into(),
+            &[],
+        );
         self.add_poison(id, poison);
         id
     }
@@ -97,7 +102,13 @@ impl Builder {
         let (a, b, axis) = match (m, n) {
             (Graph::UNIT, _) => (self.transposed(a), b, rows),
             (_, Graph::UNIT) => (a, self.transposed(b), columns),
-            _ => return self.collective(Collective::Product { a, b }, self.ty(a), shape),
+            _ => {
+                return self.collective(
+                    Collective::Product { a, b },
+                    Prim::Mul.result(&[self.ty(a), self.ty(b)]),
+                    shape,
+                );
+            }
         };
         let products = self.unchecked(Prim::Mul, &[a, b]);
         let sums = self.reduce(Reducer::Sum, products, Axes::only(axis));

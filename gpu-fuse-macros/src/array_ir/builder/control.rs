@@ -211,7 +211,7 @@ impl Builder {
     /// are meaningless, and a condition on them might never hold.
     pub fn is_sound(&mut self) -> Option<NodeId> {
         self.faults.is_carried.then(|| {
-            let none = self.integer(0, Ty::U8);
+            let none = self.integer(0, Ty::Fault);
             self.unchecked(Prim::Eq, &[self.faults.status, none])
         })
     }

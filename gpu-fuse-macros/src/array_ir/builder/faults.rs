@@ -35,7 +35,7 @@ pub(super) struct Faults {
 
 impl Faults {
     pub fn new(graph: &mut Graph, is_carried: bool) -> Faults {
-        let (status, poison) = (graph.integer(0, Ty::U8), HashMap::new());
+        let (status, poison) = (graph.integer(0, Ty::Fault), HashMap::new());
         Faults {
             status,
             is_carried,
@@ -56,14 +56,14 @@ impl Builder {
 
     pub(super) fn report_faults(&mut self) {
         if self.faults.can_happen {
-            let storage = self.storage(Ty::U8, Vec::new(), StorageKind::Status);
+            let storage = self.storage(Ty::Fault, Vec::new(), StorageKind::Status);
             self.store_at_end(storage, self.faults.status);
         }
     }
 
     /// Has the host refuse the call if `fails`, whatever path the kernel would take.
     pub(super) fn check(&mut self, fails: NodeId, problem: Problem, message: String, values: &[NodeId]) {
-        self.program.checks.push(Check { fails, problem, message, values: values.to_vec() });
+        self.program.checks.push(Check { fails, problem, message, values: values.to_vec(), place: self.place.clone() });
     }
 
     /// As [`Builder::check`] where the host knows `fails`. Otherwise it is a fault, whose poison is deferred.
@@ -93,14 +93,19 @@ impl Builder {
             self.check(fails, problem, message, values);
             return None;
         }
-        let codes = [problem.code(), Problem::NO_FAULT];
-        let [code, none] = codes.map(|code| self.integer(code.into(), Ty::U8));
+        let (code, none) = (self.fault_code(problem, message, values), self.integer(0, Ty::Fault));
         let codes = self.select_codes(fails, code, none);
         if self.is_in_choice() {
             return Some(codes);
         }
         self.raise(codes);
         None
+    }
+
+    /// Faults unless the scalar `holds`. It is in no choice.
+    pub fn assert(&mut self, holds: NodeId, text: &str) {
+        let fails = self.unchecked(Prim::Not, &[holds]);
+        self.fault_if(fails, Problem::Assertion, text.into(), &[]);
     }
 
     /// Selects between fault codes, which have no poison of their own.
@@ -191,7 +196,7 @@ impl Builder {
         if !parts.iter().any(|part| self.faults.poison.contains_key(part)) {
             return None;
         }
-        let none = self.integer(0, Ty::U8);
+        let none = self.integer(0, Ty::Fault);
         let poison = |&part: &NodeId| self.poison_of(part).unwrap_or_else(|| self.broadcast(none, &self.shape(part)));
         let poisons: Vec<_> = parts.iter().map(poison).collect();
         Some(join(self, &poisons))
@@ -207,7 +212,7 @@ impl Builder {
         if let (Op::Map(Elementwise::Select, _), [_, a, b]) = (&self.graph()[id].op, &mut poisons[..])
             && a.or(*b).is_some()
         {
-            let none = self.integer(0, Ty::U8);
+            let none = self.integer(0, Ty::Fault);
             *a = Some(self.select_codes(operands[0], a.unwrap_or(none), b.take().unwrap_or(none)));
         }
         poisons.into_iter().for_each(|poison| self.add_poison(id, poison));

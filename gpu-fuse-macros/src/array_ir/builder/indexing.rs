@@ -143,12 +143,19 @@ impl Builder {
         selector.parts.push(Part::Index { index, in_range });
     }
 
+    /// Element `index` along the first axis of `base`, where `in_range` says whether there is one.
+    pub fn row(&self, base: NodeId, index: NodeId, in_range: NodeId) -> Selection {
+        let shape = self.shape(base).split_off(1);
+        let picks = [Pick::At { index, in_range }].into_iter().chain((0..shape.len()).map(Pick::whole)).collect();
+        Selection { window: Window { shape, picks }, poisons: Vec::new() }
+    }
+
     /// The first of `indices`, if they count up by one, as `arange(n) + k` does.
     fn as_run(&mut self, indices: NodeId) -> Option<NodeId> {
         let op = self.graph()[indices].op.clone();
         let is_scalar = |id: NodeId| self.rank(id) == 0;
         let (prim, run, shift) = match (op.as_apply(Prim::Add), op.as_apply(Prim::Sub)) {
-            _ if op == Op::Position => return Some(Graph::ZERO),
+            _ if op == Op::Position && self.rank(indices) == 1 => return Some(Graph::ZERO),
             (Some(&[shift, run]), _) | (Some(&[run, shift]), _) if is_scalar(shift) => (Prim::Add, run, shift),
             (_, Some(&[run, shift])) if is_scalar(shift) => (Prim::Sub, run, shift),
             _ => return None,

@@ -17,16 +17,21 @@ mod control;
 mod extents;
 mod faults;
 mod indexing;
+mod lists;
+mod log;
+mod random;
 mod reductions;
 mod shapes;
+mod sites;
 mod views;
 
 pub use control::{OpenLoop, Progression};
 pub use indexing::{Bound, Selection, Selector};
+pub use lists::Column;
 
 use super::inference::Inference;
 use super::{Commit, ExportId, Graph, InputId, Node, NodeId, Op, OperandId, Program, Region, RegionId, ResultId};
-use super::{Step, Storage, StorageId, StorageKind};
+use super::{Site, Step, Storage, StorageId, StorageKind};
 use crate::ops::Literal;
 use crate::types::Ty;
 use index_vec::index_vec;
@@ -35,8 +40,13 @@ pub struct Builder {
     /// All but its `generics` and `body`, which are in `types` and `cursor` until the end.
     program: Program,
     pub types: Inference,
+    /// The file and the line of the expression that is being built, for the messages of its faults.
+    pub place: String,
     cursor: control::Cursor,
     faults: faults::Faults,
+    /// Each place that can fault, in the order of the source, with the literal that is to be its code.
+    sites: Vec<(Site<NodeId>, NodeId)>,
+    draws: usize,
     /// The ids that the next returned array and the next returned number get.
     next_operand: OperandId,
     next_result: ResultId,
@@ -64,14 +74,21 @@ impl Builder {
             swept_by_rows: Default::default(),
             names: Default::default(),
             status: None,
+            sites: Vec::new(),
+            prints: Default::default(),
+            table: None,
+            lists: Default::default(),
+            draws: false,
         };
         let cursor = control::Cursor::at_entry();
-        Builder { program, types: Inference::default(), cursor, faults, next_operand: 0.into(), next_result: 0.into() }
+        let (types, place, sites, draws) = Default::default();
+        Builder { program, types, place, cursor, faults, sites, draws, next_operand: 0.into(), next_result: 0.into() }
     }
 
     /// Gives every value its final type, and ends the program.
     pub fn finish(mut self) -> Program {
         self.report_faults();
+        self.number_sites();
         let Builder { mut program, mut types, cursor, .. } = self;
         for id in program.graph.ids() {
             program.graph.set_type(id, types.settle(program.graph[id].ty));
@@ -123,11 +140,23 @@ impl Builder {
 
     /// The next array parameter: its storage, and its value on entry. Parameters come before all else.
     pub fn param(&mut self, name: &str, ty: Ty, rank: usize, is_mutable: bool) -> (StorageId, NodeId) {
+        self.param_after(&[], name, ty, rank, is_mutable)
+    }
+
+    /// The same, where the extents `known` come before `rank` further axes.
+    fn param_after(
+        &mut self,
+        known: &[NodeId],
+        name: &str,
+        ty: Ty,
+        rank: usize,
+        is_mutable: bool,
+    ) -> (StorageId, NodeId) {
         let param = self.program.params.push(name.into());
         self.next_operand = self.program.params.next_idx();
-        let shape = (0..rank).map(|axis| self.program.graph.host_value(Op::Extent { param, axis }, Ty::Usize));
-        let (shape, kind) =
-            (shape.collect(), if is_mutable { StorageKind::Writable(param) } else { StorageKind::ReadOnly(param) });
+        let extent = |axis| self.program.graph.host_value(Op::Extent { param, axis: known.len() + axis }, Ty::Usize);
+        let shape = known.iter().copied().chain((0..rank).map(extent)).collect();
+        let kind = if is_mutable { StorageKind::Writable(param) } else { StorageKind::ReadOnly(param) };
         let storage = self.storage(ty, shape, kind);
         (storage, self.state(storage))
     }
@@ -150,8 +179,11 @@ impl Builder {
         self.store_at_end(storage, value);
     }
 
-    /// Returns a scalar to the host.
+    /// Returns a scalar to the host. A complex one is two results.
     pub fn return_number(&mut self, value: NodeId) {
+        if self.ty(value).is_complex() {
+            return self.parts(value).into_iter().for_each(|part| self.return_number(part));
+        }
         let storage = self.storage(self.ty(value), Vec::new(), StorageKind::Result(self.next_result));
         self.next_result += 1;
         self.store_at_end(storage, value);

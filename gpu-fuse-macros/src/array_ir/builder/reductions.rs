@@ -33,7 +33,7 @@ impl Builder {
                 let lost = self.integer(lost, Ty::Usize);
                 let enough = if lost == Graph::ZERO { count } else { self.calculate(Prim::Max, count, lost) };
                 let divisor = self.calculate(Prim::Sub, enough, lost);
-                let divisor = self.cast(divisor, self.ty(x));
+                let divisor = self.cast(divisor, self.ty(x).real());
                 let average = self.unchecked(Prim::Div, &[reduced, divisor]);
                 if root { self.unchecked(Prim::Sqrt, &[average]) } else { average }
             }
@@ -50,8 +50,7 @@ impl Builder {
         axes.iter().fold(Graph::ONE, |count, axis| self.calculate(Prim::Mul, count, self.graph()[x].shape[axis]))
     }
 
-    pub fn is_empty(&mut self, x: NodeId) -> NodeId {
-        let count = self.count(x, Axes::all(self.rank(x)));
+    pub fn is_zero(&mut self, count: NodeId) -> NodeId {
         self.calculate(Prim::Eq, count, Graph::ZERO)
     }
 

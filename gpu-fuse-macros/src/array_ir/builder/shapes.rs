@@ -4,6 +4,7 @@ use super::Builder;
 use crate::array_ir::{Collective, Graph, NodeId, Op, Pick};
 use crate::contract::{MAX_RANK, Problem};
 use crate::ops::Prim;
+use crate::types::Ty;
 
 impl Builder {
     pub fn flatten(&mut self, x: NodeId) -> NodeId {
@@ -123,6 +124,29 @@ impl Builder {
         };
         let parts: Vec<_> = parts.iter().map(fit).collect();
         self.join(&parts, shape, axis)
+    }
+
+    /// The parts, which have one rank and one type, along a new first axis whose extent is a constant. It is a choice by
+    /// position, so a part that is picked by a constant costs nothing, and none is stored.
+    pub fn vector(&mut self, parts: &[NodeId]) -> NodeId {
+        let extent = self.integer(parts.len() as i128, Ty::Usize);
+        let mut positions = self.arange(extent);
+        for _ in 0..self.rank(parts[0]) {
+            positions = self.insert_axis(positions, 1);
+        }
+        let chosen = self.choose_by_position(positions, 0, parts);
+        let shape = self.common_shape([&self.shape(positions)[..], &self.shape(chosen)]);
+        self.broadcast(chosen, &shape)
+    }
+
+    /// The one of `parts` that `positions` name, where the first of them is number `first`.
+    fn choose_by_position(&mut self, positions: NodeId, first: usize, parts: &[NodeId]) -> NodeId {
+        let (before @ [_, ..], after) = parts.split_at(parts.len() / 2) else { return parts[0] };
+        let middle = self.integer((first + before.len()) as i128, Ty::Usize);
+        let is_before = self.unchecked(Prim::Lt, &[positions, middle]);
+        let sides = [(first, before), (first + before.len(), after)];
+        let [before, after] = sides.map(|(first, parts)| self.choose_by_position(positions, first, parts));
+        self.select(is_before, before, after)
     }
 
     /// The parts, which have `shape` but for `axis`, written one after another.

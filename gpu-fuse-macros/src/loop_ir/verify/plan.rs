@@ -126,8 +126,9 @@ impl Visible {
                 Visible { loops: Vec::new(), ..self.clone() }.body(plan, body)?;
             }
             Stmt::Jump(jump) => ensure!(self.loops.contains(&jump.label()), "{jump:?} is outside its loop"),
+            Stmt::Log(..) => ensure!(self.path.is_empty(), "a log is within a sweep"),
             Stmt::Report(status) => {
-                ensure!(graph[status].ty == Ty::U8 && self.path.is_empty(), "{status:?} is no status")
+                ensure!(graph[status].ty == Ty::Fault && self.path.is_empty(), "{status:?} is no status")
             }
         }
         Ok(())

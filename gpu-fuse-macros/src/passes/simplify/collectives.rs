@@ -29,7 +29,7 @@ impl Rebuilt<'_> {
             .map(|(factor, own)| self.view(factor, &all, (0..rank - 2).chain(own).map(Pick::whole).collect()));
         let source = self.apply(Prim::Mul, &[a, b]);
         let sums = Op::Reduce { reducer: Reducer::Sum, source, axes: Axes::only(rank) };
-        Some(self.node(sums, self.graph[a].ty, shape.to_vec()))
+        Some(self.node(sums, self.graph[source].ty, shape.to_vec()))
     }
 
     /// Elements that are picked from a flattened array, as picks from the array itself.

@@ -49,7 +49,8 @@ impl Rebuilt<'_> {
         let [x, y] = [0, 1].map(|position| self.graph.as_integer(*operands.get(position)?));
         let (a, b, own) = (operands[0], operands[operands.len() - 1], self.graph[operands[0]].ty);
         let is_exact = |value: &i128| {
-            [own, ty].iter().all(|it| !it.is_float() && !matches!(it, Ty::Generic(_))) && ty.holds(*value)
+            [own, ty].iter().all(|it| !it.is_float() && !matches!(it, Ty::Generic(_) | Ty::Complex(_)))
+                && ty.holds(*value)
         };
         if let Some(value) = x.and_then(|x| on_integers(operation, x, y)).filter(is_exact) {
             return Some(self.graph.integer(value, ty));
@@ -65,8 +66,8 @@ impl Rebuilt<'_> {
             (Ty::Usize, Prim::Add, Some(0), _) | (Ty::Usize, Prim::Mul, Some(1), _) => Some(b),
             (Ty::Usize, Prim::Add | Prim::Sub, _, Some(0)) | (Ty::Usize, Prim::Mul, _, Some(1)) => Some(a),
             // The worst of two fault codes.
-            (Ty::U8, Prim::Maximum, Some(0), _) => Some(b),
-            (Ty::U8, Prim::Maximum, _, Some(0)) => Some(a),
+            (Ty::Fault, Prim::Maximum, Some(0), _) => Some(b),
+            (Ty::Fault, Prim::Maximum, _, Some(0)) => Some(a),
             (Ty::Usize, Prim::Eq | Prim::Ne, ..) if self.are_equal(a, b) => Some(self.truth(prim == Prim::Eq)),
             (Ty::Bool, Prim::And, Some(0), _)
             | (Ty::Bool, Prim::And, _, Some(1))

@@ -10,7 +10,9 @@
 //! ```
 
 mod collectives;
+mod complex;
 mod constants;
+mod faults;
 mod lifting;
 mod powers;
 mod ranges;
@@ -19,7 +21,7 @@ mod slices;
 mod updates;
 
 use crate::array_ir::{Graph, Node, NodeId, Op, Pick, Program, Region, RegionId, Step, StorageId, StorageKind};
-use crate::ops::{Elementwise, Prim, Typing};
+use crate::ops::{Elementwise, Prim};
 use crate::types::Ty;
 use index_vec::{IndexVec, index_vec};
 use lifting::Lifter;
@@ -49,7 +51,8 @@ struct Findings {
 fn rebuild(program: &mut Program, findings: &Findings, unrolls: bool) {
     let (old, lifter) = (&program.graph, Lifter::of(program));
     let (graph, new, region) = (Graph::new(), index_vec![None; old.ids().len()], RegionId::ENTRY);
-    let mut rebuilt = Rebuilt { program, graph, lifter, new, representatives: HashMap::new(), region, unrolls };
+    let (representatives, first_sites) = Default::default();
+    let mut rebuilt = Rebuilt { program, graph, lifter, new, representatives, first_sites, region, unrolls };
     // Shapes are made of host values, so those come first, and the equal ones are merged before any array needs them.
     let (host, device): (Vec<_>, Vec<_>) = old.ids().partition(|&id| old.on_host(id));
     host.into_iter().for_each(|id| rebuilt.copy(id, &old[id], false));
@@ -73,6 +76,8 @@ fn rebuild(program: &mut Program, findings: &Findings, unrolls: bool) {
     }
     program.names = std::mem::take(&mut program.names).into_iter().rev().map(|(id, name)| (renew(id), name)).collect();
     program.exports.iter_mut().for_each(|id| *id = renew(*id));
+    program.table.iter_mut().chain(program.lists.values_mut()).for_each(|id| *id = renew(*id));
+    program.sites = program.sites.iter().map(|site| site.map(renew)).collect();
     program.body = Step::map_conditions(&program.body, &mut renew);
     let mut tested = HashSet::new();
     let checks = program.checks.iter().map(|check| check.map(renew));
@@ -91,6 +96,8 @@ struct Rebuilt<'a> {
     new: IndexVec<NodeId, Option<NodeId>>,
     /// Leads from a new extent towards the one that stands for all that equal it.
     representatives: HashMap<NodeId, NodeId>,
+    /// For each condition that is a fault, the code of the first site that tests it.
+    first_sites: HashMap<NodeId, NodeId>,
     /// The region of the old node that is being copied.
     region: RegionId,
     unrolls: bool,
@@ -153,21 +160,27 @@ impl Rebuilt<'_> {
     /// Returns a node that has the same value, or else may improve `node`.
     fn rewrite(&mut self, node: &mut Node) -> Option<NodeId> {
         let Node { op, ty, shape, .. } = node;
+        if let Some(split) = self.split_array(op, *ty, shape) {
+            return Some(split);
+        }
         match op {
             Op::Map(operation, operands) => {
                 if *operation == Elementwise::Round && !ty.may_round() {
                     *operation = Elementwise::Cast;
                 }
-                let simpler = self.fold_constants(*operation, operands, *ty, shape).or_else(|| match *operation {
-                    Elementwise::Apply(Prim::Powf) => self.power(operands[0], operands[1]),
-                    Elementwise::Apply(prim @ (Prim::Lt | Prim::Ge | Prim::Gt)) => {
-                        self.compare(prim, operands[0], operands[1])
-                    }
-                    Elementwise::Apply(Prim::AtMost) => self.tighten(operands[0], &mut operands[1]),
-                    Elementwise::Select => self.choose_within_updates(operands[0], operands[1], operands[2]),
-                    Elementwise::Round => self.round_within_updates(operands[0], *ty),
-                    Elementwise::Apply(_) | Elementwise::Cast => None,
-                })?;
+                let folded = self.fold_constants(*operation, operands, *ty, shape);
+                let simpler =
+                    folded.or_else(|| self.split_map(*operation, operands, *ty)).or_else(|| match *operation {
+                        Elementwise::Select if *ty == Ty::Fault => self.share_site(operands),
+                        Elementwise::Apply(Prim::Powf) => self.power(operands[0], operands[1]),
+                        Elementwise::Apply(prim @ (Prim::Lt | Prim::Ge | Prim::Gt)) => {
+                            self.compare(prim, operands[0], operands[1])
+                        }
+                        Elementwise::Apply(Prim::AtMost) => self.tighten(operands[0], &mut operands[1]),
+                        Elementwise::Select => self.choose_within_updates(operands[0], operands[1], operands[2]),
+                        Elementwise::Round => self.round_within_updates(operands[0], *ty),
+                        Elementwise::Apply(_) | Elementwise::Cast => None,
+                    })?;
                 Some(self.broadcast(simpler, shape))
             }
             Op::View { source, picks } => {
@@ -188,8 +201,8 @@ impl Rebuilt<'_> {
     }
 
     fn apply(&mut self, prim: Prim, operands: &[NodeId]) -> NodeId {
-        let ty = if prim.row().typing == Typing::Test { Ty::Bool } else { self.graph[operands[0]].ty };
-        self.map(Elementwise::Apply(prim), operands, ty)
+        let types: Vec<_> = operands.iter().map(|&operand| self.graph[operand].ty).collect();
+        self.map(Elementwise::Apply(prim), operands, prim.result(&types))
     }
 
     fn select(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> NodeId {

@@ -116,6 +116,7 @@ impl Prover<'_> {
             return Some([Sum::literal(value), Sum::literal(value)]);
         }
         match &graph[id].op {
+            Op::Position if graph.rank(id) > 1 => None,
             Op::Position => up_to(self.exactly(graph[id].shape[0]) - Sum::constant(1)),
             Op::View { source, picks } => {
                 self.bounds(*source).filter(|_| picks.iter().all(|pick| pick.in_range() == Graph::TRUE))

@@ -116,11 +116,11 @@ impl Rebuilt<'_> {
         }
         let axes = *axes;
         if let Some(code) =
-            self.as_uniform(*source).filter(|&it| *reducer == Reducer::Max && self.graph[it].ty == Ty::U8)
+            self.as_uniform(*source).filter(|&it| *reducer == Reducer::Max && self.graph[it].ty == Ty::Fault)
         {
             // Every element has the same fault code, which counts if there is an element.
             let extents: Vec<_> = axes.iter().map(|axis| self.graph[*source].shape[axis]).collect();
-            let (is_empty, none) = (self.is_empty(&extents), self.graph.integer(0, Ty::U8));
+            let (is_empty, none) = (self.is_empty(&extents), self.graph.integer(0, Ty::Fault));
             let worst = self.select(is_empty, none, code);
             return Some(self.broadcast(worst, shape));
         }

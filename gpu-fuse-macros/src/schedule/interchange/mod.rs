@@ -152,7 +152,12 @@ fn independent_sweeps<'a>(plan: &Plan, stmts: &'a [Stmt]) -> Option<Vec<&'a Swee
             | Stmt::If { .. }
             | Stmt::Loop { .. }
             | Stmt::Jump(_) => {}
-            Stmt::Store { .. } | Stmt::Declare { .. } | Stmt::Feed { .. } | Stmt::Report(_) | Stmt::Solo(_) => {
+            Stmt::Store { .. }
+            | Stmt::Declare { .. }
+            | Stmt::Feed { .. }
+            | Stmt::Report(_)
+            | Stmt::Log(..)
+            | Stmt::Solo(_) => {
                 return None;
             }
             Stmt::Combine(_) | Stmt::Check(_) | Stmt::Agree(_) | Stmt::Barrier | Stmt::TeamBarrier => return None,

@@ -92,16 +92,17 @@ impl Lowering<'_> {
         let (node, user) = (self.node(id), &mut User::new(id));
         let element = match node.op {
             Array::Literal(_) | Array::Unit | Array::Input(_) | Array::Extent { .. } => self.host.get(id),
-            Array::Map(operation, ref operands) => {
-                let operands = operands.iter().map(|&operand| self.operand(user, operand, at)).collect();
-                self.out.graph.pure(Op::Map(operation, operands), node.ty)
-            }
+            Array::Map(operation, ref operands) => self.map(user, operation, operands, at),
             Array::State(storage) => match self.registers.get(&storage) {
                 Some(&variable) => self.read(variable, node.region),
                 None => return self.load_from_home(id, at).expect("a state is in its storage"),
             },
             Array::Counter { value, .. } => self.scalar(value),
-            Array::Position => self.index(&at.coordinates[0]),
+            Array::Position if node.shape.len() == 1 => self.index(&at.coordinates[0]),
+            Array::Position => {
+                let extents: Vec<_> = node.shape.iter().map(|&extent| self.scalar(extent)).collect();
+                self.position(&extents, &at.coordinates)
+            }
             Array::Blank => self.out.graph.integer(0, node.ty),
             Array::View { source, ref picks } => {
                 let coordinates = self.pick(user, picks, at);
@@ -125,6 +126,23 @@ impl Lowering<'_> {
         let element = Element { id: element, clash: user.clash };
         self.elements.entry(at.clone()).or_default().insert(id, element);
         element
+    }
+
+    /// An element of an elementwise node. A choice by a position that is a constant here is made at once.
+    fn map(&mut self, user: &mut User, operation: Elementwise, operands: &[NodeId], at: &Point) -> ExprId {
+        let first = self.operand(user, operands[0], at);
+        if let (Elementwise::Select, Some(holds)) = (operation, self.out.graph.as_integer(first)) {
+            return self.operand(user, operands[if holds != 0 { 1 } else { 2 }], at);
+        }
+        let operands: Vec<_> =
+            [first].into_iter().chain(operands[1..].iter().map(|&it| self.operand(user, it, at))).collect();
+        let (ty, graph) = (self.node(user.id).ty, &mut self.out.graph);
+        match (operation, graph.as_integer(first), graph.as_integer(operands[operands.len() - 1])) {
+            (Elementwise::Apply(Prim::Lt), Some(a), Some(b)) if graph[first].ty == Ty::Usize => {
+                graph.integer((a < b).into(), ty)
+            }
+            _ => graph.pure(Op::Map(operation, operands), ty),
+        }
     }
 
     /// A lazy update: a choice between the new part and the rest.
@@ -164,7 +182,7 @@ impl Lowering<'_> {
     }
 
     /// A coordinate as a number.
-    fn index(&mut self, coordinate: &Coordinate) -> ExprId {
+    pub(super) fn index(&mut self, coordinate: &Coordinate) -> ExprId {
         self.position(&[Graph::ONE], std::slice::from_ref(coordinate))
     }
 

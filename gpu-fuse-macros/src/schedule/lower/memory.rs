@@ -10,7 +10,7 @@ use crate::dag::find_or_push;
 use crate::loop_ir::{
     Buffer, BufferId, Expr, ExprId, Graph, Load, Memory, Op, Stmt, Store, Subscript, VariableId, Work,
 };
-use crate::ops::{LOAD, Prim};
+use crate::ops::{Elementwise, LOAD, Prim};
 use crate::types::Ty;
 
 impl Lowering<'_> {
@@ -27,7 +27,10 @@ impl Lowering<'_> {
         condition: Option<ExprId>,
     ) -> ExprId {
         let half = home.half.map(|half| Coordinate::at(half, &self.out.graph));
-        let coordinates: Vec<_> = half.into_iter().chain(coordinates.iter().cloned()).collect();
+        let mut coordinates: Vec<_> = half.into_iter().chain(coordinates.iter().cloned()).collect();
+        if let Some(start) = self.out.graph.buffers[home.buffer].offsets {
+            coordinates[0] = self.offset_in_list(home.buffer, start, &coordinates[0]);
+        }
         let indices = coordinates.iter().map(|it| it.affine.clone()).collect();
         let subscript = find_or_push(&mut self.out.graph.subscripts, Subscript { buffer: home.buffer, indices });
         let in_range = self.guard(&coordinates);
@@ -39,6 +42,16 @@ impl Lowering<'_> {
             version: if home.since.region == region { home.since.writes } else { 0 },
         });
         self.out.graph.add(Expr { op, ty: self.out.graph.buffers[home.buffer].ty, region })
+    }
+
+    /// Where an array of a list lies, as an index along the first axis of its buffer.
+    fn offset_in_list(&mut self, buffer: BufferId, start: ExprId, position: &Coordinate) -> Coordinate {
+        let (index, table) = (self.index(position), self.out.interface.table.expect("a list is in the table"));
+        let graph = &mut self.out.graph;
+        let index = graph.calculate(Prim::Min, index, graph.buffers[buffer].shape[0]);
+        let operands = vec![table, graph.calculate(Prim::Add, index, start)];
+        let offset = graph.pure(Op::Map(Elementwise::Apply(Prim::Entry), operands), Ty::Usize);
+        Coordinate { guard: position.guard, ..Coordinate::at(offset, graph) }
     }
 
     /// An element that no sweep moves is read once, by a task of its own.
@@ -161,9 +174,12 @@ impl Lowering<'_> {
                 (&variable[..], Memory::DoubleBuffer)
             }
             StorageKind::Variable { .. } => (&variable[..], Memory::Scratch),
-            StorageKind::Status => unreachable!("the status is reported, not stored"),
+            StorageKind::Status | StorageKind::Log(_) => unreachable!("it is reported, not stored"),
         };
         let buffer = self.new_buffer(name, storage.ty, shape, memory);
+        if let Memory::Operand { operand, .. } = memory {
+            self.out.graph.buffers[buffer].offsets = program.lists.get(&operand).map(|&start| self.host.get(start));
+        }
         *self.buffers.entry(owner).or_insert(buffer)
     }
 }

@@ -162,6 +162,10 @@ fn interface(program: &Program, host: &HostValues) -> Interface {
         exports: program.exports.iter().map(|&id| host.get(id)).collect(),
         suits: None,
         can_fault: program.commits().any(|(_, commit)| program.storages[commit.storage].kind == StorageKind::Status),
+        sites: program.sites.iter().map(|site| site.map(|id| host.get(id))).collect(),
+        prints: program.prints.clone(),
+        table: program.table.map(|id| host.get(id)),
+        draws: program.draws,
     };
     for storage in &program.storages {
         match storage.kind {
@@ -170,7 +174,7 @@ fn interface(program: &Program, host: &HostValues) -> Interface {
                 None => interface.outputs.push((storage.ty, host.all(&storage.shape))),
             },
             StorageKind::Result(_) => _ = interface.results.push(storage.ty),
-            StorageKind::Status | StorageKind::Variable { .. } => {}
+            StorageKind::Status | StorageKind::Log(_) | StorageKind::Variable { .. } => {}
         }
     }
     interface

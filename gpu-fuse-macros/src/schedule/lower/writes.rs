@@ -12,6 +12,7 @@ use super::timeline::{Event, Home, Time};
 use crate::array_ir::{NodeId, Op, RegionId, StorageId, StorageKind, Window};
 use crate::loop_ir::{Affine, ExprId, Graph, Stmt, Store, Work};
 use crate::ops::{Elementwise, Prim};
+use std::collections::BTreeMap;
 
 impl Lowering<'_> {
     pub(super) fn region(&mut self, region: RegionId) {
@@ -22,7 +23,15 @@ impl Lowering<'_> {
             self.timeline.ends[region].push(now);
         }
         // A value that another is computed from goes first, so that the other can read it back.
-        let mut commits = program.regions[region].commits.clone();
+        let (mut commits, mut logs) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for &commit in &program.regions[region].commits {
+            if let StorageKind::Log(print) = program.storages[commit.storage].kind {
+                logs.entry(print).or_default().push(self.scalar(commit.value));
+            } else {
+                commits.push(commit);
+            }
+        }
+        self.out.regions[region].closing.extend(logs.into_iter().map(|(print, values)| Stmt::Log(print, values)));
         commits.sort_by_key(|commit| commit.value);
         for commit in commits {
             let state = program.regions[region].states.get(&commit.storage);

@@ -1,10 +1,10 @@
 //! What a host expression does, as far as its syntax tells.
 
 use crate::syntax::builtins::Builtin;
-use crate::syntax::tree::{as_name, unwrap};
+use crate::syntax::tree::{as_name, complex_constructor, unwrap};
 use proc_macro2::Ident;
-use syn::Expr;
 use syn::visit::{self, Visit};
+use syn::{Expr, Path};
 
 #[derive(Default)]
 pub struct Survey {
@@ -14,8 +14,10 @@ pub struct Survey {
     pub may_borrow: bool,
     /// The calls that could be a misspelt function of the language, innermost first.
     pub called: Vec<Ident>,
-    /// The last names of the calls that have a path.
-    pub by_path: Vec<Ident>,
+    /// Those of them that are methods, each with its receiver.
+    pub receivers: Vec<(Ident, Expr)>,
+    /// The calls that have a path.
+    pub by_path: Vec<Path>,
 }
 
 /// Something that a branch would seem to guard, or a loop to repeat.
@@ -33,6 +35,11 @@ impl Survey {
     }
 }
 
+/// Whether `function` is `Some`, or makes a complex number, so that it cannot matter how often it is called.
+fn only_constructs(function: &Expr) -> bool {
+    as_name(function).is_some_and(|name| name == "Some") || complex_constructor(function).is_some()
+}
+
 impl Visit<'_> for Survey {
     fn visit_expr(&mut self, expr: &Expr) {
         visit::visit_expr(self, expr);
@@ -42,9 +49,13 @@ impl Visit<'_> for Survey {
                 self.effect.get_or_insert(Effect::Indexing);
                 return;
             }
-            Expr::MethodCall(call) if !Builtin::asks_for_extents(&call.method) => self.called.push(call.method.clone()),
+            Expr::MethodCall(call) if !Builtin::asks_for_extents(&call.method) => {
+                self.called.push(call.method.clone());
+                self.receivers.push((call.method.clone(), (*call.receiver).clone()));
+            }
+            Expr::Call(call) if only_constructs(&call.func) => return,
             Expr::Call(call) => match (as_name(&call.func), &*call.func) {
-                (None, Expr::Path(path)) => self.by_path.extend(path.path.segments.last().map(|it| it.ident.clone())),
+                (None, Expr::Path(path)) => self.by_path.push(path.path.clone()),
                 (name, _) => self.called.extend(name.cloned()),
             },
             _ => return,

@@ -4,6 +4,7 @@ use super::assign::Place;
 use super::calls::Closure;
 use super::scope::{Binding, Name, Scope, Value};
 use super::{Tracer, error};
+use crate::syntax::contents::Form;
 use crate::syntax::host::{LocalId, runtime_name};
 use crate::syntax::signature::{Declared, Passed, behind_reference};
 use crate::syntax::tree::mutably_borrowed;
@@ -19,7 +20,9 @@ pub struct Argument<'a> {
     pub pattern: &'a Pat,
     pub ty: Option<&'a Type>,
     pub value: Value<'a>,
-    written: &'a Expr,
+    pub written: &'a Expr,
+    /// Its value has been made for its parameter, and needs no conversion.
+    pub is_bound_as_is: bool,
     /// The arrays or numbers that it lends, if it is a `&mut` of some.
     place: Option<Place>,
 }
@@ -29,7 +32,7 @@ impl<'a> Tracer<'a> {
     pub(super) fn arguments(
         &mut self,
         name: &Ident,
-        callee: &Scope<'a>,
+        callee: &mut Scope<'a>,
         inputs: Vec<Input<'a>>,
         args: &[&'a Expr],
         closure: Option<&Closure<'a>>,
@@ -40,12 +43,18 @@ impl<'a> Tracer<'a> {
         // The variables that the call may change, and for each whether it has all of it.
         let mut lent: Vec<_> =
             closure.iter().flat_map(|it| &it.effects.assigned).map(|&variable| (variable, true)).collect();
-        let (mut arguments, mut callee) = (Vec::new(), callee.clone());
+        let mut arguments = Vec::new();
         for ((pattern, ty), &written) in inputs.into_iter().zip(args) {
-            let declared = ty.map_or(Ok(Declared::Other), |ty| Declared::parse(ty, &callee.elements))?;
+            let declared = ty.map_or(Ok(Declared::Other), |ty| Declared::parse(ty, &callee.types))?;
             let is_data = matches!(declared, Declared::Array(_) | Declared::Number(_));
             let passed = ty.map_or(Passed::ByValue, |ty| behind_reference(ty).0);
+            let wants_change = passed == Passed::Mutable || mutably_borrowed(written).is_some();
+            let is_lent = wants_change && self.is_aliased(written) && !self.is_host_like(written);
+            if let (Declared::Holder(contents), Passed::Mutable) = (&declared, passed) {
+                self.can_lend(contents, written)?;
+            }
             let place = match mutably_borrowed(written) {
+                _ if is_lent => None,
                 Some(place) if is_data || !self.is_host_expr(place) => Some(self.place(place)?),
                 // Control flow finds what it assigns from the syntax alone, where closures have no signatures.
                 None if is_data && passed == Passed::Mutable && closure.is_some() => {
@@ -69,16 +78,19 @@ impl<'a> Tracer<'a> {
                     lent.push((place.variable, place.is_whole()));
                     self.read(place)
                 }
+                None if is_lent => self.lent(written)?,
                 None if is_data || passed != Passed::ByValue => self.borrowed(written)?.0,
                 None => self.taken_by(pattern, written)?,
             };
             let value = match ty {
                 Some(ty) => {
-                    self.within(&mut callee, |this| this.conform_to_written(value, ty, "the parameter", written))?
+                    let now = self.current(value.clone());
+                    let now = self.within(callee, |this| this.conform_to_written(now, ty, "the parameter", written))?;
+                    if is_lent { value } else { now }
                 }
                 None => value,
             };
-            arguments.push(Argument { pattern, ty, value, written, place });
+            arguments.push(Argument { pattern, ty, value, written, is_bound_as_is: false, place });
         }
         Ok(arguments)
     }
@@ -93,7 +105,11 @@ impl<'a> Tracer<'a> {
         scope.outer_loops = self.loops.len();
         let mut lent_parts = Vec::new();
         let call = |this: &mut Self| {
-            for Argument { pattern, ty, mut value, written, place } in arguments {
+            for Argument { pattern, ty, mut value, written, is_bound_as_is, place } in arguments {
+                if is_bound_as_is {
+                    this.bind_as_is(pattern, value);
+                    continue;
+                }
                 if ty.is_none_or(|ty| behind_reference(ty).0 == Passed::ByValue) {
                     value = this.moved(value, |_| true, written);
                 }
@@ -131,6 +147,9 @@ impl<'a> Tracer<'a> {
     ///
     /// The language never needs a `&` on an argument, so a host value is accepted with one or without.
     pub(super) fn coerce(&mut self, local: LocalId, ty: &Type) -> LocalId {
+        if self.locals[local].form == Form::Real {
+            self.locals[local].form = self.scope.types.form(ty);
+        }
         let Some(resolved) = self.nameable_type(ty) else { return local };
         let (known, (wanted, target)) = (&self.locals[local], behind_reference(ty));
         let (given, borrows) = (known.passed(), known.borrows);
@@ -150,8 +169,9 @@ impl<'a> Tracer<'a> {
 
     /// `receiver.name(..)` is about to inline the module's function. Rust would call the receiver's own method, so
     /// rustc is made to refuse the program if there is one.
-    pub(super) fn refuse_own_method(&mut self, name: &Ident, receiver: &Argument<'a>, callee: &Scope) {
-        let is_data = |ty| !matches!(Declared::parse(ty, &callee.elements), Ok(Declared::Other));
+    pub(super) fn refuse_own_method(&mut self, name: &Ident, receiver: &Argument<'a>, callee: &Scope<'a>) {
+        let is_data =
+            |ty| !matches!(Declared::parse(ty, &callee.types), Ok(Declared::Other | Declared::HostOrNumber(_)));
         let (Value::Host(local), false) = (&receiver.value, receiver.ty.is_none_or(is_data)) else { return };
         let (runtime, fallback) = (runtime_name(self.namer), self.namer.ident("__Fallback"));
         let local = self.local_name(*local, name.span());

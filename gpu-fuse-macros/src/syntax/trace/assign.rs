@@ -7,19 +7,18 @@ use super::{At, Tracer, error};
 use crate::array_ir::{NodeId, Selection};
 use crate::ops::{Prim, Reducer};
 use crate::syntax::host::Declaration;
-use crate::syntax::tree::{as_name, unwrap};
-use crate::types::Kind;
+use crate::syntax::tree::{as_name, integer_literal, unwrap};
 use syn::{Expr, Member, Result, UnOp};
 
 /// A variable, or a part of one.
 pub struct Place {
     pub variable: VariableId,
     /// It is reached through a `&mut`, so it keeps its shape.
-    is_borrowed: bool,
+    pub is_borrowed: bool,
     /// Tuple fields, outermost first.
-    fields: Vec<usize>,
+    pub fields: Vec<usize>,
     /// Then indices.
-    selections: Vec<Selection>,
+    pub selections: Vec<Selection>,
 }
 
 impl Place {
@@ -38,8 +37,9 @@ impl<'a> Tracer<'a> {
             && place.selections.last().is_some_and(|it| it.gathers(self.ir.graph()))
         {
             let (old, terms) = (self.array_of(self.read_fields(&place), target)?, self.array_of(value, right)?);
+            let terms = self.promoted(terms, self.ir.ty(old));
             self.agree(old, terms, Subject::Prim(prim), at)?;
-            self.expect_kind(terms, Kind::NUMBER, Subject::Prim(prim), at)?;
+            self.expect_kind(terms, prim.operand_kind(), Subject::Prim(prim), at)?;
             let terms = if prim == Prim::Sub { self.ir.apply(Prim::Neg, &[terms]) } else { terms };
             return self.combine(&place, Value::Array(terms), Some(Reducer::Sum), right);
         }
@@ -56,20 +56,33 @@ impl<'a> Tracer<'a> {
                 let parts = self.unpack(value, tuple.elems.len(), Brackets::Tuple, at)?;
                 tuple.elems.iter().zip(parts).try_for_each(|(target, part)| self.destructure(target, part, at))
             }
+            _ if self.is_aliased(target) && !self.is_reference(target) => match self.lent(target)? {
+                part @ (Value::Alias(_) | Value::Array(_) | Value::Field(_)) => {
+                    self.aliased_place(part, target).and_then(|place| self.write(&place, value, at))
+                }
+                whole => self.assign_all(whole, value, at),
+            },
             _ => self.target(target).and_then(|place| self.write(&place, value, at)),
         }
     }
 
+    fn is_reference(&self, expr: &Expr) -> bool {
+        as_name(expr)
+            .and_then(|name| self.scope.find(name))
+            .is_some_and(|found| found.binding == Binding::MutableReference)
+    }
+
     fn target(&mut self, expr: &'a Expr) -> Result<Place> {
-        if let Some(name) = as_name(expr)
-            && self.scope.find(name).is_some_and(|found| found.binding == Binding::MutableReference)
-        {
+        if let Some(name) = as_name(expr).filter(|_| self.is_reference(expr)) {
             return error(name, format!("`{name}` is a reference; to update the array, write `*{name}`"));
         }
         self.place(expr)
     }
 
     pub(super) fn place(&mut self, expr: &'a Expr) -> Result<Place> {
+        if self.is_aliased(expr) {
+            return self.lent(expr).and_then(|value| self.aliased_place(value, expr));
+        }
         if let Some(name) = as_name(expr) {
             return match self.scope.find(name).map(|found| (found.variable, found.binding)) {
                 Some((variable, binding)) if binding.is_assignable() => Ok(Place {
@@ -107,12 +120,31 @@ impl<'a> Tracer<'a> {
                     (Value::Tuple(parts), Member::Unnamed(at)) if (at.index as usize) < parts.len() => {
                         place.fields.push(at.index as usize);
                     }
-                    _ => return error(&field.member, "only the fields of a tuple can be assigned"),
+                    _ => {
+                        return error(
+                            &field.member,
+                            "only the fields of a tuple or a struct can be assigned; for a complex value, write `Complex::new(re, im)`",
+                        );
+                    }
                 }
                 Ok(place)
             }
             Expr::Index(index) => {
                 let mut place = self.place(&index.expr)?;
+                if let (Value::List(_), Some(position)) = (self.read_fields(&place), integer_literal(&index.index)) {
+                    let length = self.read_fields(&place).unpacked().len();
+                    let Some(position) = usize::try_from(position).ok().filter(|&position| position < length) else {
+                        return error(&index.index, format!("this list has {length} elements"));
+                    };
+                    place.fields.push(position);
+                    return Ok(place);
+                }
+                if let Value::List(_) = self.read_fields(&place) {
+                    return error(
+                        &index.index,
+                        "a list is assigned by a literal index; or make it an array first, as in `let mut v: Vector<_> = [a, b, c]`",
+                    );
+                }
                 let base = self.array_of(self.read_fields(&place), &index.expr)?;
                 let base = place.selections.iter().fold(base, |base, selection| self.ir.read(base, selection));
                 if place.selections.last().is_some_and(|last| last.gathers(self.ir.graph())) {
@@ -159,12 +191,23 @@ impl<'a> Tracer<'a> {
         let Variable { ref name, rounds, .. } = self.variables[place.variable];
         let name = format!("`{name}`");
         let old = self.numeric(self.read_fields(place), at)?;
-        let new = self.numeric(value, at)?;
+        self.note_assignment(place.variable, at)?;
+        // A list is a vector where it meets one, and stays a list where it replaces one.
+        let new = match (&old, &value) {
+            (Value::Array(_), Value::List(_) | Value::Host(_)) => Value::Array(self.array_of(value, at)?),
+            _ => self.numeric(value, at)?,
+        };
+        let new = if let (Value::List(parts), Value::Array(vector)) = (&old, &new) {
+            self.elements_like(parts, *vector, at)?
+        } else {
+            new
+        };
         let (olds, mut news) = (old.arrays(), new.arrays());
         if olds.len() != news.len() {
             return error(at, format!("{name} has {} values, but this has {}", olds.len(), news.len()));
         }
         for (&old, new) in olds.iter().zip(&mut news) {
+            *new = self.promoted(*new, self.ir.ty(old));
             self.expect_type(*new, self.ir.ty(old), &name, at)?;
             if rounds && reducer.is_none() {
                 *new = self.ir.round(*new, self.ir.ty(old));

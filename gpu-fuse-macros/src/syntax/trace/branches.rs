@@ -3,42 +3,119 @@
 //! An `if` is one of two things. A *choice* computes both sides and selects between their values, element by element. A
 //! *branch* runs only one side. It needs a scalar condition, and is used only if a side assigns, loops or jumps.
 
+use super::aliases::Construct;
 use super::effects::Effects;
-use super::scope::{Value, Variable, VariableId};
+use super::scope::{Binding, Value, Variable, VariableId};
 use super::typing::{Subject, rank_noun};
 use super::{At, Tracer, error};
-use crate::array_ir::{NodeId, RegionId, Step, StorageId};
+use crate::array_ir::{Graph, NodeId, RegionId, Step, StorageId};
 use crate::ops::Prim;
+use crate::syntax::names::mentions;
 use crate::types::Kind;
+use proc_macro2::Ident;
+use quote::ToTokens;
 use syn::{BinOp, Block, Expr, ExprIf, Result, Stmt};
 
-fn ends_in_jump(block: &Block) -> bool {
-    matches!(block.stmts.last(), Some(Stmt::Expr(Expr::Break(_) | Expr::Continue(_), _)))
+/// A side of an `if`, or an arm of a `match`. It is taken if its condition holds, and none before it does.
+pub struct Arm<'a> {
+    pub condition: NodeId,
+    /// What its pattern has bound.
+    pub bound: Vec<(Ident, Value<'a>)>,
+    pub body: Body<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Body<'a> {
+    Block(&'a Block),
+    Expr(&'a Expr),
+    /// That of an `else` which is not written.
+    Nothing,
+}
+
+impl<'a> Body<'a> {
+    pub fn of(expr: &'a Expr) -> Self {
+        match expr {
+            Expr::Block(block) if block.label.is_none() => Body::Block(&block.block),
+            _ => Body::Expr(expr),
+        }
+    }
+
+    pub fn mentions(self, name: &Ident) -> bool {
+        match self {
+            Body::Block(block) => mentions(block.to_token_stream(), name),
+            Body::Expr(expr) => mentions(expr.to_token_stream(), name),
+            Body::Nothing => false,
+        }
+    }
+}
+
+/// Whether `arms` are one, which ends in a jump.
+fn ends_in_jump(arms: &[Arm]) -> bool {
+    let last = match arms {
+        [Arm { body: Body::Block(Block { stmts, .. }), .. }] => {
+            stmts.last().and_then(|it| if let Stmt::Expr(it, _) = it { Some(it) } else { None })
+        }
+        [Arm { body: Body::Expr(expr), .. }] => Some(*expr),
+        _ => None,
+    };
+    matches!(last, Some(Expr::Break(_) | Expr::Continue(_)))
 }
 
 impl<'a> Tracer<'a> {
     pub(super) fn written_if(&mut self, choice: &'a ExprIf) -> Result<Value<'a>> {
+        let (then, otherwise) = (
+            Body::Block(&choice.then_branch),
+            choice.else_branch.as_ref().map_or(Body::Nothing, |(_, it)| Body::of(it)),
+        );
+        if let Expr::Let(test) = &*choice.cond {
+            return self.written_match(&test.expr, vec![(Some(&test.pat), then), (None, otherwise)], &choice.if_token);
+        }
         self.spend()?;
         let condition = self.array(&choice.cond)?;
         self.expect_kind(condition, Kind::BOOL, Subject::Named(&"if"), &choice.cond)?;
-        let effects = self.effects_of_sides(choice);
+        let arms = [(condition, then), (Graph::TRUE, otherwise)].map(|(condition, body)| Arm {
+            condition,
+            bound: Vec::new(),
+            body,
+        });
+        self.chain(&arms, &choice.if_token, &choice.cond)
+    }
+
+    /// The value of the first of `arms` whose condition holds, or else of the last. `tested` is what those come from.
+    pub(super) fn chain(&mut self, arms: &[Arm<'a>], at: At, tested: At) -> Result<Value<'a>> {
+        let (first @ [Arm { condition, .. }], rest @ [_, ..]) = arms.split_at(1) else { return self.arm(&arms[0]) };
+        let (condition, effects, has_else) =
+            (*condition, self.effects_of_arms(arms), !matches!(rest[0].body, Body::Nothing));
         let can_branch = self.ir.rank(condition) == 0 && !self.ir.is_in_choice();
-        if can_branch && (effects.is_imperative || choice.else_branch.is_none()) {
-            return self.branch(condition, choice, effects);
+        if can_branch && (effects.is_imperative || !has_else) {
+            return self.branch(condition, [first, rest], effects, at, tested);
         }
-        if choice.else_branch.is_none() && !effects.is_imperative {
-            return error(&choice.if_token, "this `if` chooses element by element, so it needs an `else`");
+        if !has_else && !effects.is_imperative {
+            return error(at, "this `if` chooses element by element, so it needs an `else`");
         }
-        let (Some((_, otherwise)), true) = (&choice.else_branch, effects.assigned.is_empty()) else {
+        if !has_else || !effects.assigned.is_empty() {
             let message = "an `if` on an array chooses values element by element: write `x = if mask { new } else { x }`, \
                            or make the condition a scalar with `any` or `all`";
-            return error(&choice.cond, message);
-        };
-        let a = self.side_of_choice(|this| this.block(&choice.then_branch))?;
-        let b = self.side_of_choice(|this| this.expr(otherwise))?;
-        let [a, b] = self.alike(a, b, &choice.if_token)?;
+            return error(tested, message);
+        }
+        let a = self.side_of_choice(|this| this.chain(first, at, tested))?;
+        let b = self.side_of_choice(|this| this.chain(rest, at, tested))?;
+        let [a, b] = self.alike(a, b, at)?;
         let pairs = a.arrays().into_iter().zip(b.arrays());
-        Ok(a.with_arrays(pairs.map(|(a, b)| self.ir.choose(condition, a, b))))
+        // What is the same on both sides stays what it is, and so perhaps on the host.
+        let is_struct = a.any(&|part| matches!(part, Value::Group(_)));
+        Ok(a.with_arrays(pairs.map(|(a, b)| if a == b && is_struct { a } else { self.ir.choose(condition, a, b) })))
+    }
+
+    fn arm(&mut self, arm: &Arm<'a>) -> Result<Value<'a>> {
+        self.scoped(|this| {
+            arm.bound.iter().for_each(|(name, value)| _ = this.declare(name, value.clone(), Binding::Immutable));
+            match arm.body {
+                Body::Block(block) => this.block(block),
+                Body::Expr(expr) => this.expr(expr),
+                Body::Nothing => Ok(Value::NOTHING),
+            }
+        })
     }
 
     /// `&&` and `||` are choices, so that their right sides fault only where they count.
@@ -53,28 +130,32 @@ impl<'a> Tracer<'a> {
         Ok(self.ir.short_circuit(prim, left, value))
     }
 
-    fn side_of_choice<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn side_of_choice<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.constructs.push(Construct { number: None, first_variable: self.variables.next_idx() });
         self.ir.begin_choice_side();
         let value = body(self);
         self.ir.end_choice_side();
+        self.constructs.pop();
         value
     }
 
-    fn branch(&mut self, condition: NodeId, choice: &'a ExprIf, effects: Effects) -> Result<Value<'a>> {
-        let otherwise = choice.else_branch.as_ref().map(|(_, otherwise)| &**otherwise);
-        let side = |this: &mut Self, is_then: bool| match otherwise {
-            _ if is_then => this.block(&choice.then_branch),
-            Some(otherwise) => this.expr(otherwise),
-            None => Ok(Value::NOTHING),
-        };
-        let then_exits = ends_in_jump(&choice.then_branch);
-        if then_exits || matches!(otherwise, Some(Expr::Block(block)) if ends_in_jump(&block.block)) {
+    fn branch(
+        &mut self,
+        condition: NodeId,
+        sides: [&[Arm<'a>]; 2],
+        mut effects: Effects,
+        at: At,
+        tested: At,
+    ) -> Result<Value<'a>> {
+        let side = |this: &mut Self, is_then: bool| this.chain(sides[usize::from(!is_then)], at, tested);
+        let then_exits = ends_in_jump(sides[0]);
+        if then_exits || ends_in_jump(sides[1]) {
             let exits = if then_exits { condition } else { self.ir.apply(Prim::Not, &[condition]) };
             self.exit_if(exits, |this| side(this, then_exits).map(drop))?;
             return side(self, !then_exits);
         }
 
-        let at = &choice.if_token;
+        effects.assigned.extend(self.begin_construct());
         let mut carried = self.carry(effects.assigned, at)?;
         let join = self.ir.new_join();
         // The variable that takes the value of the `if`, and the first value that it was given.
@@ -96,6 +177,7 @@ impl<'a> Tracer<'a> {
             })
         };
         let sides = [trace_side(true)?, trace_side(false)?];
+        self.constructs.pop();
         self.ir.branch(condition, sides);
         let result = result.map(|(variable, _)| variable);
         carried.extend(result);

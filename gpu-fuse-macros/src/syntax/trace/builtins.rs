@@ -1,17 +1,15 @@
 //! Calls of the language's named functions: checks their arguments, and has the builder apply them.
 
-#![warn(clippy::wildcard_enum_match_arm)]
-
 use super::scope::Value;
 use super::typing::{Subject, check_rank, rank_noun};
 use super::{Tracer, error};
 use crate::array_ir::{Axes, NodeId};
 use crate::ops::{Literal, Prim, Reducer, Reduction};
 use crate::syntax::builtins::{Builtin, Function, Over};
-use crate::syntax::signature::{element, not_an_element};
-use crate::syntax::tree::{integer_literal, unwrap};
+use crate::syntax::signature::{STRUCT_ADVICE, element, not_an_element};
+use crate::syntax::tree::{integer_literal, referent, unwrap};
 use crate::text::list;
-use crate::types::Kind;
+use crate::types::{Kind, Ty};
 use proc_macro2::Ident;
 use syn::spanned::Spanned;
 use syn::{AngleBracketedGenericArguments, Expr, GenericArgument, Result};
@@ -46,18 +44,43 @@ impl<'a> Tracer<'a> {
         };
         self.ir.settle_deferred(mark, &value.arrays());
         let Value::Array(id) = value else { return Ok(value) };
-        if let Some(GenericArgument::Type(written)) = types.and_then(|types| types.args.first()) {
-            let ty = element(written, &self.scope.elements).ok_or_else(|| not_an_element(written.span()))?;
-            self.expect_type(id, ty, "the type argument", name)?;
+        self.apply_type_argument(id, types, name).map(|()| value)
+    }
+
+    /// Gives `id` the type in `name::<T>`, if one is written.
+    pub(super) fn apply_type_argument(
+        &mut self,
+        id: NodeId,
+        types: Option<&AngleBracketedGenericArguments>,
+        name: &Ident,
+    ) -> Result<()> {
+        let Some(GenericArgument::Type(written)) = types.and_then(|types| types.args.first()) else { return Ok(()) };
+        let ty = element(written, &self.scope.types.elements).ok_or_else(|| not_an_element(written.span()))?;
+        self.expect_type(id, ty, "the type argument", name)
+    }
+
+    /// An operation that wraps on integers anyway.
+    fn wrapping(&mut self, prim: Prim, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
+        let id = self.elementwise(prim, name, args)?;
+        self.expect_kind(id, Kind::INTEGER, Subject::Named(name), args[0]).map(|()| id)
+    }
+
+    /// The number of elements of an array or of a list.
+    fn len(&mut self, expr: &'a Expr) -> Result<NodeId> {
+        match self.borrowed(expr)?.0 {
+            Value::Group(list) if list.record().is_none() => Ok(list
+                .lengths
+                .map_or_else(|| self.ir.integer(list.parts.len() as i128, Ty::Usize), |[length, _]| length)),
+            Value::List(parts) => Ok(self.ir.integer(parts.len() as i128, Ty::Usize)),
+            value => self.array_of(value, expr).map(|x| self.ir.count(x, Axes::all(self.ir.rank(x)))),
         }
-        Ok(value)
     }
 
     fn elementwise(&mut self, prim: Prim, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
         let operands = args.iter().map(|arg| self.array(arg)).collect::<Result<Vec<_>>>()?;
         // `pow` of a float is `powi` or `powf`, by its exponent.
         let prim = match operands.iter().map(|&operand| self.kind(operand)).collect::<Vec<_>>()[..] {
-            [Kind::FLOAT, Kind::INTEGER] if prim == Prim::Pow => Prim::Powi,
+            [Kind::FLOAT | Kind::COMPLEX, Kind::INTEGER] if prim == Prim::Pow => Prim::Powi,
             [Kind::FLOAT, _] | [_, Kind::FLOAT] if prim == Prim::Pow => Prim::Powf,
             _ => prim,
         };
@@ -65,8 +88,20 @@ impl<'a> Tracer<'a> {
     }
 
     fn reduction(&mut self, reduction: &Reduction, over: Over, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
-        let x = self.non_scalar(args[0], name)?;
-        self.expect_kind(x, reduction.kind, Subject::Named(name), args[0])?;
+        let x = self.array(args[0])?;
+        let is_complex = self.ir.ty(x).is_complex();
+        // That of one complex number is its magnitude, as in Rust.
+        if reduction.reducer == Reducer::Norm && over == Over::All && is_complex && self.ir.rank(x) == 0 {
+            return Ok(self.ir.apply(Prim::Abs, &[x]));
+        }
+        self.expect_axis(x, args[0], name)?;
+        let is_real = reduction.reducer == Reducer::Norm && !is_complex;
+        self.expect_kind(
+            x,
+            if is_real { reduction.kind } else { reduction.operand_kind() },
+            Subject::Named(name),
+            args[0],
+        )?;
         let rank = self.ir.rank(x);
         let axes = args.get(1).map_or(Ok(Axes::all(rank)), |written| axes(written, rank))?;
         let result = self.ir.reduction(reduction, &name.to_string(), x, axes);
@@ -74,6 +109,7 @@ impl<'a> Tracer<'a> {
         Ok(kept.fold(result, |result, axis| self.ir.insert_axis(result, axis)))
     }
 
+    #[warn(clippy::wildcard_enum_match_arm)]
     fn function(&mut self, function: Function, name: &Ident, args: &[&'a Expr]) -> Result<Value<'a>> {
         Ok(Value::Array(match function {
             Function::Dot => self.dot(name, args)?,
@@ -85,7 +121,7 @@ impl<'a> Tracer<'a> {
             }
             Function::Trace => {
                 let diagonal = self.diagonal(name, args[0])?;
-                self.expect_kind(diagonal, Kind::NUMBER, Subject::Named(name), args[0])?;
+                self.expect_kind(diagonal, Prim::Add.operand_kind(), Subject::Named(name), args[0])?;
                 self.ir.reduce(Reducer::Sum, diagonal, Axes::all(1))
             }
             Function::Diag => self.diagonal(name, args[0])?,
@@ -109,7 +145,7 @@ impl<'a> Tracer<'a> {
             Function::BroadcastTo => self.broadcast_to(args)?,
             Function::Arange => self.written_extent(args[0]).map(|extent| self.ir.arange(extent))?,
             Function::Zeros => {
-                let (shape, ty) = (self.written_shape(args[0])?, self.ir.types.fresh(Kind::ANY));
+                let (shape, ty) = (self.written_shape(args[0])?, self.ir.types.fresh(Kind::STORABLE));
                 let zero = self.ir.literal(Literal::Int(0), ty);
                 self.ir.broadcast(zero, &shape)
             }
@@ -149,8 +185,25 @@ impl<'a> Tracer<'a> {
             Function::Argsort | Function::ArgsortAxis => self.sort(true, name, args)?,
             Function::TopK => return self.top_k(name, args),
             Function::Searchsorted => self.searchsorted(name, args)?,
-            Function::Len => self.array(args[0]).map(|x| self.ir.count(x, Axes::all(self.ir.rank(x))))?,
-            Function::IsEmpty => self.array(args[0]).map(|x| self.ir.is_empty(x))?,
+            Function::WrappingAdd => self.wrapping(Prim::Add, name, args)?,
+            Function::WrappingSub => self.wrapping(Prim::Sub, name, args)?,
+            Function::WrappingMul => self.wrapping(Prim::Mul, name, args)?,
+            Function::WrappingNeg => {
+                let x = self.array(args[0])?;
+                self.expect_kind(x, Kind::INTEGER, Subject::Named(name), args[0])?;
+                let zero = self.ir.zero_like(x);
+                self.ir.apply(Prim::Sub, &[zero, x])
+            }
+            Function::ToBits => self.array(args[0]).and_then(|x| self.bits_of(x, args[0]))?,
+            Function::SinCos => {
+                let x = self.array(args[0])?;
+                self.expect_kind(x, Kind::FLOAT, Subject::Named(name), args[0])?;
+                return Ok(Value::Tuple(
+                    [Prim::Sin, Prim::Cos].map(|prim| Value::Array(self.ir.apply(prim, &[x]))).into(),
+                ));
+            }
+            Function::Len => self.len(args[0])?,
+            Function::IsEmpty => self.len(args[0]).map(|length| self.ir.is_zero(length))?,
             Function::Shape => {
                 let x = self.array(args[0])?;
                 return Ok(Value::List(self.ir.shape(x).into_iter().map(Value::Array).collect()));
@@ -161,8 +214,16 @@ impl<'a> Tracer<'a> {
     /// An argument that must have an axis.
     pub(super) fn non_scalar(&mut self, expr: &'a Expr, name: &Ident) -> Result<NodeId> {
         let id = self.array(expr)?;
+        self.expect_axis(id, expr, name)
+    }
+
+    fn expect_axis(&self, id: NodeId, expr: &Expr, name: &Ident) -> Result<NodeId> {
         match self.ir.rank(id) {
-            0 if self.ir.on_host(id) => error(expr, format!("`{name}` needs an array, but this is a host value")),
+            0 if self.ir.on_host(id) => {
+                let advice =
+                    if let Expr::Field(_) = referent(expr) { format!("; {STRUCT_ADVICE}") } else { String::new() };
+                error(expr, format!("`{name}` needs an array, but this is a host value{advice}"))
+            }
             0 => error(expr, format!("`{name}` needs an array, but this is a scalar")),
             _ => Ok(id),
         }
@@ -176,8 +237,8 @@ impl<'a> Tracer<'a> {
     /// The two arrays of a product.
     fn factors(&mut self, name: &Ident, args: &[&'a Expr]) -> Result<[NodeId; 2]> {
         let [a, b] = [self.non_scalar(args[0], name)?, self.non_scalar(args[1], name)?];
-        self.agree(a, b, Subject::Named(name), name)?;
-        self.expect_kind(a, Kind::NUMBER, Subject::Named(name), args[0])?;
+        self.mix(a, b, Subject::Named(name), name)?;
+        self.expect_kind(a, Prim::Mul.operand_kind(), Subject::Named(name), args[0])?;
         Ok([a, b])
     }
 
@@ -204,7 +265,7 @@ impl<'a> Tracer<'a> {
     fn summands(&mut self, name: &Ident, expr: &'a Expr) -> Result<NodeId> {
         let x = self.array(expr)?;
         self.expect_rank(x, 1, name, expr)?;
-        self.expect_kind(x, Kind::NUMBER, Subject::Named(name), expr)?;
+        self.expect_kind(x, Prim::Add.operand_kind(), Subject::Named(name), expr)?;
         Ok(x)
     }
 

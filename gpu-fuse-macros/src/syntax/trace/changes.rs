@@ -21,7 +21,10 @@ impl Tracer<'_> {
     /// Forgets what was known of the numbers that a host expression may have changed.
     pub(super) fn note_change(&mut self, change: Change) {
         match change {
-            Change::Local(local) => self.locals[local].number = None,
+            Change::Local(local) => {
+                (self.locals[local].number, self.locals[local].elements) = (None, Vec::new());
+                self.known_fields.retain(|known| known.path.param != local);
+            }
             Change::Numbers { variable, field, copy } => {
                 let old = self.variables[variable].value.field_mut(&field).clone();
                 *self.variables[variable].value.field_mut(&field) = self.read_back_value(old, copy.into_token_stream());
@@ -41,7 +44,7 @@ impl Tracer<'_> {
             Value::Tuple(parts) => Value::Tuple(each(parts, |place, k| quote!(#place.#k))),
             Value::List(parts) => Value::List(each(parts, |place, k| quote!(#place[#k]))),
             Value::Array(id) => Value::Array(self.read_back(id, place)),
-            Value::Host(_) | Value::Closure(_) => old,
+            _ => old,
         }
     }
 }

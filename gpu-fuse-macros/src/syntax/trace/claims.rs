@@ -5,10 +5,13 @@
 
 use super::Tracer;
 use super::scope::Value;
+use crate::syntax::Function;
+use crate::syntax::builtins::DRAWS;
 use crate::syntax::builtins::{Builtin, Claim};
+use crate::syntax::contents::{Contents, Types};
 use crate::syntax::host::FreeNames;
-use crate::syntax::signature::ArrayType;
-use crate::syntax::tree::{as_name, unwrap};
+use crate::syntax::lookup::names;
+use crate::syntax::tree::{as_field_path, as_name, as_path, referent};
 use proc_macro2::Ident;
 use syn::visit::{self, Visit};
 use syn::{Expr, ReturnType};
@@ -18,21 +21,25 @@ impl Tracer<'_> {
     pub(super) fn claimed(&self, name: &Ident, args: &[&Expr]) -> Option<Builtin> {
         Builtin::named(name, args.len()).filter(|builtin| match builtin.claim() {
             Claim::All => true,
-            Claim::OnDevice => self.names_device_value(args) || args.iter().any(|arg| self.makes_array(arg)),
+            Claim::OnDevice => args.iter().any(|arg| self.is_device_expr(arg)),
             Claim::ByPath => false,
         })
     }
 
-    /// The built-in and its name, if `function` is a path such as `gpu_fuse::eye`.
-    pub(super) fn source<'e>(&self, function: &'e Expr) -> Option<(Builtin, &'e Ident)> {
-        let Expr::Path(syn::ExprPath { qself: None, path, .. }) = unwrap(function) else { return None };
-        let names: Vec<_> = path.segments.iter().map(|segment| &segment.ident).collect();
-        let (&name, before) = names.split_last()?;
-        let is_ours = before.iter().copied().eq(self.runtime.segments.iter().map(|segment| &segment.ident));
-        Some((Builtin::named(name, 1).filter(|builtin| is_ours && builtin.claim() == Claim::ByPath)?, name))
+    /// Whether `expr` has a value on the device in it.
+    pub(super) fn is_device_expr(&self, expr: &Expr) -> bool {
+        self.names_device_value(&[expr]) || self.makes_array(expr)
     }
 
-    /// Whether `expr` has a call that gives an array, although it may name none.
+    /// The built-in that `function` is, if it is a path such as `gpu_fuse::eye`.
+    pub(super) fn source(&self, function: &Expr) -> Option<Builtin> {
+        let path = as_path(function)?;
+        let (name, before) = path.split_last()?;
+        let is_ours = before == names(&self.scope.types.module.runtime);
+        Builtin::named(name, 1).filter(|builtin| is_ours && builtin.claim() == Claim::ByPath)
+    }
+
+    /// Whether `expr` has a call or a field that gives an array, although it may name none.
     fn makes_array(&self, expr: &Expr) -> bool {
         let mut search = Search { tracer: self, is_found: false };
         search.visit_expr(expr);
@@ -47,15 +54,18 @@ impl Tracer<'_> {
                     let found = closure.scope.find(mention.name).filter(|_| mention.usage.may_be_variable());
                     is_found |= found.is_some_and(|it| self.is_on_device(&self.variables[it.variable].value));
                 });
-                is_found
+                is_found || self.scope.types.module.is_exported
             }
             (Some(Value::Host(_)), _) if !is_method => false,
-            (_, Some(function)) => {
-                matches!(&function.sig.output, ReturnType::Type(_, ty) if ArrayType::parse(ty).is_some())
-            }
+            (Some(Value::StandIn(_)), _) => true,
+            (_, Some(function)) => returns_array(function),
             _ => Builtin::named(name, 1).is_some_and(|it| it.is_source() && (!is_method || it.is_method_of_numbers())),
         }
     }
+}
+
+fn returns_array(function: Function) -> bool {
+    matches!(&function.item.sig.output, ReturnType::Type(_, ty) if Types::within(function).contents(ty).has_array())
 }
 
 struct Search<'t, 'a> {
@@ -63,18 +73,65 @@ struct Search<'t, 'a> {
     is_found: bool,
 }
 
+impl Search<'_, '_> {
+    /// Visits the arguments of a call. Ordinary Rust may be given the arrays of a struct, as they were before the launch.
+    fn arguments<'e>(&mut self, args: impl Iterator<Item = &'e Expr>, is_builtin: bool, is_inlined: bool) {
+        for arg in args {
+            match self.tracer.contents(arg) {
+                Some(contents) if !matches!(contents, Contents::Number(_) | Contents::Host(_)) => {
+                    self.is_found |= is_inlined || is_builtin && matches!(contents, Contents::Array { .. });
+                }
+                _ => self.visit_expr(arg),
+            }
+        }
+    }
+
+    /// Whether a field differs between the elements of a list, or may do so in another call.
+    fn varies(&self, expr: &Expr, contents: &Contents) -> bool {
+        let tracer = self.tracer;
+        let value =
+            as_field_path(referent(expr)).and_then(|(name, fields)| Some(tracer.lookup(name)?.follow(&fields).0));
+        let is_iterated = value.and_then(Value::origin).is_some_and(|origin| tracer.is_iterated(origin, false));
+        is_iterated || matches!(contents, Contents::Number(_)) && tracer.scope.types.module.is_exported
+    }
+}
+
 impl Visit<'_> for Search<'_, '_> {
     fn visit_expr(&mut self, expr: &Expr) {
-        self.is_found |= match expr {
+        let tracer = self.tracer;
+        match expr {
+            _ if self.is_found => {}
             Expr::Call(call) => {
-                self.tracer.source(&call.func).is_some()
-                    || as_name(&call.func).is_some_and(|name| self.tracer.gives_array(name, false))
+                let (name, function) = (as_name(&call.func), tracer.function_at(&call.func));
+                self.is_found = tracer.source(&call.func).is_some()
+                    || name.map_or(function.is_some_and(returns_array), |name| tracer.gives_array(name, false));
+                let is_closure = name.is_some_and(|name| matches!(tracer.lookup(name), Some(Value::Closure(_))));
+                let is_builtin = name.map_or(super::numbers::Constructor::at(&call.func).is_some(), |name| {
+                    Builtin::named(name, 1).is_some()
+                });
+                self.arguments(call.args.iter(), is_builtin, is_closure || function.is_some());
             }
-            Expr::MethodCall(call) => self.tracer.gives_array(&call.method, true),
-            _ => false,
-        };
-        if !self.is_found {
-            visit::visit_expr(self, expr);
+            Expr::MethodCall(call)
+                if Builtin::asks_for_extents(&call.method) && tracer.contents(&call.receiver).is_some() => {}
+            Expr::MethodCall(call) => {
+                let name = &call.method;
+                let is_draw = DRAWS.iter().any(|(own, _)| name == own)
+                    && matches!(tracer.contents(&call.receiver), Some(Contents::Random));
+                self.is_found = is_draw || tracer.gives_array(name, true);
+                let is_inlined = tracer.module_function(name).is_some()
+                    || tracer.scope.types.module.methods_named(name).next().is_some();
+                self.arguments(
+                    [&*call.receiver].into_iter().chain(&call.args),
+                    Builtin::named(name, 1).is_some(),
+                    is_inlined,
+                );
+            }
+            Expr::Field(_) | Expr::Index(_) | Expr::Path(_) => match tracer.contents(expr) {
+                Some(Contents::Array { .. }) => self.is_found = true,
+                Some(contents) => self.is_found = self.varies(expr, &contents),
+                None => visit::visit_expr(self, expr),
+            },
+            _ => visit::visit_expr(self, expr),
         }
     }
 }

@@ -18,23 +18,16 @@ use syn::Result;
 /// Counts the places that could move a value, which are the same each time that a function is traced.
 pub type MoveId = usize;
 
-#[derive(Default)]
-pub struct Moves {
-    next: MoveId,
-    /// Those whose source is used again. Both variables then share its local.
-    pub cancelled: BTreeSet<MoveId>,
-}
-
 impl<'a> Tracer<'a> {
     /// `value`, as the variable or the parameter has it that takes it. Only a local that `is_outside` their block has
     /// to move.
     pub(super) fn moved(&mut self, mut value: Value<'a>, is_outside: impl Fn(LocalId) -> bool, at: At) -> Value<'a> {
         value.each_part(&mut |part| {
             let Value::Host(local) = part else { return };
-            let (id, known) = (self.moves.next, &self.locals[*local]);
-            self.moves.next += 1;
+            let (id, known) = (self.moves, &self.locals[*local]);
+            self.moves += 1;
             let is_owned = known.may_drop && known.ty.is_none() && known.passed() == Passed::ByValue;
-            if is_owned && is_outside(*local) && !self.moves.cancelled.contains(&id) {
+            if is_owned && is_outside(*local) && !self.learned.cancelled.contains(&id) {
                 let source = *local;
                 *local = self.copy(source, at);
                 self.locals[source].moved_by = Some(id);
@@ -46,7 +39,7 @@ impl<'a> Tracer<'a> {
     /// Notes that host code needs the value of `local`, and so of whatever that borrows from.
     pub(super) fn note_use(&mut self, local: LocalId) {
         let needed = self.locals[local].lenders.iter().chain([&local]);
-        self.moves.cancelled.extend(needed.filter_map(|&local| self.locals[local].moved_by));
+        self.learned.cancelled.extend(needed.filter_map(|&local| self.locals[local].moved_by));
     }
 
     /// Traces a block, a statement or a call, at whose end Rust drops what it made and did not hand on.
@@ -54,7 +47,12 @@ impl<'a> Tracer<'a> {
         let (first_statement, first_local, outer_variables) =
             (self.host.body.len(), self.locals.next_idx(), self.variables.len());
         let value = body(self)?;
-        let own: Vec<_> = self.locals.indices().skip(first_local.index()).collect();
+        let own: Vec<_> = self
+            .locals
+            .indices()
+            .skip(first_local.index())
+            .filter(|&local| self.locals[local].frame == self.frame)
+            .collect();
         if !own.iter().any(|&local| self.locals[local].may_drop) {
             return Ok(value);
         }
@@ -84,7 +82,7 @@ impl<'a> Tracer<'a> {
                     let captured = closure.scope.names.iter().filter(|name| seen.insert(name.variable));
                     pending.extend(captured.flat_map(|name| self.variables[name.variable].value.parts()));
                 }
-                Value::Array(_) | Value::Tuple(_) | Value::List(_) => {}
+                other => found.extend(other.origin().map(|origin| origin.root)),
             }
         }
         found

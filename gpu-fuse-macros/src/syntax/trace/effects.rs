@@ -2,14 +2,16 @@
 //! storages.
 
 use super::Tracer;
+use super::branches::{Arm, Body};
 use super::scope::{Value, VariableId};
 use crate::syntax::names::is_same_name;
 use crate::syntax::signature::{Passed, behind_reference};
-use crate::syntax::tree::{as_name, compound_assignment, mutably_borrowed, unwrap};
+use crate::syntax::tree::{as_name, as_path, compound_assignment, mutably_borrowed, unwrap};
+use crate::syntax::{Function, Module};
 use proc_macro2::Ident;
 use std::collections::BTreeSet;
 use syn::visit::{self, Visit};
-use syn::{Expr, ExprIf, FnArg};
+use syn::{Expr, FnArg, ItemFn};
 
 /// It may overstate, never understate.
 #[derive(Clone, Default)]
@@ -26,12 +28,20 @@ struct Scan<'t, 'a> {
     /// Names that the syntax itself has declared so far.
     own: Vec<Ident>,
     /// The functions whose bodies have been scanned.
-    seen: Vec<Ident>,
+    seen: Vec<&'a ItemFn>,
+    /// The module of the code that is being scanned.
+    module: &'a Module,
 }
 
 impl<'a> Tracer<'a> {
-    fn scan(&self, visit: impl FnOnce(&mut Scan)) -> Effects {
-        let mut scan = Scan { tracer: self, effects: Effects::default(), own: Vec::new(), seen: Vec::new() };
+    fn scan(&self, visit: impl FnOnce(&mut Scan<'_, 'a>)) -> Effects {
+        let mut scan = Scan {
+            tracer: self,
+            effects: Effects::default(),
+            own: Vec::new(),
+            seen: Vec::new(),
+            module: self.scope.types.module,
+        };
         visit(&mut scan);
         scan.effects
     }
@@ -40,15 +50,20 @@ impl<'a> Tracer<'a> {
         self.scan(|scan| scan.visit_expr(expr))
     }
 
-    pub(super) fn effects_of_sides(&self, choice: &ExprIf) -> Effects {
+    pub(super) fn effects_of_arms(&self, arms: &[Arm]) -> Effects {
         self.scan(|scan| {
-            scan.visit_block(&choice.then_branch);
-            choice.else_branch.iter().for_each(|(_, otherwise)| scan.visit_expr(otherwise));
+            for arm in arms {
+                match arm.body {
+                    Body::Block(block) => scan.visit_block(block),
+                    Body::Expr(expr) => scan.visit_expr(expr),
+                    Body::Nothing => {}
+                }
+            }
         })
     }
 }
 
-impl Scan<'_, '_> {
+impl<'a> Scan<'_, 'a> {
     fn assign(&mut self, target: &Expr) {
         self.effects.is_imperative = true;
         match unwrap(target) {
@@ -60,9 +75,9 @@ impl Scan<'_, '_> {
             _ => {
                 let outer = as_name(target).filter(|name| !self.own.iter().any(|own| is_same_name(own, name)));
                 let found = outer.and_then(|name| self.tracer.scope.find(name));
-                self.effects
-                    .assigned
-                    .extend(found.filter(|name| name.binding.is_assignable()).map(|name| name.variable));
+                // What is assigned through an alias is found as it is traced.
+                let variables = found.filter(|name| name.binding.is_assignable()).map(|name| name.variable);
+                self.effects.assigned.extend(variables.filter(|&id| !self.tracer.variables[id].value.is_indirect()));
             }
         }
     }
@@ -77,23 +92,35 @@ impl Scan<'_, '_> {
         }
     }
 
-    fn call<'e>(&mut self, name: &Ident, args: impl Iterator<Item = &'e Expr>) {
+    /// A method may be any of those that have its name.
+    fn call<'e>(&mut self, path: &[Ident], args: impl Iterator<Item = &'e Expr>) {
+        let name = &path[path.len() - 1];
         self.mention(name);
-        let callee = self.tracer.module_function(name);
+        let function = self.module.function_at(path).filter(|_| path.len() > 1 || !self.tracer.means_builtin(name));
+        let methods = self
+            .module
+            .all_reachable_functions()
+            .into_iter()
+            .filter(|it| it.method.is_some() && it.item.sig.ident == *name);
+        let callees: Vec<_> = function.into_iter().chain(methods).collect();
         for (position, arg) in args.enumerate() {
-            let input = callee.and_then(|function| function.sig.inputs.iter().nth(position));
-            let is_declared =
-                matches!(input, Some(FnArg::Typed(input)) if behind_reference(&input.ty).0 == Passed::Mutable);
-            if is_declared || mutably_borrowed(arg).is_some() {
+            let is_declared = |function: &Function| {
+                let input = function.item.sig.inputs.iter().nth(position);
+                matches!(input, Some(FnArg::Typed(input)) if behind_reference(&input.ty).0 == Passed::Mutable)
+            };
+            if callees.iter().any(is_declared) || mutably_borrowed(arg).is_some() {
                 self.assign(arg);
             }
         }
         // A function reaches the caller's variables only through its arguments, but it may loop.
-        if let Some(function) = callee.filter(|_| !self.seen.contains(name)) {
-            self.seen.push(name.clone());
-            let assigned = self.effects.assigned.clone();
-            self.visit_block(&function.block);
-            self.effects.assigned = assigned;
+        for function in callees {
+            if !self.seen.iter().any(|seen| std::ptr::eq(*seen, function.item)) {
+                self.seen.push(function.item);
+                let (assigned, module) =
+                    (self.effects.assigned.clone(), std::mem::replace(&mut self.module, function.module));
+                self.visit_block(&function.item.block);
+                (self.effects.assigned, self.module) = (assigned, module);
+            }
         }
     }
 }
@@ -106,12 +133,22 @@ impl Visit<'_> for Scan<'_, '_> {
             Expr::Loop(_) | Expr::While(_) | Expr::ForLoop(_) | Expr::Break(_) | Expr::Continue(_) => {
                 self.effects.is_imperative = true;
             }
-            Expr::Call(call) => as_name(&call.func).into_iter().for_each(|name| self.call(name, call.args.iter())),
-            Expr::MethodCall(call) => self.call(&call.method, [&*call.receiver].into_iter().chain(&call.args)),
+            Expr::Call(call) => as_path(&call.func).into_iter().for_each(|path| self.call(&path, call.args.iter())),
+            Expr::MethodCall(call) => {
+                self.call(std::slice::from_ref(&call.method), [&*call.receiver].into_iter().chain(&call.args))
+            }
             Expr::Path(_) => as_name(expr).into_iter().for_each(|name| self.mention(name)),
             _ => {}
         }
         visit::visit_expr(self, expr);
+    }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        // An assertion or a `dbg!` must not happen on a side that is not taken.
+        if let Some((_, args)) = super::macros::parse(call) {
+            self.effects.is_imperative = true;
+            args.iter().for_each(|arg| self.visit_expr(arg));
+        }
     }
 
     fn visit_block(&mut self, block: &syn::Block) {

@@ -1,22 +1,43 @@
 //! Expressions and blocks.
 
-use super::calls::Style;
+use super::branches::Body;
 use super::scope::{Binding, Value};
 use super::shadowing::Reach;
-use super::{Tracer, error};
+use super::typing::Subject;
+use super::{Tracer, error, place_of};
 use crate::array_ir::{Jump, NodeId};
 use crate::ops::{Literal, Prim};
 use crate::syntax::limits::{MAX_NESTING, too_deep};
 use crate::syntax::signature::{ArrayType, element, last_name, not_an_element};
-use crate::syntax::tree::{as_field_path, as_name, compound_assignment, operator, turbofish, unwrap};
+use crate::syntax::tree::{as_field_path, as_name, compound_assignment, operator, unwrap};
 use crate::types::{Kind, Ty};
+use proc_macro2::Span;
 use syn::spanned::Spanned;
-use syn::{Block, Expr, ExprBinary, ExprCast, Lit, Member, Pat, Result, Stmt, UnOp};
+use syn::{BinOp, Block, Expr, ExprBinary, ExprCast, Lit, Member, Pat, Result, Stmt, UnOp};
 
-pub fn negated_unsigned(span: proc_macro2::Span) -> syn::Error {
+pub fn negated_unsigned(span: Span) -> syn::Error {
     let message = "an unsigned integer has no negative; cast it, as in `n as i64`, or to count from the end put the \
                    minus before the whole index, as in `x[..-(n - 1)]`";
     syn::Error::new(span, message)
+}
+
+/// The token whose line a fault of `expr` is said to be on, if it can have one of its own.
+fn place(expr: &Expr) -> Option<Span> {
+    Some(match expr {
+        Expr::Index(it) => it.bracket_token.span.open(),
+        Expr::Call(it) => it.paren_token.span.open(),
+        Expr::MethodCall(it) => it.method.span(),
+        Expr::Assign(it) => it.eq_token.span,
+        Expr::Binary(it) => it.op.span(),
+        Expr::Array(it) => it.bracket_token.span.open(),
+        Expr::If(it) => it.if_token.span,
+        Expr::Match(it) => it.match_token.span,
+        Expr::ForLoop(it) => it.for_token.span,
+        Expr::While(it) => it.while_token.span,
+        Expr::Loop(it) => it.loop_token.span,
+        Expr::Macro(it) => it.mac.bang_token.span,
+        _ => return None,
+    })
 }
 
 impl<'a> Tracer<'a> {
@@ -49,39 +70,60 @@ impl<'a> Tracer<'a> {
             && let (value, followed) = self.variables[name.variable].value.follow(&fields)
             && followed.len() == fields.len()
         {
-            return Ok((value.clone(), name.binding != Binding::Immutable));
+            let (value, is_mutable) = (value.clone(), name.binding != Binding::Immutable);
+            return Ok((self.current(value), is_mutable));
         }
         if self.nesting > MAX_NESTING {
             return Err(too_deep(expr.span()));
         }
         self.nesting += 1;
-        let value = if self.is_host_expr(expr) { self.host_expr(expr).map(Value::Host) } else { self.language(expr) };
+        let value = if self.is_host_expr(expr) {
+            self.host_expr(expr)
+        } else {
+            self.at(place(expr), |this| this.language(expr))
+        };
         self.nesting -= 1;
         Ok((value?, false))
+    }
+
+    /// Runs `body`, whose faults are at `span`.
+    pub(super) fn at<T>(&mut self, span: Option<Span>, body: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = span.map(|span| std::mem::replace(&mut self.ir.place, place_of(span)));
+        let result = body(self);
+        outer.into_iter().for_each(|outer| self.ir.place = outer);
+        result
     }
 
     fn language(&mut self, expr: &'a Expr) -> Result<Value<'a>> {
         let array = match expr {
             Expr::Lit(literal) => self.written_literal(&literal.lit, false)?,
-            Expr::Unary(unary) => self.unary(unary)?,
             Expr::Cast(cast) => self.written_cast(cast)?,
-            Expr::Reference(reference) if reference.mutability.is_none() => return self.expr(&reference.expr),
-            Expr::Binary(binary) => return self.binary(binary),
-            Expr::Call(call) => {
-                let (types, args) = (turbofish(&call.func), Vec::from_iter(&call.args));
-                if let Some((builtin, name)) = self.source(&call.func) {
-                    return self.spend().and_then(|()| self.builtin(builtin, name, types, &args));
-                }
-                let name = as_name(&call.func).expect("other calls are host expressions");
-                return self.call(name, types, &args, Style::Function);
+            Expr::Reference(reference) if reference.mutability.is_none() => {
+                return self.expr(&reference.expr).map(Value::referred_to);
             }
-            Expr::MethodCall(call) => {
-                let args: Vec<_> = [&*call.receiver].into_iter().chain(&call.args).collect();
-                return self.call(&call.method, call.turbofish.as_ref(), &args, Style::Method);
+            Expr::Reference(reference) if self.is_aliased(&reference.expr) => return self.lent(&reference.expr),
+            Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. }) if self.contents(expr).is_some() => {
+                return self.expr(expr);
+            }
+            Expr::Unary(unary) => self.unary(unary)?,
+            Expr::Binary(binary) => return self.binary(binary),
+            Expr::Call(call) => return self.function_call(call),
+            Expr::MethodCall(call) => return self.method_call(call),
+            Expr::Macro(call) => return self.language_macro(&call.mac),
+            Expr::Struct(literal) => {
+                let fields = literal.fields.iter().map(|field| (field.member.clone(), &field.expr)).collect();
+                return self.struct_literal(&literal.path, fields, literal.rest.as_deref());
+            }
+            Expr::Match(choice) => {
+                let arms = choice.arms.iter().map(|arm| (Some(&arm.pat), Body::of(&arm.body))).collect();
+                return self.written_match(&choice.expr, arms, &choice.match_token);
             }
             Expr::Tuple(tuple) => return self.values(&tuple.elems).map(Value::Tuple),
             Expr::Array(list) => return self.values(&list.elems).map(Value::List),
-            Expr::Field(field) => return self.field(field),
+            Expr::Field(field) => {
+                let part = self.expr(&field.base).and_then(|whole| self.field_of(whole, &field.member))?;
+                return Ok(self.with_number_read(part));
+            }
             Expr::Index(index) => return self.index(index),
             Expr::If(choice) => return self.written_if(choice),
             Expr::Block(block) if block.label.is_none() => return self.block(&block.block),
@@ -107,8 +149,9 @@ impl<'a> Tracer<'a> {
             Expr::Return(early) => {
                 error(&early.return_token, "a fused function cannot return early; use `if` and `else`")
             }
-            Expr::Match(choice) => error(&choice.match_token, "`match` is not supported in a fused function; use `if`"),
-            Expr::Let(test) => error(&test.let_token, "`if let` and `while let` are not supported in a fused function"),
+            Expr::Let(test) => {
+                error(&test.let_token, "only `if let` on a host value is supported, with no other condition")
+            }
             Expr::Try(attempt) => error(&attempt.question_token, "nothing here returns a `Result`; remove the `?`"),
             Expr::Reference(_) => {
                 error(expr, "a `&mut` cannot be kept; assign to the place itself, as in `x[1..] = y`")
@@ -125,14 +168,22 @@ impl<'a> Tracer<'a> {
         exprs.into_iter().map(|expr| self.expr(expr)).collect()
     }
 
-    fn field(&mut self, field: &'a syn::ExprField) -> Result<Value<'a>> {
-        match (self.expr(&field.base)?, &field.member) {
+    pub(super) fn field_of(&mut self, whole: Value<'a>, member: &Member) -> Result<Value<'a>> {
+        if let Value::Array(z) = whole
+            && let Some(part) = self.complex_part(z, member)
+        {
+            return Ok(part);
+        }
+        match (whole, member) {
+            (Value::Group(group), member) => self.member(&group, member),
+            (Value::Field(field), member) => Ok(field.field(member)),
             (Value::Host(local), member) => Ok(Value::Host(self.host_field(local, member))),
             (Value::Tuple(mut parts), Member::Unnamed(at)) if (at.index as usize) < parts.len() => {
                 Ok(parts.swap_remove(at.index as usize))
             }
             (Value::Tuple(parts), member) => error(member, format!("this tuple has {} fields, from `.0`", parts.len())),
             (_, member) => {
+                self.is_doubtful = true;
                 error(member, "arrays have no fields; a function such as `len()` or `t()` needs parentheses")
             }
         }
@@ -164,7 +215,7 @@ impl<'a> Tracer<'a> {
                 }
                 if self.ir.is_reachable() {
                     self.scope.reach = Reach::Statements(rest);
-                    self.bind(pat, value, &init.expr)?;
+                    self.at(Some(init.eq_token.span), |this| this.bind(pat, value, &init.expr))?;
                 }
                 return Ok(Value::NOTHING);
             }
@@ -173,8 +224,10 @@ impl<'a> Tracer<'a> {
                 return error(item, "items cannot be declared in a fused function; move this out, or use a closure");
             }
             Stmt::Macro(call) => {
-                let expr = Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: call.mac.clone() });
-                (Value::Host(self.host_expr(&expr)?), is_last && call.semi_token.is_none())
+                let expr = self.arena.alloc(Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: call.mac.clone() }));
+                let (value, is_kept) = (self.expr(expr)?, is_last && call.semi_token.is_none());
+                // What `dbg!` gives need not be used.
+                (if is_kept || matches!(value, Value::Host(_)) { value } else { Value::NOTHING }, is_kept)
             }
             Stmt::Expr(expr, end) => (self.expr(expr)?, is_last && (end.is_none() || matches!(expr, Expr::Return(_)))),
         };
@@ -240,10 +293,14 @@ impl<'a> Tracer<'a> {
         if let Some(prim) = compound_assignment(&binary.op) {
             return self.assignment(&binary.left, Some(prim), &binary.right, &binary.op).map(|()| Value::NOTHING);
         }
+        if let Some(value) = self.host_comparison(binary)? {
+            return Ok(value);
+        }
         // A long sum leans left, but nobody thinks of it as nested.
         let mut chain = vec![binary];
         while let Expr::Binary(left) = &*chain[chain.len() - 1].left
             && compound_assignment(&left.op).is_none()
+            && !matches!(left.op, BinOp::Eq(_) | BinOp::Ne(_))
         {
             chain.push(left);
         }
@@ -251,7 +308,9 @@ impl<'a> Tracer<'a> {
         for ExprBinary { op, right, .. } in chain.into_iter().rev() {
             self.spend()?;
             left = match operator(op) {
-                Some((prim, _)) => self.array(right).and_then(|right| self.apply(prim, &[left, right], op))?,
+                Some((prim, _)) => self
+                    .array(right)
+                    .and_then(|right| self.at(Some(op.span()), |this| this.apply(prim, &[left, right], op)))?,
                 None => self.short_circuit(left, op, right)?,
             };
         }
@@ -262,7 +321,7 @@ impl<'a> Tracer<'a> {
         self.spend()?;
         let id = self.array(&cast.expr)?;
         let is_isize = last_name(&cast.ty).is_some_and(|name| name.ident == "isize");
-        let ty = match element(&cast.ty, &self.scope.elements) {
+        let ty = match element(&cast.ty, &self.scope.types.elements) {
             Some(Ty::Bool) => return error(&cast.ty, "nothing casts to `bool`; compare instead, as in `x != 0`"),
             Some(ty) => ty,
             // A shift may be negative, and Rust programs count those in `isize`.
@@ -272,6 +331,9 @@ impl<'a> Tracer<'a> {
             }
             None => return Err(not_an_element(cast.ty.span())),
         };
+        if !(ty.is_complex() && self.ir.ty(id).is_complex()) {
+            self.expect_kind(id, Kind::ANY, Subject::Named(&"as"), &cast.expr)?;
+        }
         // As in Rust, a literal is of the type that it is cast to if it can be.
         let is_literal = match unwrap(&cast.expr) {
             Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => {

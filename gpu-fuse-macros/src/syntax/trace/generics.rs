@@ -10,7 +10,6 @@ use super::{At, Tracer, error};
 use crate::syntax::host::{FreeNames, Mention, Usage};
 use crate::syntax::names::mentions;
 use crate::syntax::signature::{bounds_of, element, is_trait, not_an_element};
-use crate::types::Ty;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use std::mem::discriminant;
@@ -44,15 +43,24 @@ pub fn has_methods(bound: &&TypeParamBound) -> bool {
 }
 
 impl<'a> Tracer<'a> {
-    /// The arguments in `f::<..>`. Those of elements also decide the types in `callee`.
+    /// The arguments in `f::<..>`. Those of elements also decide the types in `callee`. The first so many of its
+    /// parameters are `inherited` from an `impl`, and are not written.
     pub(super) fn written_generics(
         &mut self,
         callee: &Scope,
+        inherited: usize,
         written: Option<&AngleBracketedGenericArguments>,
     ) -> Result<GenericArguments> {
         let Some(written) = written else { return Ok(Vec::new()) };
         let arguments = written.args.iter().filter(|argument| !matches!(argument, GenericArgument::Lifetime(_)));
-        let params = callee.function.sig.generics.params.iter().filter_map(|param| Some((param, param_name(param)?)));
+        let params = callee
+            .function
+            .sig
+            .generics
+            .params
+            .iter()
+            .skip(inherited)
+            .filter_map(|param| Some((param, param_name(param)?)));
         if arguments.clone().count() != params.clone().count() {
             return error(written, format!("expected {} type arguments here", params.count()));
         }
@@ -60,9 +68,12 @@ impl<'a> Tracer<'a> {
         for (argument, (param, name)) in
             arguments.zip(params).filter(|(it, _)| !matches!(it, GenericArgument::Type(Type::Infer(_))))
         {
-            if let Some(&(_, inferred)) = callee.elements.iter().find(|(own, _)| own == name) {
-                let ty =
-                    if let GenericArgument::Type(ty) = argument { element(ty, &self.scope.elements) } else { None };
+            if let Some(&(_, inferred)) = callee.types.elements.iter().find(|(own, _)| own == name) {
+                let ty = if let GenericArgument::Type(ty) = argument {
+                    element(ty, &self.scope.types.elements)
+                } else {
+                    None
+                };
                 if !self.ir.types.unify(ty.ok_or_else(|| not_an_element(argument.span()))?, inferred) {
                     return error(argument, format!("this does not meet the bound of `{name}`"));
                 }
@@ -110,19 +121,24 @@ impl<'a> Tracer<'a> {
     /// have names of their own, so `K::RATE` is no use of `const K`.
     pub(super) fn generic(&self, mention: &Mention, at: At) -> Option<Result<TokenStream>> {
         let (known, name) = (self.scope.generics.as_ref()?, mention.name);
+        if let Some(owner) = self.scope.types.owner.filter(|_| name == "Self") {
+            let owner = self.type_in_kernel(owner);
+            return Some(owner.map(|ty| if mention.usage == Usage::PathStart { quote!(<#ty>) } else { quote!(#ty) }));
+        }
         let is_meant = |param: &&GenericParam| match (mention.usage, matches!(param, GenericParam::Type(_))) {
             (Usage::InModule, _) => false,
             (Usage::Type | Usage::PathStart, is_type) => is_type,
-            (Usage::GenericArgument, is_type) => is_type || self.module.is_type(name) != Some(true),
+            (Usage::GenericArgument, is_type) => is_type || self.scope.types.module.is_type(name) != Some(true),
             // A macro may take a type where an expression seems to stand.
-            (Usage::MayChange, true) => self.module.is_type(name) != Some(false),
+            (Usage::MayChange, true) => self.scope.types.module.is_type(name) != Some(false),
             (_, is_type) => !is_type,
         };
         let replacement = match find_param(&self.scope.function.sig.generics, name).filter(is_meant) {
             Some(param) => self.argument(param, known, mention.usage, at),
             None => {
-                let hiding = find_param(&self.kernel.sig.generics, name).filter(is_meant)?;
-                let is_constant = !self.module.is_type(name).unwrap_or(matches!(hiding, GenericParam::Type(_)));
+                let hiding = find_param(&self.kernel().sig.generics, name).filter(is_meant)?;
+                let is_constant =
+                    !self.scope.types.module.is_type(name).unwrap_or(matches!(hiding, GenericParam::Type(_)));
                 let path = quote_spanned!(name.span()=> self::#name);
                 Ok(if mention.usage == Usage::GenericArgument && is_constant { quote!({ #path }) } else { path })
             }
@@ -134,15 +150,17 @@ impl<'a> Tracer<'a> {
     fn argument(&self, param: &GenericParam, known: &GenericArguments, usage: Usage, at: At) -> Result<TokenStream> {
         let name = param_name(param).expect("it is no lifetime");
         let written = known.iter().find(|(own, _)| own == name).map(|(_, argument)| argument.clone());
-        let element = self.scope.elements.iter().find(|(own, _)| own == name);
+        let element = self.scope.types.elements.iter().find(|(own, _)| own == name);
         let inferred = || {
-            let Ty::Generic(generic) = self.ir.types.find(element?.1) else { return None };
-            self.ir.types.generics[generic].name.as_ref()?.parse().ok()
+            let own = self.ir.types.find(element?.1);
+            let mut known = self.frames[self.frame].elements.iter();
+            known.find(|&&(_, ty)| self.ir.types.find(ty) == own).map(|(name, _)| name.to_token_stream())
         };
         let Some(argument) = written.or_else(inferred) else {
             return error(at, format!("ordinary Rust cannot use this function's `{name}`; pass the value in"));
         };
-        let kernels = syn::parse2(argument.clone()).ok().and_then(|name| find_param(&self.kernel.sig.generics, &name));
+        let kernels =
+            syn::parse2(argument.clone()).ok().and_then(|name| find_param(&self.kernel().sig.generics, &name));
         Ok(match param {
             _ if kernels.is_some_and(|it| discriminant(it) == discriminant(param)) => argument,
             GenericParam::Const(_) if usage == Usage::GenericArgument => quote!({ #argument }),
@@ -163,14 +181,14 @@ impl<'a> Tracer<'a> {
     /// back for `code`.
     pub(super) fn imports_for_macros(&self, code: &TokenStream) -> Vec<TokenStream> {
         let names =
-            self.kernel.sig.generics.params.iter().filter_map(param_name).filter(|_| self.scope.generics.is_some());
-        let hidden = names.filter(|name| self.module.declares(name) && !mentions(code.clone(), name));
+            self.kernel().sig.generics.params.iter().filter_map(param_name).filter(|_| self.scope.generics.is_some());
+        let hidden = names.filter(|name| self.scope.types.module.declares(name) && !mentions(code.clone(), name));
         hidden.map(|name| quote!(#[allow(unused_imports)] use self::#name;)).collect()
     }
 
     /// Whether `bound` names no generic parameter or lifetime, and so can be copied anywhere in the module.
     pub(super) fn is_self_contained(&self, bound: &TypeParamBound) -> bool {
-        let params = self.scope.function.sig.generics.params.iter().chain(&self.kernel.sig.generics.params);
+        let params = self.scope.function.sig.generics.params.iter().chain(&self.kernel().sig.generics.params);
         let name = |param: &'a GenericParam| {
             if let GenericParam::Lifetime(it) = param { Some(&it.lifetime.ident) } else { param_name(param) }
         };

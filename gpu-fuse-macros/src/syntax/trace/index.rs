@@ -4,26 +4,36 @@ use super::scope::Value;
 use super::typing::{Subject, check_rank, rank_noun};
 use super::{Tracer, error};
 use crate::array_ir::{Bound, NodeId, Selection, Selector};
-use crate::syntax::tree::{integer_literal, unwrap};
+use crate::syntax::tree::{as_path, integer_literal, unwrap};
 use crate::types::{Kind, Ty};
 use syn::{Expr, ExprIndex, ExprRange, RangeLimits, Result, UnOp};
 
 impl<'a> Tracer<'a> {
     pub(super) fn index(&mut self, index: &'a ExprIndex) -> Result<Value<'a>> {
         self.spend()?;
-        let (base, is_mutable) = self.borrowed(&index.expr)?;
-        if let Value::List(items) = base {
-            let position = integer_literal(&index.index).map(|at| if at < 0 { at + items.len() as i128 } else { at });
-            let Some(item) = position.and_then(|at| items.get(usize::try_from(at).ok()?)) else {
-                let message =
-                    format!("a list or a shape is indexed by a literal, and here by one below {}", items.len());
-                return error(&index.index, message);
-            };
-            return Ok(if is_mutable { self.copied(item.clone(), index) } else { item.clone() });
+        let (base, is_mutable) = self.indexed(&index.expr)?;
+        let is_constant = integer_literal(&index.index).or_else(|| self.constant_index(&index.index)).is_some();
+        let has_group = base.any(&|part| matches!(part, Value::Group(_)));
+        if has_group || is_constant && matches!(base, Value::List(_)) {
+            let item = self.item(base, &index.index)?;
+            return Ok(if is_mutable { self.copied(item, index) } else { item });
         }
         let base = self.array_of(base, &index.expr)?;
         let selection = self.selection(base, &index.index)?;
         Ok(Value::Array(self.ir.read(base, &selection)))
+    }
+
+    /// As [`Tracer::borrowed`]. A constant is read once, however often it is indexed.
+    fn indexed(&mut self, expr: &'a Expr) -> Result<(Value<'a>, bool)> {
+        let is_constant =
+            |path: &Vec<_>| self.scope.types.module.constant_at(path).is_some() && self.lookup(&path[0]).is_none();
+        let Some(key) = as_path(expr).filter(is_constant).map(|path| (path, self.frame)) else {
+            return self.borrowed(expr);
+        };
+        let known = self.constants.get(&key).copied().filter(|&local| !self.locals[local].elements.is_empty());
+        let value = known.map_or_else(|| self.expr(expr), |local| Ok(Value::Host(local)))?;
+        self.constants.extend(if let Value::Host(local) = value { Some((key, local)) } else { None });
+        Ok((value, false))
     }
 
     /// The part of `base` that `index` names.
@@ -80,7 +90,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// A minus that is written before the whole of it counts from the end.
-    fn bound(&mut self, expr: &'a Expr) -> Result<Bound> {
+    pub(super) fn bound(&mut self, expr: &'a Expr) -> Result<Bound> {
         match unwrap(expr) {
             Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => {
                 Ok(Bound { value: self.array(expr)?, from_end: true })

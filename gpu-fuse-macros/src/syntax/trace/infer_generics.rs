@@ -31,7 +31,7 @@ impl Tracer<'_> {
         // A helper often has its caller's own parameter, under the same name. `coerce` has rustc check that guess.
         let is_checked =
             |name: &Ident, it: &Argument| matches!(it.value, Value::Host(_)) && mentions(it.ty.to_token_stream(), name);
-        for name in self.kernel.sig.generics.params.iter().filter_map(param_name) {
+        for name in self.kernel().sig.generics.params.iter().filter_map(param_name) {
             if mentions(function.block.to_token_stream(), name) && arguments.iter().any(|it| is_checked(name, it)) {
                 matcher.name(Some(name), name);
             }

@@ -4,10 +4,12 @@
 //! nothing. Wherever host code could tell the two apart, the local is copied as Rust would, or moved (`drops.rs`).
 
 use super::drops::MoveId;
+use super::groups::Row;
 use super::patterns::Brackets;
 use super::scope::{Binding, Value};
 use super::{At, Tracer};
 use crate::array_ir::{ExportId, NodeId};
+use crate::syntax::contents::Form;
 use crate::syntax::host::{Declaration, Local, LocalId, Statement, hygienic};
 use crate::syntax::signature::{Declared, Param, Passed, behind_reference};
 use crate::types::{Kind, Ty};
@@ -37,6 +39,14 @@ pub struct Known {
     pub number: Option<NodeId>,
     /// Where host code takes `&mut` of it.
     pub mutably_borrowed: Option<Ident>,
+    pub form: Form,
+    /// The locals of its elements, if it is an array and they have been taken.
+    pub elements: Vec<LocalId>,
+    /// It has a value for each element of a list, and this is the one that is meant.
+    pub row: Option<Row>,
+    /// The frame that it is in, and whether any code names it.
+    pub frame: usize,
+    pub is_named: bool,
 }
 
 impl Known {
@@ -61,8 +71,15 @@ pub fn ends(written: At) -> [Span; 2] {
 impl<'a> Tracer<'a> {
     pub(super) fn host_param(&mut self, param: &Param) -> LocalId {
         let name = Some(param.name.clone());
-        self.host.locals.push(Local { name, spans: [param.name.span(); 2], declaration: Declaration::Parameter });
-        let local = self.locals.push(Known { written: param.written.cloned(), ..Known::default() });
+        self.host.locals.push(Local {
+            name,
+            spans: [param.name.span(); 2],
+            declaration: Declaration::Parameter,
+            is_field: false,
+        });
+        let form = param.written.map(|ty| self.scope.types.form(ty)).unwrap_or_default();
+        let local =
+            self.locals.push(Known { written: param.written.cloned(), form, frame: self.frame, ..Known::default() });
         self.locals[local].may_drop =
             matches!(param.declared, Declared::Other) && self.locals[local].passed() == Passed::ByValue;
         if let Declared::Number(ty) = param.declared {
@@ -80,9 +97,10 @@ impl<'a> Tracer<'a> {
         exports: Vec<ExportId>,
         spans: [Span; 2],
     ) -> LocalId {
-        let local = self.host.locals.push(Local { name: None, spans, declaration: Declaration::Mutable });
+        let local =
+            self.host.locals.push(Local { name: None, spans, declaration: Declaration::Mutable, is_field: false });
         self.host.body.push(Statement::Let { local, ty: ty.as_ref().map(Type::to_token_stream), exports, value });
-        self.locals.push(Known { written: ty, ..Known::default() })
+        self.locals.push(Known { written: ty, frame: self.frame, ..Known::default() })
     }
 
     /// A local whose value `derive` makes from the name of another.
@@ -94,7 +112,9 @@ impl<'a> Tracer<'a> {
     ) -> LocalId {
         let spans = self.host.locals[from].spans;
         let value = derive(self.local_name(from, spans[1]));
+        let form = ty.as_ref().map(|ty| self.scope.types.form(ty)).unwrap_or_default();
         let local = self.new_local(value, ty, Vec::new(), spans);
+        (self.locals[local].form, self.locals[local].row) = (form, self.locals[from].row);
         self.locals[local].may_drop = self.locals[from].may_drop;
         self.locals[local].lenders = self.locals[from].lenders.clone();
         local
@@ -104,6 +124,7 @@ impl<'a> Tracer<'a> {
     /// errors show it.
     pub(super) fn local_name(&mut self, local: LocalId, at: Span) -> Ident {
         self.note_use(local);
+        self.locals[local].is_named = true;
         match &self.host.locals[local] {
             Local { name: Some(name), declaration: Declaration::Parameter, .. } => {
                 let mut name = name.clone();
@@ -144,9 +165,10 @@ impl<'a> Tracer<'a> {
         let spans = ends(at);
         let value = self.local_name(from, spans[0]).into_token_stream();
         let local = self.new_local(value, None, Vec::new(), spans);
-        let Known { ref written, ref lenders, borrows, may_drop, ty, number, .. } = self.locals[from];
-        let (written, lenders) = (written.clone(), lenders.clone());
-        self.locals[local] = Known { written, lenders, borrows, may_drop, ty, number, ..Known::default() };
+        let Known { ref written, ref lenders, ref form, borrows, may_drop, ty, number, row, .. } = self.locals[from];
+        let (written, lenders, form, frame) = (written.clone(), lenders.clone(), form.clone(), self.frame);
+        self.locals[local] =
+            Known { written, lenders, form, borrows, may_drop, ty, number, row, frame, ..Known::default() };
         local
     }
 
@@ -180,6 +202,9 @@ impl<'a> Tracer<'a> {
             Brackets::Tuple => quote!(#borrow #name.#position),
             Brackets::List => quote!(#borrow #name[#position]),
         });
+        if brackets == Brackets::List {
+            self.locals[part].form = self.locals[whole].form.element();
+        }
         if borrow.is_some() {
             self.locals[part].borrows = Some(Passed::Mutable);
         }
@@ -197,24 +222,24 @@ impl<'a> Tracer<'a> {
 
     /// The local as a number, whose type is that of whatever it meets.
     pub(super) fn number(&mut self, local: LocalId) -> NodeId {
-        if self.locals[local].number.is_none() {
-            self.note_use(local);
+        if let Some(number) = self.locals[local].number {
+            return self.looked_up_here(number);
         }
+        self.note_use(local);
         let known = &mut self.locals[local];
-        *known.number.get_or_insert_with(|| {
-            let (input, ty) = (self.inputs.next_idx(), *known.ty.get_or_insert_with(|| self.ir.types.fresh(Kind::ANY)));
-            self.host.body.push(Statement::Read { input, local });
-            self.inputs.push(self.ir.input(input, ty));
-            self.inputs[input]
-        })
+        let (ty, row) = (*known.ty.get_or_insert_with(|| self.ir.types.fresh(Kind::ANY)), known.row);
+        let name = known.variable.as_ref().map_or("a host value".into(), Ident::to_string);
+        let (input, number) = self.host_input(ty, row, name);
+        self.host.body.push(Statement::Read { input, local });
+        self.locals[local].number = Some(number);
+        number
     }
 
     /// What `place` holds now, where host code was given the number `old`.
     pub(super) fn read_back(&mut self, old: NodeId, place: TokenStream) -> NodeId {
-        let input = self.inputs.next_idx();
+        let (input, number) = self.new_pending_input(self.ir.ty(old));
         self.host.body.push(Statement::ReadBack { input, place });
-        self.inputs.push(self.ir.input(input, self.ir.ty(old)));
-        self.inputs[input]
+        number
     }
 
     /// A `&mut` of a number could be kept, and change it at a time that the tracer does not see.

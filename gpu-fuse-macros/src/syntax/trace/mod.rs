@@ -6,6 +6,7 @@
 //! ```
 //! `cfg.rate` is a host expression, which is left to rustc. Closures and the module's other functions are inlined.
 
+mod aliases;
 mod arguments;
 mod assign;
 mod bounded;
@@ -15,38 +16,57 @@ mod calls;
 mod changes;
 mod claims;
 mod collectives;
+mod definition;
+mod draws;
 mod drops;
 mod effects;
 mod expr;
+mod fields;
 mod generics;
+mod groups;
 mod host_expr;
+mod imports;
 mod index;
 mod infer_generics;
 mod locals;
 mod loops;
+mod macros;
+mod matches;
 mod nameable;
+mod numbers;
+mod origins;
+mod params;
 mod patterns;
+mod peek;
 mod resolve;
+mod results;
 mod scope;
+mod sequences;
 mod shadowing;
 mod shapes;
 mod sources;
+mod structs;
 mod typing;
+mod vectors;
 
-use super::host::{HostCode, LocalId};
+pub use definition::{Definition, trace_definition};
+pub use imports::{REPORTED, Role, is_stand_in, role};
+
+use super::host::{HostCode, LocalId, TypeId};
 use super::limits::{MAX_OPERATIONS, too_long};
-use super::signature::{Declared, Passed, Signature};
-use super::{Module, Namer};
-use crate::array_ir::{Builder, InputId, NodeId, Op, Program};
+use super::signature::Signature;
+use super::{Function, Namer};
+use crate::array_ir::{Builder, ExportId, InputId, NodeId, Op, Program};
 use crate::ops::{Literal, Prim};
 use crate::types::{Generic, Ty};
 use index_vec::IndexVec;
 use proc_macro2::{Ident, Span};
 use quote::ToTokens;
-use scope::{Binding, Scope, Value, Variable, VariableId};
-use std::collections::BTreeSet;
+use scope::{Scope, Variable, VariableId};
+use std::collections::{BTreeMap, BTreeSet};
 use syn::ext::IdentExt;
-use syn::{Error, ItemFn, Path, Result};
+use syn::{Error, Expr, ItemFn, Result};
+use typed_arena::Arena;
 
 /// The tokens that an error points at.
 type At<'a> = &'a dyn ToTokens;
@@ -55,134 +75,201 @@ fn error<T>(at: At, message: impl std::fmt::Display) -> Result<T> {
     Err(Error::new_spanned(at, message))
 }
 
-/// `runtime` is the path of the runtime's crate.
-pub fn trace(
-    kernel: &ItemFn,
-    signature: &Signature,
-    module: &Module,
-    namer: &Namer,
-    runtime: &Path,
-) -> Result<(Program, HostCode)> {
-    // Two things show only at the end: that faults must be carried through loops, and that a move must be cancelled.
-    let (mut carries_faults, mut cancelled) = (false, BTreeSet::new());
+/// The file and the line of `span`. Only rustc's own tokens have those.
+fn place_of(span: Span) -> String {
+    let span = proc_macro::is_available().then(|| span.unwrap());
+    span.map_or(String::new(), |span| format!("{}:{}", span.file(), span.line()))
+}
+
+/// One of the kernels that a function may have, of which rustc keeps those that it needs.
+#[derive(Clone, Default)]
+pub struct Variant {
+    /// What its `const` parameters that are ranks stand for.
+    pub ranks: Vec<(Ident, usize)>,
+    pub has_debug_assertions: bool,
+}
+
+pub struct Traced {
+    pub program: Program,
+    pub host: HostCode,
+    /// It has a `debug_assert!`, whether or not that is on.
+    pub has_debug_assertion: bool,
+}
+
+pub fn trace(kernel: Function, signature: &Signature, variant: &Variant, namer: &Namer) -> Result<Traced> {
+    let arena = Arena::new();
+    retrace(kernel, namer, variant, &arena, |tracer| tracer.launched(signature))
+}
+
+/// What shows only after the code that depends on it has been traced.
+#[derive(Clone, Default, PartialEq)]
+struct Learned {
+    /// Faults must be carried through loops and branches.
+    carries_faults: bool,
+    /// The moves whose source is used again. Both variables then share its local.
+    cancelled: BTreeSet<drops::MoveId>,
+    /// Each aliased variable that a loop or a branch assigns, after the number of that.
+    assigned: BTreeSet<(usize, VariableId)>,
+    /// The inputs from the elements of a list that the host needs.
+    agreed: BTreeSet<InputId>,
+}
+
+/// Runs `body` until it learns nothing more.
+fn retrace<'a>(
+    function: Function<'a>,
+    namer: &'a Namer,
+    variant: &'a Variant,
+    arena: &'a Arena<Expr>,
+    mut body: impl FnMut(&mut Tracer<'a>) -> Result<()>,
+) -> Result<Traced> {
+    let mut learned = Learned::default();
     loop {
-        let mut tracer = Tracer::new(kernel, module, namer, runtime, carries_faults);
-        tracer.moves.cancelled.clone_from(&cancelled);
-        tracer.kernel(signature).map_err(|error| tracer.with_advice(error))?;
-        let must_carry_faults = carries_faults || tracer.ir.must_carry_faults();
-        if must_carry_faults == carries_faults && tracer.moves.cancelled == cancelled {
-            return tracer.finish();
+        let mut tracer = Tracer::new(function, namer, variant, arena, learned.clone());
+        let outcome = body(&mut tracer).map_err(|error| tracer.with_advice(error));
+        tracer.learned.carries_faults |= tracer.ir.must_carry_faults();
+        if tracer.learned == learned || outcome.is_err() && tracer.learned.agreed == learned.agreed {
+            return outcome.and_then(|()| tracer.finish());
         }
-        (carries_faults, cancelled) = (must_carry_faults, tracer.moves.cancelled);
+        learned = tracer.learned;
     }
 }
 
 struct Tracer<'a> {
-    kernel: &'a ItemFn,
-    module: &'a Module,
     namer: &'a Namer,
-    runtime: &'a Path,
+    variant: &'a Variant,
+    /// Keeps the expressions that are parsed from the arguments of macros.
+    arena: &'a Arena<Expr>,
+    learned: Learned,
     ir: Builder,
 
     variables: IndexVec<VariableId, Variable<'a>>,
     scope: Scope<'a>,
     /// The loops round the current expression, outermost first.
     loops: Vec<loops::Loop>,
+    /// The same with the branches and choices, and how many have begun in all.
+    constructs: Vec<aliases::Construct>,
+    constructs_begun: usize,
     /// The functions that are being inlined, after the kernel itself.
-    callers: Vec<&'a Ident>,
+    callers: Vec<&'a ItemFn>,
 
+    /// Its `body` has the statements of the current frame.
     host: HostCode,
+    frames: Vec<imports::Frame<'a>>,
+    frame: usize,
     /// What is known of each of the host code's locals.
     locals: IndexVec<LocalId, locals::Known>,
     /// The names of the user's that locals have taken.
     taken_names: BTreeSet<Ident>,
+    /// A node of each input's type, each export, and a node of each type that an imported function is called with.
     inputs: IndexVec<InputId, NodeId>,
-    moves: drops::Moves,
+    exports: IndexVec<ExportId, NodeId>,
+    call_types: IndexVec<TypeId, NodeId>,
+    /// The frame whose code reads each input.
+    input_frames: BTreeMap<InputId, usize>,
+    /// How many places could have moved a value so far.
+    moves: drops::MoveId,
     /// The first function that a host expression calls, and that NumPy would make an array with.
     supposed_source: Option<Ident>,
 
-    /// The literals and the negations that are written, to be checked once their types are known.
+    known_fields: Vec<fields::KnownField>,
+    /// For each number of a list's element: its input, the start of that one's column, and the row.
+    entries: BTreeMap<NodeId, (InputId, NodeId, groups::Row)>,
+    /// The arrays of structs as the caller has passed them, and how each frame's host code finds those.
+    unchanged: BTreeSet<NodeId>,
+    array_origins: BTreeMap<(NodeId, usize), groups::Origin>,
+    /// The local of each constant that the current frame has indexed, by its path.
+    constants: BTreeMap<(Vec<Ident>, usize), LocalId>,
+
+    /// The literals, the negations and the random bits that are written, to be checked once their types are known.
     literals: Vec<(NodeId, Span)>,
     negations: Vec<(NodeId, Span)>,
+    drawn_bits: Vec<(NodeId, Span)>,
+    has_generator: bool,
+    /// It is tracing an exported function for its importers, and not as a kernel.
+    is_definition: bool,
+    has_debug_assertion: bool,
+    /// An error has come of using an array as if it were something else, which a stand-in may well be.
+    is_doubtful: bool,
     /// What counts against the limits.
     nesting: usize,
     operations: usize,
 }
 
 impl<'a> Tracer<'a> {
-    fn new(kernel: &'a ItemFn, module: &'a Module, namer: &'a Namer, runtime: &'a Path, carries_faults: bool) -> Self {
+    fn new(
+        function: Function<'a>,
+        namer: &'a Namer,
+        variant: &'a Variant,
+        arena: &'a Arena<Expr>,
+        learned: Learned,
+    ) -> Self {
+        let mut scope = Scope::of(function, 0);
+        scope.types.ranks.clone_from(&variant.ranks);
         Tracer {
-            kernel,
-            module,
             namer,
-            runtime,
-            ir: Builder::new(&kernel.sig.ident.unraw().to_string(), carries_faults),
+            variant,
+            arena,
+            ir: Builder::new(&function.item.sig.ident.unraw().to_string(), learned.carries_faults),
+            learned,
             variables: IndexVec::new(),
-            scope: Scope::of(kernel),
+            scope,
             loops: Vec::new(),
-            callers: vec![&kernel.sig.ident],
+            constructs: Vec::new(),
+            constructs_begun: 0,
+            callers: Vec::new(),
             host: HostCode::default(),
+            frames: vec![imports::Frame::new(function, Vec::new())],
+            frame: 0,
             locals: IndexVec::new(),
             taken_names: BTreeSet::new(),
             inputs: IndexVec::new(),
-            moves: drops::Moves::default(),
+            exports: IndexVec::new(),
+            call_types: IndexVec::new(),
+            input_frames: BTreeMap::new(),
+            moves: 0,
             supposed_source: None,
+            known_fields: Vec::new(),
+            entries: BTreeMap::new(),
+            unchanged: BTreeSet::new(),
+            array_origins: BTreeMap::new(),
+            constants: BTreeMap::new(),
             literals: Vec::new(),
             negations: Vec::new(),
+            drawn_bits: Vec::new(),
+            has_generator: false,
+            is_definition: false,
+            has_debug_assertion: false,
+            is_doubtful: false,
             nesting: 0,
             operations: 0,
         }
     }
 
-    fn kernel(&mut self, signature: &Signature) -> Result<()> {
+    fn declare_generics(&mut self, signature: &Signature) {
         for (name, kind) in &signature.generics {
             let generic = self.ir.types.generics.push(Generic { name: Some(name.to_string()), kind: *kind });
-            self.scope.elements.push((name.clone(), Ty::Generic(generic)));
+            self.scope.types.elements.push((name.clone(), Ty::Generic(generic)));
         }
-        let mut updated = Vec::new();
-        for param in &signature.params {
-            let Declared::Array(array) = param.declared else {
-                let local = self.host_param(param);
-                self.declare(&param.name, Value::Host(local), Binding::local(param.mutable));
-                continue;
-            };
-            let (ty, is_mutable) = (array.ty.expect("kernels name their elements"), array.passed == Passed::Mutable);
-            let (storage, state) = self.ir.param(&param.name.to_string(), ty, array.rank, is_mutable);
-            let binding = if is_mutable { Binding::MutableReference } else { Binding::Input };
-            let variable = self.declare(&param.name, Value::Array(state), binding);
-            if is_mutable {
-                (self.variables[variable].param, self.variables[variable].rounds) = (Some(storage), true);
-                updated.push((variable, storage));
-            }
-        }
-
-        let kernel = self.kernel;
-        let value = self.function_body(&kernel.block)?;
-        self.give(value, &signature.returns, calls::tail(kernel))?;
-        for (variable, storage) in updated {
-            let value = self.array_of(self.variables[variable].value.clone(), &kernel.sig.ident)?;
-            self.ir.store_at_end(storage, value);
-        }
-        Ok(())
+        self.frames[0].elements.clone_from(&self.scope.types.elements);
     }
 
-    /// Returns `value` as the signature declares.
-    fn give(&mut self, value: Value<'a>, declared: &Declared, at: At) -> Result<()> {
-        if let Declared::Tuple(parts) = declared {
-            let values = self.returned_tuple(value, parts.len(), at)?;
-            return values.into_iter().zip(parts).try_for_each(|(value, part)| self.give(value, part, at));
+    /// Traces the function as one that callers launch.
+    fn launched(&mut self, signature: &Signature<'a>) -> Result<()> {
+        self.declare_generics(signature);
+        signature.params.iter().try_for_each(|param| self.parameter(param))?;
+        let (kernel, params) = (self.kernel(), self.variables.next_idx());
+        self.callers.push(kernel);
+        let value = self.function_body(&kernel.block)?;
+        self.host.returned = self.give(value, &signature.returns, calls::tail(kernel))?;
+        for variable in self.variables.indices().take(params.index()) {
+            if let Some(storage) = self.variables[variable].param {
+                let value = self.array_of(self.variables[variable].value.clone(), &kernel.sig.ident)?;
+                self.ir.store_at_end(storage, value);
+            }
         }
-        let value = self.conform(value, declared, "the return type", at)?;
-        let value = self.array_of(value, at)?;
-        if self.ir.graph().moves(&self.ir.shape(value)) {
-            let message = "only the device knows the length of this, so it cannot be returned; reduce it, or assign it \
-                           to a slice of an array, as in `out[..k] = x[..k]`";
-            return error(at, message);
-        }
-        if let Declared::Array(_) = declared {
-            self.ir.return_array(value)
-        } else {
-            self.ir.return_number(value)
+        for (operand, axis, extent) in self.ir.demanded_extents() {
+            let extent = self.new_export(extent);
+            self.host.if_empty.push((operand, axis, extent));
         }
         Ok(())
     }
@@ -190,11 +277,15 @@ impl<'a> Tracer<'a> {
     /// Counts one operation against the limit.
     fn spend(&mut self) -> Result<()> {
         self.operations += 1;
-        if self.operations > MAX_OPERATIONS { Err(too_long(self.kernel.sig.ident.span())) } else { Ok(()) }
+        let is_over = self.operations > MAX_OPERATIONS || self.ir.has_too_many_sites();
+        if is_over { Err(too_long(self.frames[0].function.item.sig.ident.span())) } else { Ok(()) }
     }
 
     /// Makes the checks that had to wait for every type.
-    fn finish(self) -> Result<(Program, HostCode)> {
+    fn finish(mut self) -> Result<Traced> {
+        self.operations = 0;
+        self.spend()?;
+        self.settle_bits()?;
         self.check_borrowed_numbers()?;
         let (program, mut host) = (self.ir.finish(), self.host);
         let graph = &program.graph;
@@ -206,9 +297,11 @@ impl<'a> Tracer<'a> {
             return Err(Error::new(span, format!("this does not fit {ty}; use a type that holds it")));
         }
         host.inputs = self.inputs.iter().map(|&id| graph[id].ty).collect();
+        host.exports = self.exports.iter().map(|&id| graph[id].ty).collect();
+        host.types = self.call_types.iter().map(|&id| graph[id].ty).collect();
         let negated = graph.ids().filter(|&id| graph[id].op.as_apply(Prim::Neg).is_some());
         host.negated = negated.filter_map(|id| graph[id].ty.as_unnamed(&program.generics)).collect();
-        Ok((program, host))
+        Ok(Traced { program, host, has_debug_assertion: self.has_debug_assertion })
     }
 }
 

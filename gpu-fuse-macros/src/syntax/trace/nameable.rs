@@ -7,8 +7,7 @@ use syn::Type;
 use syn::visit_mut::{self, VisitMut};
 
 /// The types that need no import.
-const PRELUDE: &[&str] =
-    &["Option", "Vec", "String", "Box", "str", "char", "i8", "i16", "i128", "isize", "u16", "u128", "std", "core"];
+const PRELUDE: &[&str] = &["Option", "Vec", "String", "Box", "str", "char", "i128", "isize", "u128", "std", "core"];
 
 impl Tracer<'_> {
     /// `ty` as the kernel's own body would write it in a `let`, if it can. rustc never sees a helper's signature, so
@@ -38,7 +37,8 @@ impl VisitMut for Eraser<'_, '_> {
     }
 
     fn visit_path_mut(&mut self, path: &mut syn::Path) {
-        let (Tracer { module, scope, .. }, first) = (self.tracer, &path.segments[0].ident);
+        let (scope, first) = (&self.tracer.scope, &path.segments[0].ident);
+        let module = scope.types.module;
         let is_built_in =
             Ty::named(&first.to_string()).is_some_and(|ty| !ty.may_round()) || PRELUDE.iter().any(|name| first == name);
         let is_visible =

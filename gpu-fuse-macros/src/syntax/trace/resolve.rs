@@ -8,19 +8,22 @@
 //! | A host value | That value's local |
 //! | Numbers that the language has computed, or a closure | A variable that a block round the expression binds |
 //! | The same, if it may change them | A new local, which is read back afterwards |
+//! | A struct, a list or a part of one | The way to it from a parameter. See `origins.rs` |
 //! | An item that a parameter of the kernel would hide | `self::name` |
 //! | A helper's generic parameter | Its argument. See `generics.rs` |
 
 use super::Tracer;
 use super::calls::{Closure, inputs};
 use super::changes::Change;
+use super::groups::Row;
 use super::locals::changed_in_place;
-use super::scope::{Binding, MovedField, Name, Value, VariableId};
-use crate::array_ir::{ExportId, NodeId};
+use super::origins::Element;
+use super::scope::{Binding, Generator, MovedField, Name, Value, VariableId};
+use crate::array_ir::{Axes, ExportId, NodeId};
 use crate::syntax::host::{Declaration, FreeNames, LocalId, Mention, Survey, Usage, export_name, runtime_name};
 use crate::syntax::names::is_same_name;
 use crate::syntax::signature::Passed;
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, Pat, Result};
@@ -34,11 +37,14 @@ pub struct Resolved {
     pub on_device: Option<Ident>,
     /// The first use of a name that cannot be made to mean what it should.
     pub misuse: Option<Error>,
+    /// The lists that it is to run for each element of, outermost first, and which of its results is then meant.
+    pub elements: Vec<Element>,
+    pub row: Option<Row>,
 }
 
 pub struct Resolver<'t, 'a> {
-    tracer: &'t mut Tracer<'a>,
-    resolved: Resolved,
+    pub(super) tracer: &'t mut Tracer<'a>,
+    pub(super) resolved: Resolved,
     /// The `let`s of the block round the expression.
     bindings: Vec<TokenStream>,
     /// The variable that the expression has for each value of the language that it names.
@@ -63,8 +69,8 @@ fn hides(name: &Ident) -> Error {
 
 impl<'t, 'a> Resolver<'t, 'a> {
     pub fn new(tracer: &'t mut Tracer<'a>) -> Self {
-        let (code, exports, changes, locals) = Default::default();
-        let resolved = Resolved { code, exports, changes, locals, on_device: None, misuse: None };
+        let (code, exports, changes, locals, elements) = Default::default();
+        let resolved = Resolved { code, exports, changes, locals, on_device: None, misuse: None, elements, row: None };
         Resolver {
             tracer,
             resolved,
@@ -109,7 +115,7 @@ impl<'t, 'a> Resolver<'t, 'a> {
         Resolved { code: if is_bare { code } else { quote!({ #(#lets)* #(#bindings)* #code }) }, ..resolved }
     }
 
-    fn misuse(&mut self, error: Error) {
+    pub(super) fn misuse(&mut self, error: Error) {
         self.resolved.misuse.get_or_insert(error);
     }
 
@@ -122,14 +128,32 @@ impl<'t, 'a> Resolver<'t, 'a> {
         }
         let (value, field) = self.tracer.variables[name.variable].value.follow(mention.fields);
         let (value, followed) = (value.clone(), field.len());
+        let value = if let Value::Alias(_) = value { self.tracer.current(value) } else { value };
+        let of_array = |id: NodeId| {
+            self.tracer.array_origins.get(&(id, self.tracer.frame)).filter(|_| mention.usage != Usage::Extents)
+        };
+        let origin = if let Value::Array(id) = value { of_array(id) } else { value.origin() };
+        if let Some(origin) = origin.cloned() {
+            self.local(origin.root, &name, mention);
+            let place = self.part_of_parameter(&value, &origin, mention, &mention.fields[followed..]);
+            return if mention.usage == Usage::Formatted {
+                self.format(mention.name, &place)
+            } else {
+                Some((place, followed))
+            };
+        }
         let replacement = match &value {
-            &Value::Host(local) => self.local(local, &name, mention),
+            &Value::Host(local) | &Value::Random(Generator { local: Some(local), .. }) => {
+                self.local(local, &name, mention)
+            }
             _ => self.give(&value, &name, field, mention)?,
         };
         let tokens = match (mention.usage, &value, &self.tracer.variables[name.variable].bounded) {
-            (Usage::Formatted, ..) => return self.format(mention.name, &replacement),
+            (Usage::Formatted, ..) => return self.format(mention.name, &replacement.into_token_stream()),
             // The language has no references to numbers, and so has nothing to dereference.
-            (Usage::Dereferenced, Value::Host(_), _) => quote_spanned!(mention.name.span()=> *#replacement),
+            (Usage::Dereferenced, Value::Host(_) | Value::Random(_), _) => {
+                quote_spanned!(mention.name.span()=> *#replacement)
+            }
             (Usage::Receiver | Usage::Extents, Value::Host(_), Some(bounded)) if mention.fields.is_empty() => {
                 bounded.clone().receiver(self.tracer, &replacement, mention.is_in_closure)
             }
@@ -196,9 +220,15 @@ impl<'t, 'a> Resolver<'t, 'a> {
         }
     }
 
-    fn local(&mut self, local: LocalId, name: &Name, mention: &Mention) -> Ident {
-        let replacement = self.tracer.local_name(local, mention.name.span());
+    /// The name of a local that the code uses.
+    pub(super) fn named(&mut self, local: LocalId, at: Span) -> Ident {
         self.resolved.locals.push(local);
+        self.resolved.row = self.resolved.row.or(self.tracer.locals[local].row);
+        self.tracer.local_name(local, at)
+    }
+
+    fn local(&mut self, local: LocalId, name: &Name, mention: &Mention) -> Ident {
+        let replacement = self.named(local, mention.name.span());
         // A parameter keeps the user's own name, which the expression could hide.
         if self.tracer.host.locals[local].declaration == Declaration::Parameter
             && !is_same_name(&replacement, mention.name)
@@ -220,8 +250,10 @@ impl<'t, 'a> Resolver<'t, 'a> {
     }
 
     /// Binds the name that a format string has to `variable`, unless it means that already.
-    fn format(&mut self, name: &Ident, variable: &Ident) -> Option<(TokenStream, usize)> {
-        if !is_same_name(name, variable) && !self.formatted.iter().any(|known| is_same_name(known, name)) {
+    fn format(&mut self, name: &Ident, variable: &TokenStream) -> Option<(TokenStream, usize)> {
+        let is_itself = syn::parse::Parser::parse2(<Ident as syn::ext::IdentExt>::parse_any, variable.clone())
+            .is_ok_and(|it| is_same_name(name, &it));
+        if !is_itself && !self.formatted.iter().any(|known| is_same_name(known, name)) {
             self.formatted.push(name.clone());
             self.bindings.push(quote!(let #name = &#variable;));
         }
@@ -236,8 +268,8 @@ impl<'t, 'a> Resolver<'t, 'a> {
             |given: &Given| (given.variable, &given.field, given.is_extents) == (name.variable, &field, is_extents);
         let position = self.given.iter().position(is_same).or_else(|| {
             let code = match value {
-                &Value::Array(id) if is_extents => Some(self.extents(id)),
-                _ => self.rust_value(value, mention.name),
+                &Value::Array(id) if is_extents => self.extents(id, mention.name),
+                _ => self.rust_value(value, mention.name.span()),
             };
             let Some(value) = code else {
                 self.resolved.on_device.get_or_insert_with(|| mention.name.clone());
@@ -267,29 +299,53 @@ impl<'t, 'a> Resolver<'t, 'a> {
         Some(self.given[position].name.clone())
     }
 
-    fn export(&mut self, id: NodeId) -> Ident {
-        let export = self.tracer.ir.export(id);
+    pub(super) fn export(&mut self, id: NodeId) -> Ident {
+        let export = self.tracer.new_export(id);
         self.resolved.exports.push(export);
         export_name(export, self.tracer.namer)
     }
 
     /// An array, as Rust that asks only for its extents sees it.
-    fn extents(&mut self, array: NodeId) -> TokenStream {
-        let extents: Vec<_> = self.tracer.ir.shape(array).into_iter().map(|extent| self.export(extent)).collect();
-        let runtime = runtime_name(self.tracer.namer);
-        quote!(#runtime::Extents([#(#extents),*]))
+    fn extents(&mut self, array: NodeId, at: &Ident) -> Option<TokenStream> {
+        let (runtime, mut shape) = (runtime_name(self.tracer.namer), self.tracer.ir.shape(array));
+        let has_any_rank = self.tracer.has_any_rank();
+        if has_any_rank {
+            shape = vec![self.tracer.ir.count(array, Axes::all(shape.len()))];
+        }
+        let extents: Vec<_> =
+            shape.into_iter().map(|extent| self.rust_value(&Value::Array(extent), at.span())).collect::<Option<_>>()?;
+        Some(if has_any_rank {
+            quote!(#runtime::Count(#(#extents)*))
+        } else {
+            quote!(#runtime::Extents([#(#extents),*]))
+        })
     }
 
     /// `value` as Rust, unless it is on the device.
-    fn rust_value(&mut self, value: &Value<'a>, at: &Ident) -> Option<TokenStream> {
+    pub(super) fn rust_value(&mut self, value: &Value<'a>, at: Span) -> Option<TokenStream> {
         let mut each =
             |parts: &[Value<'a>]| parts.iter().map(|part| self.rust_value(part, at)).collect::<Option<Vec<_>>>();
         match value {
             Value::Tuple(parts) => each(parts).map(|parts| quote!((#(#parts,)*))),
             Value::List(parts) => each(parts).map(|parts| quote!([#(#parts),*])),
-            &Value::Array(id) => self.tracer.ir.on_host(id).then(|| self.export(id).into_token_stream()),
-            &Value::Host(local) => Some(self.tracer.local_name(local, at.span()).into_token_stream()),
-            Value::Closure(closure) => self.closure(closure),
+            &Value::Array(id) if !self.tracer.is_known_by_now(id) => {
+                self.tracer.demand_on_host(id);
+                None
+            }
+            &Value::Array(id) if self.tracer.ir.ty(id).is_complex() => {
+                let ([re, im], runtime) =
+                    (self.tracer.ir.parts(id).map(|part| self.export(part)), runtime_name(self.tracer.namer));
+                Some(quote!(#runtime::Complex::new(#re, #im)))
+            }
+            &Value::Array(id) => Some(self.export(id).into_token_stream()),
+            &Value::Host(local) => Some(self.named(local, at).into_token_stream()),
+            Value::Closure(closure) if closure.scope.frame == self.tracer.frame => self.closure(closure),
+            Value::Closure(_)
+            | Value::Group(_)
+            | Value::Field(_)
+            | Value::Alias(_)
+            | Value::Random(_)
+            | Value::StandIn(_) => None,
         }
     }
 
@@ -348,7 +404,7 @@ impl Tracer<'_> {
     }
 
     fn kernel_params(&self) -> impl Iterator<Item = &Ident> {
-        inputs(self.kernel)
+        inputs(self.kernel())
             .into_iter()
             .filter_map(|(it, _)| if let Pat::Ident(it) = it { Some(&it.ident) } else { None })
     }

@@ -2,13 +2,16 @@
 
 use super::bounded::Bounded;
 use super::calls::Closure;
+use super::definition::StandIn;
 use super::generics::GenericArguments;
+use super::groups::{Field, Group, Row};
 use super::shadowing::Reach;
 use super::{At, Tracer, error};
 use crate::array_ir::{NodeId, StorageId};
+use crate::syntax::Function;
+use crate::syntax::contents::{Form, Types};
 use crate::syntax::host::LocalId;
 use crate::syntax::names::is_same_name;
-use crate::types::Ty;
 use proc_macro2::Ident;
 use std::rc::Rc;
 use syn::{Expr, ItemFn, Member, Result};
@@ -28,6 +31,35 @@ pub enum Value<'a> {
     /// An array literal or a shape.
     List(Vec<Value<'a>>),
     Closure(Rc<Closure<'a>>),
+    /// A struct or a list that has arrays in it.
+    Group(Rc<Group<'a>>),
+    /// A host value in one of those.
+    Field(Rc<Field>),
+    /// An array or a number in one of those that can be assigned.
+    Alias(Alias),
+    Random(Generator),
+    /// A closure that an importer will pass.
+    StandIn(StandIn),
+}
+
+/// Whatever a variable holds when it is read, or one row of that.
+#[derive(Clone, Copy)]
+pub struct Alias {
+    pub variable: VariableId,
+    pub row: Option<Row>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Generator {
+    pub key: NodeId,
+    /// The parameter that it is, for host code that names it.
+    pub local: Option<LocalId>,
+}
+
+impl Generator {
+    pub fn without_local(self) -> Generator {
+        Generator { local: None, ..self }
+    }
 }
 
 impl<'a> Value<'a> {
@@ -37,12 +69,31 @@ impl<'a> Value<'a> {
         matches!(self, Value::Tuple(parts) if parts.is_empty())
     }
 
-    /// Calls `visit` on each value within that is no tuple or list, in order.
+    /// Calls `visit` on each value within that has no parts yet, in order.
     pub fn each_part(&mut self, visit: &mut impl FnMut(&mut Value<'a>)) {
         match self {
             Value::Tuple(parts) | Value::List(parts) => parts.iter_mut().for_each(|part| part.each_part(visit)),
-            Value::Array(_) | Value::Host(_) | Value::Closure(_) => visit(self),
+            Value::Group(group) if !group.is_lazy => {
+                Rc::make_mut(group).parts.iter_mut().for_each(|part| part.each_part(visit))
+            }
+            _ => visit(self),
         }
+    }
+
+    /// The items of a tuple or a list.
+    pub fn unpacked(self) -> Vec<Value<'a>> {
+        let (Value::Tuple(parts) | Value::List(parts)) = self else { unreachable!("it has items") };
+        parts
+    }
+
+    /// The field `member`, and its position, if this is a tuple or a struct that has it.
+    pub fn field(&self, member: &Member) -> Option<(&Value<'a>, usize)> {
+        let (parts, position) = match (self, member) {
+            (Value::Tuple(parts), Member::Unnamed(field)) => (parts, field.index as usize),
+            (Value::Group(group), _) => (&group.parts, group.record()?.position(member)?),
+            _ => return None,
+        };
+        Some((parts.get(position)?, position))
     }
 
     pub fn parts(&self) -> Vec<Value<'a>> {
@@ -66,22 +117,23 @@ impl<'a> Value<'a> {
         self
     }
 
-    /// Follows `fields` for as long as they are those of tuples. Returns where they lead, and their positions.
+    /// Follows `fields` for as long as they are those of tuples, or of structs that the body has made. Returns where they lead, and their positions.
     pub fn follow(&self, fields: &[Member]) -> (&Value<'a>, Vec<usize>) {
         let (mut value, mut positions) = (self, Vec::new());
-        while let (Value::Tuple(parts), Some(Member::Unnamed(field))) = (value, fields.get(positions.len()))
-            && let Some(part) = parts.get(field.index as usize)
+        while let Some((part, position)) = fields.get(positions.len()).and_then(|member| value.field(member))
+            && value.origin().is_none()
         {
             value = part;
-            positions.push(field.index as usize);
+            positions.push(position);
         }
         (value, positions)
     }
 
-    /// The field of nested tuples that `positions` lead to.
+    /// The field that `positions` lead to.
     pub fn field_mut(&mut self, positions: &[usize]) -> &mut Value<'a> {
         positions.iter().fold(self, |value, &position| match value {
-            Value::Tuple(parts) => &mut parts[position],
+            Value::Tuple(parts) | Value::List(parts) => &mut parts[position],
+            Value::Group(group) => &mut Rc::make_mut(group).parts[position],
             _ => unreachable!("the fields have been checked"),
         })
     }
@@ -123,6 +175,8 @@ pub struct Variable<'a> {
     /// It is a helper's parameter, of which the helper knows only that it has some traits.
     pub bounded: Option<Bounded>,
     pub reach: Reach<'a>,
+    /// It is an array of a struct or a list, which has an alias of it.
+    pub is_aliased: bool,
 }
 
 impl<'a> Variable<'a> {
@@ -137,6 +191,7 @@ impl<'a> Variable<'a> {
             carriers: 0,
             bounded: None,
             reach: Reach::Statements(&[]),
+            is_aliased: false,
         }
     }
 }
@@ -165,9 +220,10 @@ pub struct Scope<'a> {
     /// Later names hide earlier ones.
     pub names: Vec<Name>,
     pub moved_fields: Vec<MovedField>,
-    /// The function's type parameters that are elements.
-    pub elements: Vec<(Ident, Ty)>,
-    /// What its generic parameters stand for, unless it is the kernel.
+    pub types: Types<'a>,
+    /// The frame that its host code goes to.
+    pub frame: usize,
+    /// What its generic parameters stand for, unless it is the function of its frame.
     pub generics: Option<GenericArguments>,
     /// The expression that a final `return` may be.
     pub tail: Option<&'a Expr>,
@@ -178,10 +234,11 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn of(function: &'a ItemFn) -> Self {
-        let (names, moved_fields, elements) = Default::default();
+    pub fn of(function: Function<'a>, frame: usize) -> Self {
+        let (names, moved_fields) = Default::default();
+        let (types, function) = (Types { elements: Vec::new(), ..Types::within(function) }, function.item);
         let reach = Reach::Statements(&function.block.stmts);
-        Scope { function, names, moved_fields, elements, generics: None, tail: None, outer_loops: 0, reach }
+        Scope { function, names, moved_fields, types, frame, generics: None, tail: None, outer_loops: 0, reach }
     }
 
     /// The variable that Rust means by `ident`.
@@ -198,7 +255,12 @@ impl<'a> Scope<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    pub(super) fn declare(&mut self, ident: &Ident, mut value: Value<'a>, binding: Binding) -> VariableId {
+    pub(super) fn declare(&mut self, ident: &Ident, value: Value<'a>, binding: Binding) -> VariableId {
+        let (mut value, binding) = match binding {
+            _ if value.has_alias() => (value, Binding::MutableReference),
+            Binding::Mutable => (self.with_aliases(ident, value), binding),
+            _ => (value, binding),
+        };
         value.each_part(&mut |part| {
             if let Value::Host(local) = part {
                 *local = self.bind_local(*local, ident, binding);
@@ -232,11 +294,27 @@ impl<'a> Tracer<'a> {
     pub(super) fn array_of(&mut self, value: Value<'a>, at: At) -> Result<NodeId> {
         let found = match value {
             Value::Array(id) => return Ok(id),
-            Value::Host(local) => return Ok(self.number(local)),
+            Value::Host(local) => {
+                return match self.locals[local].form.clone() {
+                    Form::Real => Ok(self.number(local)),
+                    Form::Complex => Ok(self.host_complex(local)),
+                    Form::Vector(element, length) => self.host_vector(local, &element, length, at),
+                };
+            }
+            Value::List(parts) => return self.vector(parts, at),
+            Value::Alias(_) => return Ok(self.current(value).arrays()[0]),
+            Value::Field(ref field) => {
+                return match self.with_number_read(value.clone()) {
+                    Value::Array(id) => Ok(id),
+                    _ => self.field_as_array(field, at),
+                };
+            }
             _ if value.is_nothing() => "this has no value",
             Value::Tuple(_) => "this is a tuple; unpack it with `let (a, b) = ...`",
-            Value::List(_) => "a list is only a shape or an index; pass data as an array parameter",
-            Value::Closure(_) => "this is a closure; call it",
+            Value::Group(group) if group.record().is_some() => "this is a struct; name one of its fields",
+            Value::Group(_) => "this is a list; take its elements with `for element in list` or `list[i]`",
+            Value::Random(_) => "this is a `Random`; draw from it, as in `random.normal([n])`",
+            Value::Closure(_) | Value::StandIn(_) => "this is a closure; call it",
         };
         error(at, format!("expected an array or a number, but {found}"))
     }
@@ -248,6 +326,10 @@ impl<'a> Tracer<'a> {
         match value {
             Value::Tuple(parts) => each(parts).map(Value::Tuple),
             Value::List(parts) => each(parts).map(Value::List),
+            Value::Group(_) => {
+                let value = self.current(value);
+                Ok(self.expanded(value))
+            }
             _ => self.array_of(value, at).map(Value::Array),
         }
     }

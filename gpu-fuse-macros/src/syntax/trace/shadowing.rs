@@ -58,7 +58,7 @@ impl<'a> Tracer<'a> {
     /// Whether the local's written type is a function or a closure.
     fn is_declared_callable(&self, local: LocalId) -> bool {
         let Some(written) = &self.locals[local].written else { return false };
-        let generics = &self.kernel.sig.generics;
+        let generics = &self.kernel().sig.generics;
         let param = generics
             .type_params()
             .find(|param| last_name(behind_reference(written).1).is_some_and(|it| it.ident == param.ident));

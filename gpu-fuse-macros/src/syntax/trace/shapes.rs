@@ -37,13 +37,14 @@ impl<'a> Tracer<'a> {
 
     /// `concat`, or `stack` if it `adds_axis`.
     pub(super) fn join(&mut self, adds_axis: bool, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
-        let (Value::List(values), at) = (self.expr(args[0])?, args[0]) else {
+        let parts = self.expr(args[0])?;
+        let (Value::List(values), at) = (self.expanded(parts), args[0]) else {
             return error(args[0], format!("`{name}` takes a list of arrays, as in `{name}([a, b], 0)`"));
         };
         let mut parts = values.into_iter().map(|value| self.array_of(value, at)).collect::<Result<Vec<_>>>()?;
         let Some(&first) = parts.first() else { return error(at, format!("`{name}` needs at least one array")) };
+        self.make_alike(&mut parts, Subject::Named(name), at)?;
         for &part in &parts {
-            self.agree(first, part, Subject::Named(name), at)?;
             if self.ir.rank(part) != self.ir.rank(first) {
                 let [a, b] = [first, part].map(|id| rank_noun(self.ir.rank(id)));
                 return error(at, format!("`{name}` cannot join {a} and {b}; add an axis with `insert_axis`"));
@@ -63,6 +64,7 @@ impl<'a> Tracer<'a> {
         let (x, axis) = self.array_and_axis(name, args)?;
         let (widths, value) = ([self.width(args[2], 0)?, self.width(args[3], 0)?], self.array(args[4])?);
         self.expect_rank(value, 0, name, args[4])?;
+        let value = self.promoted(value, self.ir.ty(x));
         self.expect_type(value, self.ir.ty(x), "the padding", args[4])?;
         Ok(self.ir.pad(x, axis, widths, value))
     }

@@ -44,6 +44,7 @@ fn type_name(ty: Ty, generics: &Generics) -> Option<String> {
     match ty {
         Ty::Unknown(_) => None,
         Ty::Generic(generic) => generics[generic].name.clone(),
+        Ty::Complex(_) => type_name(ty.real(), generics).map(|part| format!("Complex<{part}>")),
         _ => Some(ty.to_string()),
     }
 }
@@ -81,8 +82,12 @@ impl<'a> Tracer<'a> {
         if self.ir.types.require(self.ir.ty(id), kind) {
             return Ok(());
         }
-        let cure = match (kind, self.kind(id), subject) {
-            (_, Kind::ANY, _) => "bound the type by `Float`",
+        self.is_doubtful |= kind == Kind::COMPLEX;
+        let cure = match (kind.meet(Kind::ANY).unwrap_or(kind), self.kind(id), subject) {
+            (Kind::COMPLEX, ..) => "make one with `Complex::new(re, im)`",
+            (_, Kind::COMPLEX, _) => "take `z.re`, `z.im` or `abs(z)`",
+            (Kind::ANY, Kind::STORABLE, _) => "bound the type by `Element`",
+            (_, Kind::ANY | Kind::STORABLE, _) => "bound the type by `Float`",
             (_, Kind::FLOAT, Subject::Prim(Prim::Xor)) => "for a power, write `x.powi(2)` or `x.powf(y)`",
             (_, Kind::FLOAT, Subject::CountOf(Prim::Powi)) => "use `powf`",
             (Kind::BOOL, ..) => "compare it, as in `x > 0.0` or `n != 0`",
@@ -90,7 +95,8 @@ impl<'a> Tracer<'a> {
             (Kind::FLOAT, ..) => "cast it, as in `x as f32`",
             _ => "cast it, as in `x as i32`",
         };
-        error(at, format!("{subject} needs {}, but this is {}; {cure}", kind.noun(), self.describe(self.ir.ty(id))))
+        let wanted = if kind == Kind::ANY { "a real value" } else { kind.noun() };
+        error(at, format!("{subject} needs {wanted}, but this is {}; {cure}", self.describe(self.ir.ty(id))))
     }
 
     pub(super) fn expect_rank(&self, id: NodeId, rank: usize, name: &dyn Display, at: At) -> Result<()> {
@@ -108,6 +114,9 @@ impl<'a> Tracer<'a> {
         let types = &self.ir.types;
         match (self.ir.graph().as_integer(id), types.kind(ty), type_name(types.find(ty), &types.generics)) {
             (Some(value), Kind::FLOAT, _) if types.is_open(self.ir.ty(id)) => format!("write `{value}.0`"),
+            _ if self.ir.ty(id).is_complex() && !types.find(ty).is_complex() => {
+                "take `z.re`, `z.im` or `abs(z)`".into()
+            }
             (_, Kind::BOOL, _) => format!("compare {it}, as in `n != 0`"),
             (.., None) => "cast one with `as`".into(),
             (.., Some(name)) => format!("cast {it} with `as {name}`"),
@@ -138,13 +147,29 @@ impl<'a> Tracer<'a> {
 
     /// Checks that the sides of an `if` have the same parts and types, and returns them as numbers.
     pub(super) fn alike(&mut self, a: Value<'a>, b: Value<'a>, at: At) -> Result<[Value<'a>; 2]> {
-        let sides = [self.numeric(a, at)?, self.numeric(b, at)?];
-        let [a, b] = sides.each_ref().map(Value::arrays);
+        let is_array = |value: &Value| matches!(value, Value::Array(_));
+        let sides = match is_array(&a) && matches!(b, Value::List(_)) || is_array(&b) && matches!(a, Value::List(_)) {
+            true => [self.array_of(a, at)?, self.array_of(b, at)?].map(Value::Array),
+            false => [self.numeric(a, at)?, self.numeric(b, at)?],
+        };
+        let [first, second] = sides.each_ref().map(Value::parts);
+        if !first.iter().zip(&second).all(|(a, b)| is_array(a) && is_array(b) || a.is_same(b)) {
+            return error(
+                at,
+                "only arrays and numbers can be chosen, and these sides differ in a list or in another host value",
+            );
+        }
+        let [mut a, mut b] = sides.each_ref().map(Value::arrays);
         if a.len() != b.len() {
             return error(at, format!("`if` has {} values on one side and {} on the other", a.len(), b.len()));
         }
-        a.into_iter().zip(b).try_for_each(|(a, b)| self.agree(a, b, Subject::Named(&"if"), at))?;
-        Ok(sides)
+        for (a, b) in a.iter_mut().zip(&mut b) {
+            let mut pair = [*a, *b];
+            self.make_alike(&mut pair, Subject::Named(&"if"), at)?;
+            [*a, *b] = pair;
+        }
+        let [first, second] = sides;
+        Ok([first.with_arrays(a), second.with_arrays(b)])
     }
 
     /// Checks the operands of `prim`, and applies it.
@@ -152,15 +177,24 @@ impl<'a> Tracer<'a> {
         if let Typing::Count(_) = prim.row().typing {
             self.expect_kind(operands[1], Kind::INTEGER, Subject::CountOf(prim), at)?;
         } else {
-            operands[1..].iter().try_for_each(|&other| self.agree(operands[0], other, Subject::Prim(prim), at))?;
+            let agree = if prim.operand_kind().overlaps(Kind::COMPLEX) { Self::mix } else { Self::agree };
+            operands[1..].iter().try_for_each(|&other| agree(self, operands[0], other, Subject::Prim(prim), at))?;
         }
-        self.expect_kind(operands[0], prim.row().kind, Subject::Prim(prim), at)?;
+        // The type of a magnitude must be known at once.
+        let is_real = prim == Prim::Abs && !self.ir.ty(operands[0]).is_complex();
+        self.expect_kind(
+            operands[0],
+            if is_real { prim.row().kind } else { prim.operand_kind() },
+            Subject::Prim(prim),
+            at,
+        )?;
         Ok(self.ir.apply(prim, operands))
     }
 
     /// Checks an integer that the host must know. `what` says what it is.
     pub(super) fn expect_host_integer(&mut self, id: NodeId, what: &str, cure: &str, at: At) -> Result<()> {
         if !self.ir.on_host(id) {
+            self.demand_on_host(id);
             return error(at, format!("{what} must be known before the launch, but this is on the device; {cure}"));
         }
         self.expect_kind(id, Kind::INTEGER, Subject::Noun(what), at)

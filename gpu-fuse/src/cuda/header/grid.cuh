@@ -12,6 +12,12 @@ struct Common {
   u64 name;
 };
 
+// The arguments of a kernel that has lists, and its argument table.
+template <class Arguments> struct WithTable {
+  Arguments arguments;
+  u64 table[ARGUMENT_WORDS - sizeof(Arguments) / sizeof(u64)];
+};
+
 // The threads that share a sweep: those that differ only in the bits `MASK` of their index, in `parts` blocks.
 // The mask's bits are consecutive, and the index's other bits say which of the block's teams a thread is in. Along a
 // row the mask is the low bits, as in 0x1f for a warp to each row. Down columns it is the high bits, so that
@@ -51,7 +57,7 @@ struct Grid {
   // Which half of the partials was taken last.
   bool phase = false;
   // The worst fault that the warp's checks have found, and how many checks there have been.
-  u8 worst = NO_FAULT;
+  u64 worst = NO_FAULT;
   u32 checks = 0;
 
   DEVICE Grid(const Common& common) : common(common) {}
@@ -147,20 +153,38 @@ struct Grid {
     return true;
   }
 
-  DEVICE void report(u8 code) const {
-    if (leader && code != NO_FAULT) post(code);
+  // `extent_of(site)` gives the number that goes beside the codes of a site.
+  template <class Extents> DEVICE void report(u64 code, const Extents& extent_of) const {
+    if (leader && code != NO_FAULT) post(code, extent_of(code >> DETAIL_BITS));
+  }
+
+  // Adds the scalars of a `dbg!` to the mailbox's log, each with its kind.
+  template <class... T> DEVICE void log(u64 print, T... scalars) const {
+    if (!leader) return;
+    volatile u64* log = reinterpret_cast<u64*>(common.mailbox[LOG_WORD]);
+    u64 used = log[0];
+    if (LOG_HEADER + used + 2 * (1 + sizeof...(T)) > LOG_WORDS) {
+      log[1] = log[1] + 1;
+      return;
+    }
+    const auto put = [&](u64 first, u64 second) { log[LOG_HEADER + used++] = first, log[LOG_HEADER + used++] = second; };
+    put(common.name, print);
+    (put(SAME<T, f32> ? SINGLE : SAME<T, f64> ? DOUBLE : SAME<T, bool> ? TRUTH : IS_SIGNED<T> ? SIGNED : UNSIGNED,
+         IS_FLOAT<T> ? bit_cast<u64>(f64(scalars)) : u64(scalars)),
+     ...);
+    log[0] = used;
   }
 
   // Reports the fault that a thread has found, if any, and waits for no other warp. It gives `NO_FAULT`, but for once in
   // many turns of a loop, when all threads learn the worst so far. `Worst` is the reducer for that.
-  template <bool IN_LOOP, class Worst> DEVICE u8 check(u8 code) {
+  template <bool IN_LOOP, class Worst, class Extents> DEVICE u64 check(u64 code, const Extents& extent_of) {
     constexpr u32 TURNS = 1024;
     Worst state;
     if (__ballot_sync(~0u, code > worst) != 0) {
       state.value = code;
       merge_in_warp<31>(state);
       worst = shuffle(state.value, 0);
-      if (lane_in_warp() == 0) post(worst);
+      if (lane_in_warp() == 0) post(worst, extent_of(worst >> DETAIL_BITS));
     }
     if constexpr (IN_LOOP) {
       if (++checks % TURNS == 0) return agree<Worst>();
@@ -169,7 +193,7 @@ struct Grid {
   }
 
   // Gives every thread the worst fault that any check has found.
-  template <class Worst> DEVICE u8 agree() {
+  template <class Worst> DEVICE u64 agree() {
     Worst state;
     state.value = worst;
     combine(team<false>(), state);
@@ -177,11 +201,19 @@ struct Grid {
   }
 
  private:
-  // The host gets the fault of the first function that has one, and of that function's the one with the greatest code.
-  DEVICE void post(u8 code) const {
-    const u64 own = common.name << FAULT_CODE_BITS, wanted = own | code;
-    for (u64 old = 0; old == 0 || (own < old && old < wanted);) {
-      const u64 seen = compare_and_swap(common.mailbox + FAULT_WORD, old, wanted);
+  // The host gets the fault of the first call that has one, and of that call's the one with the greatest code. The
+  // extent goes under the same site, so that the greatest of those belongs to that code.
+  DEVICE void post(u64 code, u64 extent) const {
+    const u64 owner = compare_and_swap(common.mailbox + CALL_WORD, 0, common.name);
+    if (owner != 0 && owner != common.name) return;
+    raise(common.mailbox + FAULT_WORD, code);
+    raise(common.mailbox + EXTENT_WORD, code >> DETAIL_BITS << DETAIL_BITS | min(extent, (u64(1) << DETAIL_BITS) - 1));
+  }
+
+  // The bus to the host has no atomic maximum.
+  static DEVICE void raise(u64* word, u64 value) {
+    for (u64 old = 0; old < value;) {
+      const u64 seen = compare_and_swap(word, old, value);
       if (seen == old) return;
       old = seen;
     }

@@ -8,14 +8,14 @@ template <bool WHICH, class A, class B> using If = typename Either<WHICH, A, B>:
 
 template <class T> constexpr bool IS_FLOAT = SAME<T, f32> || SAME<T, f64>;
 template <class T> constexpr bool IS_HALF = SAME<T, f16> || SAME<T, bf16>;
-template <class T> constexpr bool IS_SIGNED = SAME<T, i32> || SAME<T, i64>;
+template <class T> constexpr bool IS_SIGNED = SAME<T, i8> || SAME<T, i16> || SAME<T, i32> || SAME<T, i64>;
 template <class T> using Compute = If<IS_HALF<T>, f32, T>;
 // Integers wrap, which C++ promises only of unsigned ones.
 template <class T> using Wrapping = If<IS_FLOAT<T>, T, If<sizeof(T) == 8, u64, u32>>;
 
 template <class T> DEVICE T highest() {
   if constexpr (IS_FLOAT<T>) return bit_cast<f32>(0x7f800000u);
-  else return T(~Wrapping<T>(0) >> IS_SIGNED<T>);
+  else return T(~u64(0) >> (64 - 8 * sizeof(T) + IS_SIGNED<T>));
 }
 
 template <class T> DEVICE T lowest() {
@@ -59,7 +59,7 @@ template <class From> DEVICE f32 to_odd(From x) {
 
 template <class To, class From> DEVICE Compute<To> convert(From x) {
   if constexpr (!IS_HALF<To>) return cast<To>(x);
-  else if constexpr (SAME<From, f32> || sizeof(From) == 1) return widen(narrow<To>(x));
+  else if constexpr (SAME<From, f32> || sizeof(From) <= 2) return widen(narrow<To>(x));
   else return widen(narrow<To>(to_odd(x)));
 }
 
@@ -107,6 +107,29 @@ template <class T> DEVICE T bit_xor(T x, T y) { return T(x ^ y); }
 template <class T> DEVICE T bit_not(T x) { return T(x ^ T(~Wrapping<T>(0))); }
 template <class T> DEVICE T shl(T x, u32 count) { return T(Wrapping<T>(x) << (count & (8 * sizeof(T) - 1))); }
 template <class T> DEVICE T shr(T x, u32 count) { return T(x >> (count & (8 * sizeof(T) - 1))); }
+
+// The bits of `x`, with zeros above them; and what undoes that.
+template <class T> DEVICE u64 to_word(T x) {
+  if constexpr (IS_FLOAT<T>) return bit_cast<If<sizeof(T) == 8, u64, u32>>(x);
+  else return u64(x) & ~u64(0) >> (64 - 8 * sizeof(T));
+}
+template <class T> DEVICE Compute<T> of_word(u64 word) {
+  if constexpr (IS_FLOAT<Compute<T>>) return bit_cast<Compute<T>>(If<sizeof(T) == 8, u64, u32>(word));
+  else return T(word);
+}
+template <class T> DEVICE Compute<T> table_entry(usize table, usize position) {
+  return of_word<T>(reinterpret_cast<const u64*>(table)[position]);
+}
+
+template <class T> DEVICE T rotate_left(T x, u32 count) {
+  constexpr u32 LAST = 8 * sizeof(T) - 1;
+  const Wrapping<T> bits = to_word(x);
+  return T(bits << (count & LAST) | bits >> (-count & LAST));
+}
+template <class T> DEVICE T rotate_right(T x, u32 count) { return rotate_left(x, -count); }
+template <class T> DEVICE u32 count_ones(T x) { return sizeof(T) == 8 ? __popcll(x) : __popc(to_word(x)); }
+template <class T> DEVICE u32 leading_zeros(T x) { return sizeof(T) == 8 ? __clzll(x) : __clz(to_word(x)) - (32 - 8 * sizeof(T)); }
+template <class T> DEVICE u32 trailing_zeros(T x) { return count_ones(T(~x & (Wrapping<T>(x) - 1))); }
 
 template <class T> DEVICE T div(T x, T y) {
   if constexpr (IS_FLOAT<T>) return x / y;

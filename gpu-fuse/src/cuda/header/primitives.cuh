@@ -7,6 +7,8 @@ using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
 using usize = u64;
+using i8 = signed char;
+using i16 = short;
 using i32 = int;
 using i64 = long long;
 using f32 = float;
@@ -18,6 +20,13 @@ struct bf16 { u16 bits; };
 #define CALLED __device__ __noinline__
 #define BOUNDS __launch_bounds__(BLOCK, LEAST_BLOCKS)
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < (count); ++k)
+
+// A kernel's parameter that it takes the address of. It would otherwise be copied to local memory.
+#ifdef __CUDACC_RTC__
+#define IN_PLACE __grid_constant__
+#else
+#define IN_PLACE
+#endif
 
 // Where `field` begins in `Struct`. NVRTC has no `offsetof`.
 #ifdef __CUDACC_RTC__

@@ -316,7 +316,7 @@ impl Outliner {
             | Stmt::Check(_)
             | Stmt::Agree(_)
             | Stmt::Barrier => Item::Simple(stmt),
-            Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) => Item::Simple(stmt),
+            Stmt::TeamBarrier | Stmt::Jump(_) | Stmt::Report(_) | Stmt::Log(..) => Item::Simple(stmt),
         }
     }
 }

@@ -33,7 +33,8 @@ impl Outliner {
                 | Stmt::Barrier
                 | Stmt::TeamBarrier
                 | Stmt::Jump(_)
-                | Stmt::Report(_) => return None,
+                | Stmt::Report(_)
+                | Stmt::Log(..) => return None,
             }
         }
         tile.unroll = 1 << (MOST_UNROLLED / sweep.body.len()).min(MOST_TERMS).checked_ilog2()?;

@@ -4,7 +4,7 @@ use super::{Printer, declaration, lane, lane_mut};
 use crate::backend::cpu::outline::{Reuse, Target, Targets};
 use crate::backend::lanes::LaneLoop;
 use crate::loop_ir::{ExprId, Stmt};
-use crate::ops::{Elementwise, Prim};
+use crate::ops::{Elementwise, Form, Prim, PrimRow};
 use crate::text::{list, put};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,10 +29,18 @@ impl Printer<'_> {
 
     pub(super) fn costly(&mut self, id: ExprId, target: Option<Target>, reuse: Option<Reuse>) {
         let graph = self.at.graph;
-        let name = graph[id].op.as_prim().expect("it is a costly function").row().name;
-        let operands = list(graph.operands(id).iter().map(|&operand| self.spread(operand)));
+        let PrimRow { name, form, .. } = *graph[id].op.as_prim().expect("it is a costly function").row();
+        // A draw takes one value for all the lanes as it is.
+        let lanes = |&it: &ExprId| match form == Form::Draw && !self.at.varies(it) {
+            true => format!("&[{}]", self.value(it)),
+            false => self.spread(it),
+        };
+        let operands = list(graph.operands(id).iter().map(lanes));
         self.output(id, target);
-        let compute = format!("Real::{name}_block({operands}, __o{id})");
+        let compute = match form == Form::Draw {
+            true => format!("{name}_block::<{}>({operands}, __o{id})", graph[id].ty),
+            false => format!("Real::{name}_block({operands}, __o{id})"),
+        };
         match reuse.map(|reuse| reuse == Reuse::Again) {
             Some(is_known) => {
                 put!(self, "let __v{id} = Reused::lanes(&__m{id}, __at1, {is_known}, __o{id}, |__o{id}| {compute});")

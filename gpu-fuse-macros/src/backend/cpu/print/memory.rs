@@ -42,7 +42,10 @@ impl Printer<'_> {
     /// `cursor`, moved by those computed indices of `id` that are the same for all lanes.
     fn shifted(&self, cursor: String, id: ExprId) -> String {
         let indices = self.at.computed_indices(id).into_iter().filter(|&(_, index)| !self.at.varies(index));
-        indices.fold(cursor, |cursor, (slot, index)| format!("Cursor::by({cursor}, {slot}, {})", self.value(index)))
+        let cursor = indices
+            .fold(cursor, |cursor, (slot, index)| format!("Cursor::by({cursor}, {slot}, {})", self.value(index)));
+        let is_list = self.at.graph.buffer_of(self.at.graph.load(id).subscript).offsets.is_some();
+        if is_list { format!("Cursor::in_another_array({cursor})") } else { cursor }
     }
 
     /// The start of a call of a cursor's `method` on the current block, up to the arguments that differ between them.

@@ -27,15 +27,17 @@ mod tiles;
 use super::outline::{Column, Item};
 use crate::backend::lanes::Nesting;
 use crate::backend::{computed, rust};
-use crate::contract::{Problem, first_scalar};
+use crate::contract::{fault, first_scalar};
 use crate::loop_ir::{ExprId, Layout, Op, Plan, Stmt};
 use crate::text::{Text, list, put};
-use crate::types::{Kind, Ty};
+use crate::types::Ty;
 use std::collections::BTreeMap;
 
 pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
     let generics = &plan.interface.generics;
-    let bounds = generics.iter_enumerated().map(|(id, it)| format!("{id:?}: Stored<Compute: {}>", bound(it.kind)));
+    let bounds = generics
+        .iter_enumerated()
+        .map(|(id, it)| format!("{id:?}: Stored<Compute: {}>", rust::bounds(it.kind).join(" + ")));
     let mut printer = Printer {
         at: Nesting::outermost(plan),
         layout,
@@ -56,7 +58,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
     let witnesses = list(generics.indices().map(|id| format!("_: PhantomData<{id:?}>")));
     // As a parameter, the words are known not to change, so loops need not load them again after each store.
     put!(printer, "#[inline(never)]");
-    put!(printer, open "pub(super) unsafe fn __kernel<{}>(__arguments: &Arguments<'_>, __words: &[u64], {witnesses}) -> u8 {{", printer.bounds);
+    put!(printer, open "pub(super) unsafe fn __kernel<{}>(__arguments: &Arguments<'_>, __words: &[u64], {witnesses}) -> u64 {{", printer.bounds);
     put!(printer, open "unsafe {{");
     for (&id, word) in layout.scalars.iter().zip(first_scalar(layout.words, layout.scalars.len())..) {
         put!(printer, "let __v{id}: {} = Arguments::scalar(__arguments, {word});", printer.ty(id));
@@ -75,20 +77,9 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
     }
     printer.out.insert(before, &printer.choices.join(" "));
     put!(printer, close "}}");
-    put!(printer, "{}", Problem::NO_FAULT);
+    put!(printer, "{}", fault::NONE);
     put!(printer, close "}}");
     printer.out.finish()
-}
-
-/// The traits that give a type of `kind` its operations and its reductions. `Stored` implies the reductions that
-/// every type has.
-fn bound(kind: Kind) -> &'static str {
-    match kind {
-        Kind::FLOAT => "ReducibleReal",
-        Kind::NUMBER => "ReducibleNumber",
-        Kind::INTEGER => "Integer + ReducibleNumber",
-        _ => kind.trait_name(),
-    }
 }
 
 /// One `let` for all of `variables`. Each `let` opens a scope that lasts to the end of its block, and LLVM overflows
@@ -279,7 +270,11 @@ impl Printer<'_> {
             // A sweep returns when all of it is done, and has then given its faults to the status.
             Stmt::Barrier | Stmt::Agree(_) | Stmt::TeamBarrier => {}
             Stmt::Jump(jump) => put!(self, "{} {:?};", jump.keyword(), jump.label()),
-            Stmt::Report(code) => put!(self, "if {0} != {1} {{ return {0} }}", self.value(code), Problem::NO_FAULT),
+            Stmt::Report(code) => put!(self, "if {0} != {1} {{ return {0} }}", self.value(code), fault::NONE),
+            Stmt::Log(print, ref values) => {
+                let values = list(values.iter().map(|&id| format!("logged({})", self.value(id))));
+                put!(self, "Arguments::log(__arguments, {print}, &[{values}]);")
+            }
             Stmt::Sweep(_) | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Solo(_) => unreachable!("it has a body"),
         }
     }

@@ -9,7 +9,7 @@ use crate::backend::collective::{Call, only_lends};
 use crate::backend::lanes::{Group, Nesting, group};
 use crate::contract::DomainKind;
 use crate::loop_ir::{AccessId, DomainId, ExprId, Plan, Stmt, Sweep, walk};
-use crate::ops::{Elementwise, Literal, Prim};
+use crate::ops::{Elementwise, Form, Literal, Prim};
 use crate::types::Ty;
 use std::collections::BTreeSet;
 
@@ -29,6 +29,8 @@ pub enum Item<'a> {
     },
     /// A division of the whole batch by one value, whose reciprocal the lanes can share.
     Divide(ExprId),
+    /// Random numbers for the whole batch, in which neighbours share their work.
+    Draw(ExprId),
     LoadBatch {
         id: ExprId,
         copy: Option<Held>,
@@ -155,6 +157,7 @@ impl Outliner {
         }
         let item = |group| match group {
             Group::Whole(&Stmt::Let(id)) if divides_batch(at, id) => Item::Divide(id),
+            Group::Whole(&Stmt::Let(id)) if draws_batch(at, id) => Item::Draw(id),
             Group::Whole(&Stmt::Let(id)) if at.varies(id) => Item::LoadBatch { id, copy: self.row.source(at, id) },
             Group::Whole(&Stmt::Store { place, value }) => {
                 // Nothing reads a row's copy after the pass that stores.
@@ -199,9 +202,12 @@ impl Outliner {
                 Item::Jump { jump, label }
             }
             Stmt::Read { .. } | Stmt::Declare { .. } | Stmt::Assign { .. } | Stmt::Store { .. } => Item::Simple(stmt),
-            Stmt::Feed { .. } | Stmt::Agree(_) | Stmt::Barrier | Stmt::TeamBarrier | Stmt::Report(_) => {
-                Item::Simple(stmt)
-            }
+            Stmt::Feed { .. }
+            | Stmt::Agree(_)
+            | Stmt::Barrier
+            | Stmt::TeamBarrier
+            | Stmt::Report(_)
+            | Stmt::Log(..) => Item::Simple(stmt),
         }
     }
 
@@ -225,11 +231,18 @@ fn is_per_lane(at: &Nesting, stmt: &Stmt) -> bool {
     let Some(id) = stmt.as_let() else { return at.touches_lane_variable(stmt) };
     let is_memory = at.graph[id].op.as_load().is_some_and(|load| at.graph.is_memory(load.subscript));
     let is_batch_load = is_memory && !at.graph.operands(id).iter().any(|&operand| at.varies(operand));
-    at.varies(id) && !is_batch_load && !divides_batch(at, id)
+    at.varies(id) && !is_batch_load && !divides_batch(at, id) && !draws_batch(at, id)
 }
 
 fn is_reused(at: &Nesting, id: ExprId) -> bool {
     at.path.last().is_some_and(|&domain| at.plan.domains[domain].reused.contains(&id))
+}
+
+/// Whether `id` is a draw whose lanes differ only in their positions.
+fn draws_batch(at: &Nesting, id: ExprId) -> bool {
+    let is_draw = at.graph[id].op.as_prim().is_some_and(|prim| prim.row().form == Form::Draw);
+    let varies = || at.graph.operands(id).iter().map(|&operand| at.varies(operand));
+    is_draw && varies().eq([true, false, false]) && !is_reused(at, id)
 }
 
 /// Whether `id` may be a float division of all the lanes by one value.

@@ -3,7 +3,7 @@
 use super::Printer;
 use crate::backend::computed;
 use crate::loop_ir::{ExprId, Op};
-use crate::ops::{Elementwise, Form, Literal, Prim};
+use crate::ops::{Elementwise, Form, Literal, Prim, Typing};
 use crate::text::list;
 use crate::types::{Kind, Ty};
 
@@ -42,6 +42,7 @@ fn apply(prim: Prim, ty: Ty, operands: &[String]) -> String {
     let is_native = prim.comparison().is_some() || ty.is_float() && prim != Prim::Rem;
     match (row.form, operands) {
         (Form::Operator(symbol), [a, b]) if is_native => format!("{a} {symbol} {b}"),
+        _ if row.typing == Typing::Chosen => format!("{}<{ty}>({})", row.name, list(operands)),
         // `and`, `or`, `xor` and `not` are keywords.
         _ if row.kind == Kind::BITS => format!("bit_{}({})", row.name, list(operands)),
         _ => format!("{}({})", row.name, list(operands)),

@@ -35,9 +35,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
     };
     printer.arguments(layout);
     let before = printer.out.mark();
-    put!(printer, open "extern \"C\" __global__ void BOUNDS {}(const Arguments arguments) {{", entry(plan));
-    put!(printer, "const Arguments p = specialise(arguments);");
-    put!(printer, "Grid grid(p.common);");
+    printer.begin(layout);
     // What flat sweeps keep on chip lasts for the whole kernel.
     for (id, access) in plan.accesses.iter_enumerated() {
         if let (Some(how), Some(domain)) =
@@ -88,6 +86,27 @@ impl Printer<'_> {
         layout.scalars.iter().for_each(|&id| put!(self, "alignas({WORD_BYTES}) {} v{id};", self.ty(id)));
         put!(self, close "}};");
         put!(self, "DEVICE Arguments specialise(Arguments p);");
+    }
+
+    /// The kernel's first lines.
+    fn begin(&mut self, layout: &Layout) {
+        let plan = self.at.plan;
+        let head = format!("extern \"C\" __global__ void BOUNDS {}", entry(plan));
+        if let Some(table) = plan.interface.table.filter(|table| layout.scalars.contains(table)) {
+            put!(self, open "{head}(const IN_PLACE WithTable<Arguments> all) {{");
+            put!(self, "Arguments p = specialise(all.arguments);");
+            put!(self, "p.v{table} = usize(all.table);");
+        } else {
+            put!(self, open "{head}(const Arguments arguments) {{");
+            put!(self, "const Arguments p = specialise(arguments);");
+        }
+        put!(self, "Grid grid(p.common);");
+        if plan.interface.can_fault {
+            let sites = plan.live_sites().into_iter().filter_map(|(number, site)| Some((number, site.extent?)));
+            let choices: String =
+                sites.map(|(number, extent)| format!("site == {number} ? {} : ", self.value(extent))).collect();
+            put!(self, "const auto extent_of = [&](u32 site) -> u64 {{ return {choices}0; }};");
+        }
     }
 
     fn ty(&self, id: ExprId) -> String {
@@ -142,13 +161,20 @@ impl Printer<'_> {
                 let operands = list(self.at.graph.operands(id).iter().map(|&operand| self.value(operand)));
                 put!(self, "divide({}.live, v{id}, {operands});", self.batch());
             }
+            &Item::Draw(id) => {
+                self.declare_batch(id);
+                let (expr, batch) = (&self.at.graph[id], self.batch());
+                let name = expr.op.as_prim().expect("it is a draw").row().name;
+                let operands = list(self.at.graph.operands(id).iter().map(|&operand| self.value(operand)));
+                put!(self, "draw_batch<Draw::{name}, {}, {batch}.V>(v{id}, {operands});", expr.ty);
+            }
             Item::LoadBatch { id, copy } => self.load_batch(*id, *copy),
             Item::StoreBatch { place, value, copy } => self.store_batch(*place, *value, *copy),
             Item::Combine { folds, is_first, finishes } => self.combine(folds, *is_first, *finishes),
             Item::Check { folds, is_in_loop } => {
                 let codes: Vec<_> = folds.iter().map(|fold| format!("r{fold}.partial().result()")).collect();
                 let worst = balanced(&codes, &|first, second| format!("maximum({first}, {second})"));
-                self.define(folds[0], &format!("grid.check<{is_in_loop}, Max<u8>>({worst})"));
+                self.define(folds[0], &format!("grid.check<{is_in_loop}, Max<u64>>({worst}, extent_of)"));
                 folds[1..].iter().for_each(|&fold| self.define(fold, &self.value(folds[0])));
             }
             Item::Solo(body) => {
@@ -214,11 +240,14 @@ impl Printer<'_> {
             Stmt::Feed { fold, value, position } => {
                 self.feed(fold, &Vec::from_iter([value].into_iter().chain(position)))
             }
-            Stmt::Agree(status) => put!(self, "x{status} = maximum(x{status}, grid.agree<Max<u8>>());"),
+            Stmt::Agree(status) => put!(self, "x{status} = maximum(x{status}, grid.agree<Max<u64>>());"),
             Stmt::Barrier => put!(self, "grid.barrier();"),
             Stmt::TeamBarrier if self.at.plan.kind(self.at.path[0]) == DomainKind::Flat => {}
             Stmt::TeamBarrier => put!(self, "grid.barrier(at0.team);"),
-            Stmt::Report(code) => put!(self, "grid.report({});", self.value(code)),
+            Stmt::Report(code) => put!(self, "grid.report({}, extent_of);", self.value(code)),
+            Stmt::Log(print, ref values) => {
+                put!(self, "grid.log({print}, {});", list(values.iter().map(|&id| self.value(id))))
+            }
             Stmt::Let(_) | Stmt::Sweep(_) | Stmt::Combine(_) | Stmt::If { .. } | Stmt::Loop { .. } | Stmt::Jump(_) => {
                 unreachable!("it has an item of its own")
             }
