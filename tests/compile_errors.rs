@@ -5,7 +5,7 @@
 use std::fs;
 
 /// Here rustc objects at each place where it meets the type, and the macro cannot prevent it.
-const REPEATED: [&str; 3] = ["element_type_left_out", "leaf_of_unknown_type", "lying_element_type"];
+const REPEATED: [&str; 4] = ["element_type_left_out", "leaf_of_unknown_type", "lying_element_type", "struct_of_arrays"];
 
 #[test]
 fn each_mistake_gives_one_error() -> std::io::Result<()> {

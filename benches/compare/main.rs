@@ -10,6 +10,7 @@ mod export;
 mod input;
 mod kernels;
 mod limits;
+mod numbers;
 mod options;
 mod pitfalls;
 mod problem;

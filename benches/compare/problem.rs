@@ -63,7 +63,12 @@ impl<'a> Problem<'a> {
 
     /// Sets the arrays that an answer must hold after [`CHECKED_CALLS`] calls, within the tolerance of `T`.
     pub fn expect<T: Real>(&mut self, reference: impl FnOnce() -> Vec<Vec<f64>>) {
-        self.tolerance = T::TOLERANCE;
+        self.expect_within(T::TOLERANCE, reference);
+    }
+
+    /// The same for an answer that has an error of its own, as an estimate has.
+    pub fn expect_within(&mut self, tolerance: f64, reference: impl FnOnce() -> Vec<Vec<f64>>) {
+        self.tolerance = tolerance;
         if self.options.checked {
             self.expected = reference();
         }

@@ -69,6 +69,8 @@ pub enum Expr {
     If(Box<[Expr; 3]>),
     Index(Box<Expr>, Vec<Pick>),
     List(Vec<Expr>),
+    /// The first is printed and the second is evaluated, as complex arithmetic is by that of its parts.
+    Alike(Box<[Expr; 2]>),
     /// Means and prints nothing more; it tells the shrinker what can take the expression's place.
     Typed(Type, Box<Expr>),
 }
@@ -148,6 +150,7 @@ pub enum Stmt {
         body: Vec<Stmt>,
     },
     Jump(Jump),
+    Assert(Expr),
 }
 
 #[derive(Clone, Debug)]
@@ -196,8 +199,34 @@ pub struct Function {
     pub params: Vec<Param>,
     /// It begins by declaring the fixed extents of its parameters.
     pub declares: bool,
+    /// It takes a `Random`, whose seed is [`crate::random::DRAWN`].
+    pub draws: bool,
+    pub style: Style,
     pub body: Vec<Stmt>,
     pub outputs: Vec<Output>,
+}
+
+/// Ways to write a function that do not change what it computes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Style {
+    pub packing: Packing,
+    /// The rank of its first parameter is written as `R`.
+    pub has_any_rank: bool,
+    /// An `if` statement is a `match`.
+    pub matches: bool,
+    /// A `for` over literal bounds goes over a list.
+    pub unrolls: bool,
+}
+
+/// How a kernel takes its parameters.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Packing {
+    #[default]
+    Plain,
+    /// As the fields of a struct.
+    Struct,
+    /// As those of the one element of a slice.
+    List,
 }
 
 /// Something declared beside the kernel, under a name that generated code may use too.
@@ -232,6 +261,8 @@ pub struct Program {
     pub kernel: Function,
     /// Whether `#[fuse]` is on a module. Only a module has helpers.
     pub is_module: bool,
+    /// The helpers are in a module of their own, which the kernel's imports.
+    pub imports: bool,
     /// Each calls only those before it.
     pub helpers: Vec<Function>,
     pub decoys: Vec<Decoy>,

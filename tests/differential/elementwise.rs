@@ -5,7 +5,12 @@ use crate::number::{Fault, Num, Ty};
 const COMPARISONS: [&str; 6] = ["<", "<=", ">", ">=", "==", "!="];
 
 pub fn result_type(op: &str, ty: Ty) -> Ty {
-    if COMPARISONS.contains(&op) || op.starts_with("is_") { Ty::Bool } else { ty }
+    match op {
+        "count_ones" | "leading_zeros" | "trailing_zeros" | "to_bits" => Ty::U32,
+        "f32::from_bits" => Ty::F32,
+        _ if COMPARISONS.contains(&op) || op.starts_with("is_") => Ty::Bool,
+        _ => ty,
+    }
 }
 
 pub fn divides(op: &str) -> bool {
@@ -16,6 +21,12 @@ pub fn divides(op: &str) -> bool {
 pub fn apply(op: &str, ty: Ty, args: &[Num]) -> Num {
     match (Num::taint(args), args) {
         (Some(taint), _) => taint,
+        (_, &[Num::Int(bits)]) if op == "f32::from_bits" => Ty::F32.decode(bits as u64),
+        // A NaN may have any bits.
+        (_, &[x @ Num::Real(low, high)]) if op == "to_bits" => match low.to_bits() == high.to_bits() && !x.is_nan() {
+            true => Num::Int(Ty::F32.encode(x).into()),
+            false => Num::Unknown,
+        },
         (_, &[Num::Int(a)]) => integer(op, ty, a, 0, 0),
         (_, &[Num::Int(a), Num::Int(b)]) => integer(op, ty, a, b, 0),
         (_, &[Num::Int(a), Num::Int(b), Num::Int(c)]) => integer(op, ty, a, b, c),
@@ -54,11 +65,17 @@ fn compare<T: PartialOrd>(op: &str, a: T, b: T) -> bool {
 
 fn integer(op: &str, ty: Ty, a: i128, b: i128, c: i128) -> Num {
     let shift = b as u32 % ty.width();
+    let (bits, width) = (u128::from(ty.encode(Num::Int(a))), ty.width());
     ty.wrap(match op {
         _ if b == 0 && divides(op) => return Num::Fault(Fault::DivisionByZero),
-        "+" => a + b,
-        "-" => a - b,
-        "*" => a.wrapping_mul(b),
+        "+" | "wrapping_add" => a + b,
+        "-" | "wrapping_sub" => a - b,
+        "*" | "wrapping_mul" => a.wrapping_mul(b),
+        "rotate_left" => (bits << shift | bits >> (width - shift)) as i128,
+        "rotate_right" => (bits >> shift | bits << (width - shift)) as i128,
+        "count_ones" => bits.count_ones().into(),
+        "leading_zeros" => (bits.leading_zeros() + width - u128::BITS).into(),
+        "trailing_zeros" => bits.trailing_zeros().min(width).into(),
         "/" => a / b,
         "%" => a % b,
         "&" => a & b,
@@ -66,7 +83,7 @@ fn integer(op: &str, ty: Ty, a: i128, b: i128, c: i128) -> Num {
         "^" => a ^ b,
         "<<" => a << shift,
         ">>" => a >> shift,
-        "neg" => -a,
+        "neg" | "wrapping_neg" => -a,
         "!" => !a,
         "abs" => a.abs(),
         "signum" => a.signum(),

@@ -8,9 +8,12 @@ pub enum Ty {
     F64,
     F16,
     Bf16,
+    I8,
+    I16,
     I32,
     I64,
     U8,
+    U16,
     U32,
     U64,
     Usize,
@@ -23,6 +26,7 @@ pub enum Fault {
     OutOfBounds,
     DivisionByZero,
     Empty,
+    Assertion,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,6 +44,8 @@ pub enum Num {
 impl Ty {
     pub const FLOATS: [Ty; 4] = [Ty::F32, Ty::F64, Ty::F16, Ty::Bf16];
     pub const INTEGERS: [Ty; 6] = [Ty::I32, Ty::I64, Ty::U8, Ty::U32, Ty::U64, Ty::Usize];
+    /// A host value of one of these is widened, unless it meets an array.
+    pub const NARROW: [Ty; 3] = [Ty::I8, Ty::I16, Ty::U16];
 
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -54,14 +60,15 @@ impl Ty {
     }
 
     pub fn is_signed(self) -> bool {
-        self.is_float() || matches!(self, Ty::I32 | Ty::I64)
+        self.is_float() || matches!(self, Ty::I8 | Ty::I16 | Ty::I32 | Ty::I64)
     }
 
     /// Of an integer type or `bool`.
     pub fn width(self) -> u32 {
         match self {
             Ty::Bool => 1,
-            Ty::U8 => 8,
+            Ty::I8 | Ty::U8 => 8,
+            Ty::I16 | Ty::U16 => 16,
             Ty::I32 | Ty::U32 => 32,
             _ => 64,
         }

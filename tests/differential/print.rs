@@ -1,6 +1,8 @@
 //! Writes a program as Rust.
 
-use crate::ast::{Decoy, Expr, Extent, FREE, Function, Head, HelperCall, Item, Pick, Program, Role, Stmt, Type};
+use crate::ast::{
+    Decoy, Expr, Extent, FREE, Function, Head, HelperCall, Item, Packing, Pick, Program, Role, Stmt, Type,
+};
 use crate::number::{Num, Ty};
 
 fn joined(items: impl IntoIterator<Item = String>) -> String {
@@ -15,13 +17,24 @@ impl Program {
     /// The decoys, then the item under `#[fuse]`.
     pub fn text(&self) -> String {
         let decoys: String = self.decoys.iter().map(|decoy| decoy.declaration() + "\n").collect();
-        let kernel = format!("pub {}", self.kernel.text(self.kernel.needs_device()));
+        let kernel = format!("{}pub {}", self.kernel.packed(), self.kernel.text(self.kernel.needs_device()));
         if !self.is_module {
             return format!("{decoys}#[fuse]\n{kernel}");
         }
-        let functions: String = self.helpers.iter().map(|helper| helper.text(false)).chain([kernel]).collect();
-        let indented: String = functions.lines().map(|line| format!("    {line}\n")).collect();
-        format!("{decoys}#[fuse]\npub mod kernels {{\n    use super::*;\n{indented}}}\n")
+        let module = |head: &str, items: String| {
+            format!(
+                "{head} {{\n    use super::*;\n{}}}\n",
+                String::from_iter(items.lines().map(|line| format!("    {line}\n")))
+            )
+        };
+        let helpers =
+            |head: &str| String::from_iter(self.helpers.iter().map(|helper| format!("{head}{}", helper.text(false))));
+        if !self.imports {
+            return decoys + &module("#[fuse]\npub mod kernels", helpers("") + &kernel);
+        }
+        decoys
+            + &module("#[fuse(export)]\npub mod library", helpers("#[fuse(inline)]\npub "))
+            + &module("#[fuse(import(library))]\npub mod kernels", format!("use super::library::*;\n{kernel}"))
     }
 
     /// All that a batch needs. The decoys have a module of their own, so that they cannot break the glue.
@@ -47,8 +60,21 @@ impl Program {
                 updated += &format!("call.reply(&{name}.buffer)?;\n");
             }
         }
+        if kernel.packing() != Packing::Plain {
+            let field = |(param, arg): (&crate::ast::Param, &String)| {
+                format!("{}: {}", param.name, arg.trim_start_matches("&mut ").trim_start_matches('&'))
+            };
+            let given = format!("scope::kernels::Given {{ {} }}", joined(kernel.params.iter().zip(&args).map(field)));
+            args = vec![if kernel.packing() == Packing::List {
+                format!("&mut [{given}]")
+            } else {
+                format!("&mut {given}")
+            }];
+        }
+        args.extend(kernel.draws.then(|| format!("&mut Random::new({})", crate::random::DRAWN)));
         args.extend((0..FREE).map(|id| format!("call.free[{id}]")));
-        let generics = kernel.generic.map_or(String::new(), |ty| format!("::<{}>", ty.name()));
+        let generics = kernel.generic.map(Ty::name).into_iter().chain(kernel.any_rank().map(|rank| rank.to_string()));
+        let generics = format!("::<{}>", joined(generics));
         let results = tuple((0..kernel.outputs.len()).map(|k| format!("r{k}")));
         let path = if self.is_module { "scope::kernels::f" } else { "scope::f" };
         text += &format!("let results = {path}{generics}({});\nlet results = call.wait(results);\n", joined(args));
@@ -100,9 +126,19 @@ impl Function {
             Role::Mutable => format!("{}: &mut {}", param.name, self.array(&param.of)),
             _ => format!("{}: &{}", param.name, self.array(&param.of)),
         });
+        let given = format!("Given<'_{}>", if self.generic.is_some() { ", T" } else { "" });
+        let params = match self.packing() {
+            Packing::Plain => params.collect(),
+            Packing::Struct => vec![format!("given: &mut {given}")],
+            Packing::List => vec![format!("given: &mut [{given}]")],
+        };
         let device = takes_device.then(|| "device: &Device".into());
-        let params = joined(device.into_iter().chain(params).chain((0..FREE).map(|id| format!("n{id}: usize"))));
-        let generics = if self.generic.is_some() { "<T: Float>" } else { "" };
+        let random = self.draws.then(|| "random: &mut gpu_fuse::Random".into());
+        let params =
+            joined(device.into_iter().chain(params).chain(random).chain((0..FREE).map(|id| format!("n{id}: usize"))));
+        let generics = [self.generic.map(|_| "T: Float"), self.any_rank().map(|_| "const R: usize")];
+        let generics = joined(generics.into_iter().flatten().map(String::from));
+        let generics = if generics.is_empty() { generics } else { format!("<{generics}>") };
         let (mut returns, mut body) = (String::new(), self.declarations() + &self.statements(&self.body, 1));
         if !self.outputs.is_empty() {
             let types = self.outputs.iter().map(|x| if x.to_host { self.ty(x.of.ty) } else { self.array(&x.of) });
@@ -112,6 +148,46 @@ impl Function {
         format!("fn {}{generics}({params}){returns} {{\n{body}}}\n", self.name)
     }
 
+    /// Its style's, if a struct can have its parameters.
+    fn packing(&self) -> Packing {
+        let mut arrays = self.params.iter().filter(|param| param.role != Role::Host);
+        if arrays.any(|param| self.generic.is_none_or(|ty| ty == param.of.ty)) {
+            self.style.packing
+        } else {
+            Packing::Plain
+        }
+    }
+
+    fn any_rank(&self) -> Option<usize> {
+        let first = self.params.first().filter(|param| param.role != Role::Host)?;
+        (self.style.has_any_rank && self.packing() == Packing::Plain).then_some(first.of.shape.len())
+    }
+
+    /// The struct that has its parameters.
+    fn packed(&self) -> String {
+        let fields = self.params.iter().map(|crate::ast::Param { name, of, role }| match role {
+            Role::Host => format!("pub {name}: {}", self.ty(of.ty)),
+            Role::Mutable => format!("pub {name}: ViewMut<'a, {}, {}>", self.ty(of.ty), of.shape.len()),
+            _ => format!("pub {name}: View<'a, {}, {}>", self.ty(of.ty), of.shape.len()),
+        });
+        let generic = if self.generic.is_some() { ", T: Float" } else { "" };
+        let text = format!("pub struct Given<'a{generic}> {{ {} }}\n", joined(fields));
+        if self.packing() == Packing::Plain { String::new() } else { text }
+    }
+
+    /// How the body names a variable.
+    fn variable(&self, name: &str) -> String {
+        match self.packing() {
+            Packing::Struct if self.is_param(name) => format!("given.{name}"),
+            Packing::List if self.is_param(name) => format!("given[0].{name}"),
+            _ => name.into(),
+        }
+    }
+
+    fn is_param(&self, name: &str) -> bool {
+        self.params.iter().any(|param| param.name == name)
+    }
+
     fn declarations(&self) -> String {
         let pattern = |extent: &Extent| if let Extent::Fixed(len) = extent { len.to_string() } else { "_".into() };
         let fixed = self
@@ -119,7 +195,13 @@ impl Function {
             .iter()
             .filter(|it| self.declares && it.of.shape.iter().any(|it| matches!(it, Extent::Fixed(_))));
         fixed
-            .map(|it| format!("    let [{}] = {}.shape();\n", joined(it.of.shape.iter().map(pattern)), it.name))
+            .map(|it| {
+                format!(
+                    "    let [{}] = {}.shape();\n",
+                    joined(it.of.shape.iter().map(pattern)),
+                    self.variable(&it.name)
+                )
+            })
             .collect()
     }
 
@@ -133,6 +215,7 @@ impl Function {
 
     fn array(&self, of: &Type) -> String {
         match ["Scalar", "Vector", "Matrix"].get(of.shape.len()) {
+            _ if self.any_rank() == Some(of.shape.len()) => format!("Array<{}, R>", self.ty(of.ty)),
             Some(alias) => format!("{alias}<{}>", self.ty(of.ty)),
             None => format!("Array<{}, {}>", self.ty(of.ty), of.shape.len()),
         }
@@ -157,11 +240,16 @@ impl Function {
             }
             Stmt::Update { name, picks, call } => {
                 let first = if call.is_method {
-                    format!("{name}{}", self.picks(picks))
+                    self.variable(name) + &self.picks(picks)
                 } else {
                     format!("&mut {}", self.place(name, picks))
                 };
                 self.helper_call(call, Some(first)) + ";"
+            }
+            Stmt::Assert(condition) => format!("assert!({});", self.expr(condition)),
+            Stmt::If { condition, then, otherwise } if self.style.matches => {
+                let (condition, then, otherwise) = (self.expr(condition), block(then), block(otherwise));
+                format!("{{ let subject = {condition}; match subject {{ true => {then} _ => {otherwise} }} }}")
             }
             Stmt::If { condition, then, otherwise } => {
                 let otherwise =
@@ -177,7 +265,8 @@ impl Function {
     }
 
     fn place(&self, name: &str, picks: &[Pick]) -> String {
-        let star = if picks.is_empty() && self.params.iter().any(|param| param.name == name) { "*" } else { "" };
+        let star = if picks.is_empty() && self.is_param(name) { "*" } else { "" };
+        let name = self.variable(name);
         format!("{star}{name}{}", self.picks(picks))
     }
 
@@ -192,7 +281,14 @@ impl Function {
     fn head(&self, head: &Head) -> String {
         match head {
             Head::For { name, range, reversed, step } => {
-                let range = format!("{}..{}", self.atom(&range[0]), self.atom(&range[1]));
+                let range = match **range {
+                    [Expr::Bare(_, Num::Int(start)), Expr::Literal(ty, Num::Int(end))]
+                        if self.style.unrolls && start < end =>
+                    {
+                        format!("[{}].into_iter()", joined((start..end).map(|i| format!("{i}{}", ty.name()))))
+                    }
+                    _ => format!("{}..{}", self.atom(&range[0]), self.atom(&range[1])),
+                };
                 let rev = if *reversed { ".rev()" } else { "" };
                 match step {
                     1 if !reversed => format!("for {name} in {range}"),
@@ -223,6 +319,7 @@ impl Function {
         let text = self.expr(expr);
         let loose = match expr {
             Expr::Typed(_, inner) => return self.atom(inner),
+            Expr::Alike(both) => return self.atom(&both[0]),
             Expr::Call(name, _) => !name.starts_with(char::is_alphabetic) || name == "neg",
             Expr::Literal(..) | Expr::Bare(..) => text.contains(['-', ' ']),
             _ => matches!(expr, Expr::Cast(..) | Expr::If(_)),
@@ -233,7 +330,8 @@ impl Function {
     fn expr(&self, expr: &Expr) -> String {
         let list = |items: &[Expr]| joined(items.iter().map(|item| self.expr(item)));
         let called = |name: &str, args: &[Expr]| {
-            let (name, field) = name.split_at(name.find('.').unwrap_or(name.len()));
+            let (name, field) =
+                name.split_at(name.find('.').filter(|_| !name.starts_with("random")).unwrap_or(name.len()));
             format!("{name}({}){field}", list(args))
         };
         match expr {
@@ -243,8 +341,10 @@ impl Function {
             }
             Expr::Literal(ty, value) => literal(*value, &ty.name(), &ty.name()),
             Expr::Bare(ty, value) => literal(*value, &ty.name(), ""),
-            Expr::Name(name) => name.clone(),
+            Expr::Name(name) => self.variable(name),
+            Expr::Alike(both) => self.expr(&both[0]),
             Expr::Call(name, args) => match (name.as_str(), &args[..]) {
+                ("re" | "im", [z]) => format!("{}.{name}", self.atom(z)),
                 ("neg", [x]) => format!("-{}", self.atom(x)),
                 ("!", [x]) => format!("!{}", self.atom(x)),
                 (op, [a, b]) if !op.starts_with(char::is_alphabetic) => {

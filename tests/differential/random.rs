@@ -50,3 +50,17 @@ impl Random {
         order
     }
 }
+
+/// The seed of the `Random` that a kernel is given.
+pub const DRAWN: u64 = 0x0123_4567_89ab_cdef;
+
+/// Element `position` of its first draw of 32 bits: Philox4x32-10, written from its paper.
+pub fn drawn(position: usize) -> u32 {
+    let (mut words, mut key) = ([(position / 4) as u32, 0, 0, 0], [DRAWN as u32, (DRAWN >> 32) as u32]);
+    for _ in 0..10 {
+        let (a, b) = (u64::from(words[0]) * 0xd251_1f53, u64::from(words[2]) * 0xcd9e_8d57);
+        words = [(b >> 32) as u32 ^ words[1] ^ key[0], b as u32, (a >> 32) as u32 ^ words[3] ^ key[1], a as u32];
+        key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
+    }
+    words[position % 4]
+}

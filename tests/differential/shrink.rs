@@ -26,8 +26,12 @@ fn edited(program: &Program, edit: usize) -> Option<Program> {
     let mut program = program.clone();
     let mut editor = Editor { skip: Some(edit), params: Some(std::mem::take(&mut program.kernel.params)) };
     editor.runs(&mut program.decoys);
-    if program.is_module && program.helpers.is_empty() && editor.is_due() {
+    if program.is_module && program.helpers.is_empty() && program.kernel.style == Default::default() && editor.is_due()
+    {
         program.is_module = false;
+    }
+    if (program.imports || program.kernel.style != Default::default()) && editor.is_due() {
+        (program.imports, program.kernel.style) = Default::default();
     }
     program.kernel.outputs.retain(|_| !editor.is_due());
     editor.function(&mut program.kernel);
@@ -145,7 +149,7 @@ fn children(expr: &mut Expr) -> Vec<&mut Expr> {
             let positions = picks.iter_mut().filter_map(|pick| if let Pick::At(at) = pick { Some(at) } else { None });
             positions.chain([&mut **x]).collect()
         }
-        Expr::Literal(..) | Expr::Bare(..) | Expr::Name(_) | Expr::Host(_) => vec![],
+        Expr::Literal(..) | Expr::Bare(..) | Expr::Name(_) | Expr::Host(_) | Expr::Alike(_) => vec![],
     }
 }
 

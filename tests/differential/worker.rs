@@ -60,6 +60,9 @@ words! {
     f64: f64::from_bits, f64::to_bits;
     f16: f16::from_bits, f16::to_bits;
     bf16: bf16::from_bits, bf16::to_bits;
+    i8: u8::cast_signed, i8::cast_unsigned;
+    i16: u16::cast_signed, i16::cast_unsigned;
+    u16: u16::from_le, u16::to_le;
     i32: u32::cast_signed, i32::cast_unsigned;
     i64: u64::cast_signed, i64::cast_unsigned;
     u8: u8::from_le, u8::to_le;

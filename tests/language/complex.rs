@@ -261,6 +261,6 @@ fn an_array_of_them_is_like_any_other() {
         check(&m.t().to_array().unwrap(), [0, 3, 1, 4, 2, 5].map(|i| z[i]), 0.0);
         m.set([1, 0], I).unwrap();
         assert_eq!(m.t().get([0, 1]), Ok(I));
-        assert_eq!(vector(&device, &[I, -I]).to_string(), "[0+1i, -0-1i]");
+        assert_eq!(vector(&device, &[I, -I]).to_string(), "[ 0+1i -0-1i]");
     }
 }

@@ -87,8 +87,8 @@ fn a_fault_names_its_place_and_a_bad_index_its_extent() {
             walk(&vector(&device, next), &vector(&device, values), &vector(&device, keys), 3)
         };
         assert_eq!(run(&[0, 0, 0], &[1, 2, 3], &[2]), Ok(6));
-        expect_error!(run(&[1, 77, 0], &[1, 2, 3], &[2]) => OutOfBounds, "index 77", "extent is 3", &marked("follow"));
-        expect_error!(run(&[0, 0, 0], &[1, 2, 3], &[0, -5]) => OutOfBounds, "index -5", "extent is 3", &marked("gather"));
+        expect_error!(run(&[1, 77, 0], &[1, 2, 3], &[2]) => OutOfBounds, "index 77", "extent 3", &marked("follow"));
+        expect_error!(run(&[0, 0, 0], &[1, 2, 3], &[0, -5]) => OutOfBounds, "index -5", "extent 3", &marked("gather"));
         expect_error!(run(&[2, 0, 2], &[1, 2, 3], &[2]) => OutOfBounds, &marked("slice"));
         expect_error!(run(&[0, 0, 0], &[0, 2, 3], &[2]) => DivisionByZero, &marked("divide"));
         expect_error!(run(&[0, 0], &[1, 2, 3], &[2]) => ShapeMismatch, &marked("shapes"));
@@ -120,7 +120,7 @@ fn dbg_prints_the_place_the_shape_and_the_first_elements() {
          [{total}] sum(m) + turn as f32 = 11.5\n\
          [{both}] m = [16.0, 17.5] of shape [1, 2]\n\
          [{both}] z.conj() = [1.0-2.0i] of shape [1]\n\
-         [{long}] arange(m.len() * 100) < 2 = [true, true, false, false, false, false, ...] of shape [200]\n\
+         [{long}] arange(m.len() * 100) < 2 = [true, true, false, false, false, false, false, false, ...] of shape [200]\n\
          [{long}] m[[0, ..0]] = [] of shape [0]\n"
     );
     assert_eq!(child::run(&mut child::again()), want.repeat(crate::common::devices().len()));

@@ -81,7 +81,7 @@ fn a_network_is_one_launch() {
     for device in devices() {
         let layer = |(weight, bias): &_| nn::Linear { weight: upload(&device, weight), bias: upload(&device, bias) };
         let (layers, x) = (weights.each_ref().map(layer), upload(&device, &x));
-        assert_eq!(gpu_fuse::explain(|| forward(&layers, &x)).1.kernels.len(), 1);
+        assert_eq!(gpu_fuse::explain(|| forward(&layers, &x)).1.kernels().len(), 1);
         expect!(forward(&layers, &x).unwrap() => want; 1e-4);
         expect!(layers[0].apply(&x).unwrap() => weights[0].0.dot(&noise(70, 1)) + &weights[0].1; 1e-5);
         assert_eq!(layers[0].outputs(), 70);

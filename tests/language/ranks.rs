@@ -1,7 +1,7 @@
 //! Kernels and helpers that take any rank.
 
-use crate::support::{devices, noise, upload};
-use gpu_fuse::{Array, Float, Matrix, Scalar, fuse};
+use crate::support::{devices, noise, upload, vector};
+use gpu_fuse::{Array, Float, Matrix, fuse};
 use ndarray::{ArrayD, Axis};
 
 #[fuse]
@@ -40,8 +40,7 @@ fn the_rank_is_a_number_too() {
     for device in devices() {
         let mut matrix: Matrix<f32> = upload(&device, &y);
         expect!(axpy(&mut matrix, &upload(&device, &x)).unwrap() => (&y + &x * 2.0).mean().unwrap());
-        let scalar = |value| Scalar::new(&device, value).unwrap();
-        assert_eq!(axpy(&mut scalar(3.0), &scalar(5.0)), Ok(3.0));
+        assert_eq!(axpy(&mut vector(&device, &[3.0]), &vector(&device, &[5.0])), Ok(8.0));
     }
 }
 

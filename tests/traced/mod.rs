@@ -70,10 +70,12 @@ impl Simulator {
 
     /// The launch of a warm call that does nothing else but allocate its results, and spills no register.
     pub fn launch<T>(&mut self, call: impl FnMut() -> Result<T>) -> Launch {
-        let mut events = self.warm(call);
-        events.retain(|event| event["op"] != "alloc");
-        assert!(matches!(&events[..], [only] if only["op"] == "launch" && only["local_bytes"] == 0), "{events:?}");
-        Launch(events.remove(0))
+        only_launch(self.warm(call), &["alloc"])
+    }
+
+    /// The same for a call that also waits for a host value.
+    pub fn awaited<T>(&mut self, call: impl FnMut() -> Result<T>) -> Launch {
+        only_launch(self.warm(call), &["alloc", "sync"])
     }
 
     pub fn array<T: Element, const R: usize>(&self, shape: [usize; R], value: impl Fn(usize) -> T) -> Array<T, R> {
@@ -83,6 +85,12 @@ impl Simulator {
     pub fn floats<const R: usize>(&self, shape: [usize; R]) -> Array<f32, R> {
         self.array(shape, |k| (k % 97) as f32 / 97.0)
     }
+}
+
+fn only_launch(mut events: Vec<Value>, besides: &[&str]) -> Launch {
+    events.retain(|event| besides.iter().all(|op| event["op"] != *op));
+    assert!(matches!(&events[..], [only] if only["op"] == "launch" && only["local_bytes"] == 0), "{events:?}");
+    Launch(events.remove(0))
 }
 
 #[track_caller]

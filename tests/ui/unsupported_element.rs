@@ -1,8 +1,8 @@
 use gpu_fuse::*;
 
 #[fuse]
-fn f(x: &Vector<i16>) -> Vector<i16> {
-    x
+fn f(x: &Vector<Complex<i32>>) -> usize {
+    x.len()
 }
 
 fn main() {}

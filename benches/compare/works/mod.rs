@@ -15,6 +15,7 @@ mod softmax;
 
 use crate::common::Outcome;
 use crate::kernels::{fields, fluids, learning, linear, particles, stencils, sweeps};
+use crate::numbers::{complex, random};
 use crate::pitfalls::{indices, repeats, shapes, stores};
 use crate::problem::Problem;
 use crate::textbook::{self, examples, factors, scatters, sorting};
@@ -151,6 +152,17 @@ pub const WORKS: &[Work] = &[
     work("textbook", "kmeans", only(&[60_000]), examples::kmeans),
     work("textbook", "convolution", only(&[64 * 32 * 32]), examples::convolution),
     work("textbook", "plasma", only(&[60_000]), examples::plasma),
+    // Random and complex numbers, beside plain loops.
+    work("numbers", "normals", only(&[100_000]), random::normals::<f32>),
+    work("numbers", "normals-f64", only(&[100_000]), random::normals::<f64>),
+    work("numbers", "pricing", only(&[1_000_000]), random::pricing),
+    work("numbers", "complex-product", only(&[4096, 1 << 20]), complex::product),
+    work("numbers", "complex-quotient", only(&[4096, 1 << 20]), complex::quotient),
+    work("numbers", "complex-exponential", only(&[100_000]), complex::exponential),
+    work("numbers", "complex-root", only(&[100_000]), complex::root),
+    work("numbers", "complex-modulus", only(&[100_000]), complex::modulus),
+    work("numbers", "complex-matrix-vector", only(&[500 * 500]), complex::matrix_vector),
+    work("numbers", "schrodinger", only(&[2000, 100_000]), complex::schrodinger),
     // Natural code, beside what it should cost.
     work("pitfalls", "product-with-gelu", only(&[1280 * 1280]), repeats::product_with_gelu),
     work("pitfalls", "attention-in-two", only(&[192 * 192]), repeats::attention),

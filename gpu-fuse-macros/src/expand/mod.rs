@@ -3,10 +3,10 @@
 mod exports;
 mod function;
 mod holders;
+mod instances;
 mod launcher;
 mod module;
 mod options;
-mod variants;
 
 use crate::syntax::{Module, Namer, grouping, limits, misleading};
 use options::Options;

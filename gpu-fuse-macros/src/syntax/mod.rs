@@ -20,4 +20,4 @@ pub use host::HostCode;
 pub use module::{Function, Module};
 pub use names::{Namer, mentions};
 pub use signature::Signature;
-pub use trace::{Definition, REPORTED, Role, Traced, Variant, is_stand_in, role, trace, trace_definition};
+pub use trace::{Definition, Instance, REPORTED, Role, Traced, is_stand_in, role, trace, trace_definition};

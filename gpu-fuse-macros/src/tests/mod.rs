@@ -8,7 +8,7 @@ mod verifiers;
 
 use crate::array_ir::Program;
 use crate::pipeline::{self, Compiled, Watcher};
-use crate::syntax::{self, HostCode, Module, Namer, Signature, Variant};
+use crate::syntax::{self, HostCode, Instance, Module, Namer, Signature};
 use quote::ToTokens;
 use std::fmt::Display;
 
@@ -18,7 +18,7 @@ fn trace(source: &str) -> syn::Result<(Program, HostCode)> {
     let (module, namer) =
         (Module::new(&file.items, &syn::parse_quote!(::gpu_fuse)), Namer::avoiding(file.to_token_stream()));
     let kernel = module.all_functions().last().expect("there is a function");
-    let traced = syntax::trace(kernel, &Signature::parse(kernel, &[])?, &Variant::default(), &namer)?;
+    let traced = syntax::trace(kernel, &Signature::parse(kernel, &[])?, &Instance::default(), &namer)?;
     Ok((traced.program, traced.host))
 }
 

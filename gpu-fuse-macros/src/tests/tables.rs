@@ -25,10 +25,13 @@ fn assert_none(gaps: impl IntoIterator<Item = Option<String>>) {
 #[test]
 fn each_function_is_implemented_fuzzed_and_documented() {
     let names: Vec<_> = Prim::functions().map(|prim| prim.row().name).collect();
+    // The compiler turns the functions of complex numbers into real arithmetic.
+    let (complex, real): (Vec<_>, Vec<_>) = names.iter().partition(|name| ["conj", "arg", "norm_sqr"].contains(name));
     assert_none([
-        gap("gpu-fuse/src/number.rs", "", &names),
-        gap("gpu-fuse/src/cuda/header/numbers.cuh", "", &names),
-        gap("tests/differential/elementwise.rs", "", &names),
+        gap("gpu-fuse/src/number.rs", "", &real),
+        gap("gpu-fuse/src/cuda/header/numbers.cuh", "", &real),
+        gap("tests/differential/elementwise.rs", "", &real),
+        gap("tests/differential/generate/complex.rs", "", &complex),
         gap("docs/language.md", "", &names),
     ]);
 }

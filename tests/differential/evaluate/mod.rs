@@ -36,7 +36,8 @@ pub fn evaluate(program: &Program, arguments: Vec<(String, Tensor)>, budget: usi
         let x = machine.value(&expr)?;
         values.push(Tensor { data: Rc::new(x.data.iter().map(|value| x.ty.stored(*value)).collect()), ..x });
     }
-    let must_fault = values.iter().any(|x| matches!(Num::taint(&x.data), Some(Num::Fault(_))));
+    let must_fault = machine.may_fault.contains(&Fault::Assertion)
+        || values.iter().any(|x| matches!(Num::taint(&x.data), Some(Num::Fault(_))));
     let work = machine.work + values.iter().map(|x| x.data.len()).sum::<usize>();
     Some(Expected { values, work, may_fault: machine.may_fault, must_fault })
 }
@@ -122,6 +123,11 @@ impl<'a> Machine<'a> {
             }
             Stmt::Loop { label, head, body } => return self.repeat(*label, head, body),
             Stmt::Jump(jump) => return Some(Some(*jump)),
+            // It ends the loops early, so what follows may meet any fault.
+            Stmt::Assert(condition) if self.control(condition)? == 0 => {
+                self.may_fault.extend([Fault::Assertion, Fault::OutOfBounds, Fault::DivisionByZero, Fault::Empty]);
+            }
+            Stmt::Assert(_) => {}
         }
         Some(None)
     }
@@ -237,6 +243,7 @@ impl<'a> Machine<'a> {
                 self.operand(&helper.outputs[0].value).inspect(|_| self.scope = caller)
             }
             Expr::Typed(_, inner) => self.operand(inner),
+            Expr::Alike(both) => self.operand(&both[1]),
             Expr::Name(name) => match self.find(name)? {
                 Binding::Local(x) | Binding::Memory(x) => Some(x.clone()),
                 Binding::Closure(..) => None,
@@ -373,6 +380,18 @@ impl<'a> Machine<'a> {
             "len" => Some(Tensor::scalar(Ty::Usize, Num::Int(x.data.len() as i128))),
             "shape" => self.build(&host, &[rank], |k| Num::Int(x.shape[k[0]] as i128)),
             "arange" => self.build(&host, &list(0), |i| Num::Int(i[0] as i128)),
+            "random.bits::<u32>" | "random.uniform::<f32>" => {
+                let (shape, ty) = (list(0), if name.contains("bits") { Ty::U32 } else { Ty::F32 });
+                self.compute(&Tensor { ty, on_device: true, ..host }, &shape, |i| {
+                    let word =
+                        crate::random::drawn(i.iter().zip(&shape).fold(0, |position, (i, len)| position * len + i));
+                    if ty == Ty::U32 {
+                        Num::Int(word.into())
+                    } else {
+                        Num::exactly(f64::from(word >> 8) / f64::from(1 << 24))
+                    }
+                })
+            }
             "zeros" => self.build(&host, &list(0), |_| Num::Int(0)),
             "zeros_like" => self.build(&Tensor { ty: x.ty, ..host }, &x.shape, |_| x.ty.number(0)),
             "full" => self.build(&args[1], &list(0), |_| args[1].data[0]),

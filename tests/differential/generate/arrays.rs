@@ -306,6 +306,14 @@ impl Generator {
         Some(self.call("segment_sum", [values, offsets]))
     }
 
+    /// A list of scalars. Only what it meets makes it a vector.
+    pub(super) fn vector(&mut self, of: &Type, depth: usize) -> Option<Expr> {
+        let [Extent::Fixed(len @ 1..)] = of.shape[..] else { return None };
+        let list = Expr::List((0..len).map(|_| self.expr(&of.shaped(&[]), depth)).collect());
+        let both = [list.clone(), Expr::call("stack", [list, Expr::int(0)])];
+        Some(Expr::Alike(Box::new(both.map(|vector| Expr::call("flip", [vector, Expr::int(0)])))))
+    }
+
     fn shape(&mut self, of: &Type) -> Option<Expr> {
         let alike = self.variables().into_iter().filter(|variable| variable.of.shape == of.shape);
         let extents = plain(of).filter(|extents| !extents.is_empty())?;

@@ -26,7 +26,8 @@ const RESERVED: &str = "_ abstract as async await become box break const continu
 impl Generator {
     /// A host expression that calls nothing, so it may stand in a branch or a loop.
     pub(super) fn host_constant(&mut self, ty: Ty) -> Option<Expr> {
-        let has_literals = !ty.is_half() && ty != Ty::Bool && self.helpers_generic != Some(ty);
+        let has_literals =
+            !ty.is_half() && !Ty::NARROW.contains(&ty) && ty != Ty::Bool && self.helpers_generic != Some(ty);
         let item = self.random.pick(&[Item::Const, Item::Static, Item::Module, Item::Struct]);
         if has_literals && self.random.percent(40) { self.read_decoy(item, ty) } else { None }
     }

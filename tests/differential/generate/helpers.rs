@@ -2,6 +2,7 @@
 
 use super::Generator;
 use crate::ast::{Expr, Extent, Function, HelperCall, Output, Pick, Role, Stmt, Type};
+use crate::number::Ty;
 use std::mem::{replace, take};
 
 const MOST_HELPERS: usize = 4;
@@ -16,7 +17,8 @@ impl Generator {
                 // The call may stand in a choice between elements, where there can be no branch or loop.
                 let count = this.random.below(3);
                 this.function.body = this.statements(count, 0);
-                let (value, to_host) = (this.expr(&of, 2), of.shape.is_empty() && this.random.percent(50));
+                let (value, to_host) =
+                    (this.expr(&of, 2), of.shape.is_empty() && !Ty::NARROW.contains(&of.ty) && this.random.percent(50));
                 this.function.outputs.push(Output { value, of, to_host });
             })
         })?;

@@ -3,6 +3,7 @@
 
 mod arrays;
 mod collectives;
+mod complex;
 mod decoys;
 mod helpers;
 mod moving;
@@ -10,7 +11,7 @@ mod scalars;
 mod shapes;
 mod statements;
 
-use crate::ast::{Expr, Extent, FREE, Function, Output, Param, Program, Role, Type};
+use crate::ast::{Expr, Extent, FREE, Function, Output, Packing, Param, Program, Role, Style, Type};
 use crate::number::Ty;
 use crate::random::Random;
 
@@ -39,8 +40,11 @@ const WHOLE_ARRAY: [(usize, Form); 10] = [
 ];
 
 /// A program has only a few of these, so that most of it still meets the passes that fuse.
-const RARE: [(usize, Form); 11] = [
+const RARE: [(usize, Form); 14] = [
     (8, Generator::over_moving_axis),
+    (8, Generator::complex),
+    (4, Generator::vector),
+    (4, Generator::bits),
     (3, Generator::reshaping),
     (4, Generator::joining),
     (3, Generator::windows),
@@ -109,17 +113,26 @@ pub fn generate(seed: u64, has_decoys: bool) -> Program {
     let rare_statements = [(); 2].map(|()| random.pick(&[0, 0, 0, 6]));
     let is_module = random.percent(40);
     forms.push((8 * usize::from(is_module), Generator::helper_call));
-    let all = [&Ty::FLOATS[..], &Ty::INTEGERS, &[Ty::F32, Ty::F32, Ty::F64, Ty::I32, Ty::Bool]].concat();
+    let all = [
+        &Ty::FLOATS[..],
+        &Ty::INTEGERS,
+        &Ty::NARROW,
+        &[Ty::F32, Ty::F32, Ty::F32, Ty::F64, Ty::F64, Ty::I32, Ty::Bool],
+    ]
+    .concat();
     let types: Vec<Ty> = (0..random.between(1, 3)).map(|_| random.pick(&all)).collect();
     let mut extents: Vec<Extent> = (0..=random.below(FREE)).map(|id| Extent::Free { id, plus: 0, step: 1 }).collect();
     extents.extend(random.percent(35).then(|| Extent::Fixed(random.between(1, 4))));
     let generic = (types[0].is_float() && random.percent(20)).then_some(types[0]);
     let helpers_generic = generic.or((types[0].is_float() && random.percent(50)).then_some(types[0]));
     let declares = random.percent(75);
+    let packing = random.pick(&[Packing::Plain, Packing::Plain, Packing::Struct, Packing::List]);
+    let [has_any_rank, matches, unrolls, imports] = [3, 15, 15, 40].map(|chance| random.percent(chance));
+    let style = Style { packing: if is_module { packing } else { Packing::Plain }, has_any_rank, matches, unrolls };
     let generator = Generator {
         random,
-        program: Program { seed, is_module, ..Program::default() },
-        function: Function { name: "f".into(), generic, declares, ..Function::default() },
+        program: Program { seed, is_module, imports, ..Program::default() },
+        function: Function { name: "f".into(), generic, declares, style, ..Function::default() },
         open_helpers: 0,
         helpers_generic,
         has_decoys,
@@ -164,6 +177,8 @@ impl Generator {
         }
         let count = self.random.below(4) + if self.theme.is_some() { 3 } else { updated };
         self.function.body = self.host_calls();
+        let draw = self.draw();
+        self.function.body.extend(draw);
         let statements = self.statements(count, 2);
         self.function.body.extend(statements);
         let mut outputs = Vec::new();
@@ -288,7 +303,11 @@ impl Generator {
             }
         }
         let stored = of.shaped(&of.shape.iter().copied().filter(|extent| *extent != Extent::Unit).collect::<Vec<_>>());
-        let role = if of.shape.is_empty() && self.random.percent(60) { Role::Host } else { Role::Input };
+        let role = if of.shape.is_empty() && !Ty::NARROW.contains(&of.ty) && self.random.percent(60) {
+            Role::Host
+        } else {
+            Role::Input
+        };
         let fresh = self.parameter(&stored, role);
         self.insert_units(fresh, &of.shape)
     }

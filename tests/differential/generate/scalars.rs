@@ -129,6 +129,27 @@ impl Generator {
         Some(self.call(op, args))
     }
 
+    /// An operation on the bits of an integer or of an `f32`. With only host values it would be ordinary Rust.
+    pub(super) fn bits(&mut self, of: &Type, depth: usize) -> Option<Expr> {
+        let (ty, is_integer) = (of.ty, !of.ty.is_float() && of.ty != Ty::Bool);
+        let (op, from, to) = match self.random.below(4) {
+            _ if of.shape.is_empty() || self.function.generic == Some(Ty::F32) => return None,
+            0 | 1 if is_integer => (self.random.word("wrapping_add wrapping_sub wrapping_mul wrapping_neg"), ty, ty),
+            2 if is_integer => (self.random.word("rotate_left rotate_right"), ty, ty),
+            _ if is_integer => (self.random.word("count_ones leading_zeros trailing_zeros"), ty, Ty::U32),
+            0 | 1 => ("to_bits", Ty::F32, Ty::U32),
+            _ => ("f32::from_bits", Ty::U32, Ty::F32),
+        };
+        let mut args = vec![self.expr(&of.holding(from), depth)];
+        match op {
+            "wrapping_add" | "wrapping_sub" | "wrapping_mul" => args.push(self.operand(of, depth)),
+            "rotate_left" | "rotate_right" => args.push(self.expr(&of.holding(Ty::U32), depth)),
+            _ => {}
+        }
+        let result = if op.contains("::") { Expr::call(op, args) } else { Expr::Method(op.into(), args) };
+        Some(self.convert(result, to, ty))
+    }
+
     pub(super) fn convert(&mut self, x: Expr, from: Ty, to: Ty) -> Expr {
         match (from, to) {
             _ if from == to => x,
@@ -139,7 +160,7 @@ impl Generator {
     }
 
     pub(super) fn conversion(&mut self, of: &Type, depth: usize) -> Option<Expr> {
-        let all = [&Ty::FLOATS[..], &Ty::INTEGERS, &[Ty::Bool]].concat();
+        let all = [&Ty::FLOATS[..], &Ty::INTEGERS, &Ty::NARROW, &[Ty::Bool]].concat();
         let from = if self.random.percent(50) { self.any_ty() } else { self.random.pick(&all) };
         let x = self.expr(&of.holding(from), depth);
         Some(if from == of.ty && from != Ty::Bool { x.cast(from) } else { self.convert(x, from, of.ty) })

@@ -1,7 +1,7 @@
 //! Bindings, assignments and control flow. Every loop ends within a few trips, or after one pass over an axis.
 
 use super::{Closure, Generator, Variable};
-use crate::ast::{Expr, Extent, Head, Jump, Pick, Stmt, Type};
+use crate::ast::{Expr, Extent, Head, Jump, Pick, Role, Stmt, Type};
 use crate::number::{Num, Ty};
 use crate::tensor::spliced;
 
@@ -14,7 +14,8 @@ impl Generator {
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
             let [scatters, moves] = self.rare_statements.map(|it| if self.only_elementwise { 0 } else { it });
-            let forms: [(usize, Form); 17] = [
+            let forms: [(usize, Form); 18] = [
+                (usize::from(self.open_helpers == 0 && self.random.percent(30)), Self::assertion),
                 (scatters, Self::scatter),
                 (moves, Self::moving_assignment),
                 (moves * nests / 2, Self::triangular_loop),
@@ -73,6 +74,25 @@ impl Generator {
         }
         let depth = self.random.pick(&[1, 1, 2]);
         self.expr(&Type::new(Ty::Bool, &[]), depth)
+    }
+
+    /// It nearly always holds. Its condition is on the device, or it would be Rust's own.
+    fn assertion(&mut self, _: usize) -> Option<Vec<Stmt>> {
+        let either = Expr::call("|", [self.parameter(&Type::new(Ty::Bool, &[]), Role::Input), self.condition()]);
+        Some(vec![Stmt::Assert(Expr::call("|", [either, self.condition()]))])
+    }
+
+    /// The kernel's first draw, which is the one that the evaluator can repeat.
+    pub(super) fn draw(&mut self) -> Option<Stmt> {
+        let (of, name) = (Some(self.any_type()).filter(|_| self.random.percent(12))?, self.name("v"));
+        let shape = Expr::List(of.shape.iter().map(|&extent| self.length(extent)).collect());
+        let value = match of.ty.is_float() {
+            true => self.convert(Expr::call("random.uniform::<f32>", [shape]), Ty::F32, of.ty),
+            false => self.convert(Expr::call("random.bits::<u32>", [shape]), Ty::U32, of.ty),
+        };
+        self.function.draws = true;
+        self.declare(&name, of, false, None);
+        Some(Stmt::Let { mutable: false, bindings: vec![(name, value)] })
     }
 
     fn binding(&mut self, _: usize) -> Option<Vec<Stmt>> {

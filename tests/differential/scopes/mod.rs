@@ -77,7 +77,7 @@ fn each_program_of_a_batch_gets_its_own_verdict() {
     let is_fused = "one_if(size_of::<Vector<f32>>() != 4)";
     let programs = [
         program("x * unknown"),
-        program("x.to_bits() as f32"),
+        program("x.to_degrees()"),
         program(&format!("assert_eq!({is_fused}, 0.0);\nx * 2.0")),
         program(&format!("x * {is_fused}")),
         program("x * logged(2.0)"),

@@ -172,9 +172,14 @@ impl Rebuilt<'_> {
         let is_zero = self.apply(Prim::Eq, &[large, zero]);
         let safe = self.select(is_zero, one, large);
         let ratio = self.apply(Prim::Div, &[small, safe]);
-        let lesser = self.apply(Prim::Mul, &[small, ratio]);
-        let scale = self.apply(Prim::Add, &[large, lesser]);
-        let (re, im) = (self.select(is_flat, one, ratio), self.select(is_flat, ratio, one));
+        // Both sides of a large divisor's quotient are halved, so that their sums stay in range too.
+        let (size, half) = (self.apply(Prim::Abs, &[large]), self.constant("0.5", c));
+        let is_large = self.apply(Prim::Gt, &[size, one]);
+        let unit = self.select(is_large, half, one);
+        let ratio = self.apply(Prim::Mul, &[ratio, unit]);
+        let terms = [[large, unit], [small, ratio]].map(|factors| self.apply(Prim::Mul, &factors));
+        let scale = self.apply(Prim::Add, &terms);
+        let (re, im) = (self.select(is_flat, unit, ratio), self.select(is_flat, ratio, unit));
         let conjugate = (re, Some(self.apply(Prim::Neg, &[im])));
         let product = self.multiply((a, b), conjugate, |this, a, b| this.apply(Prim::Mul, &[a, b]));
         self.divide(product, (scale, None))
@@ -197,10 +202,7 @@ impl Rebuilt<'_> {
             _ if prim == Prim::Conj => [a, self.apply(Prim::Neg, &[b])],
             _ if prim == Prim::Exp => self.exponential(a, b),
             _ if prim == Prim::Sqrt => self.square_root(a, b),
-            _ if prim == Prim::Ln => {
-                let size = self.apply(Prim::Hypot, &[a, b]);
-                [self.apply(Prim::Ln, &[size]), self.apply(Prim::Atan2, &[b, a])]
-            }
+            _ if prim == Prim::Ln => [self.log_modulus(a, b), self.apply(Prim::Atan2, &[b, a])],
             _ => unreachable!("no other operation takes a complex number"),
         };
         self.apply(Prim::Complex, &parts)
@@ -215,6 +217,21 @@ impl Rebuilt<'_> {
         // That of a real number is real, even if it overflows.
         let is_real = self.apply(Prim::Eq, &[b, zero]);
         [re, self.select(is_real, b, im)]
+    }
+
+    /// The modulus of large parts may be out of range, so those are halved first.
+    fn log_modulus(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let ln_2 = std::f64::consts::LN_2.to_string();
+        let [zero, half, one, ln_2, large] =
+            ["0.0", "0.5", "1.0", &ln_2, "1e30"].map(|digits| self.constant(digits, a));
+        let sizes = [a, b].map(|part| self.apply(Prim::Abs, &[part]));
+        let largest = self.apply(Prim::Max, &sizes);
+        let is_large = self.apply(Prim::Gt, &[largest, large]);
+        let (scale, shift) = (self.select(is_large, half, one), self.select(is_large, ln_2, zero));
+        let scaled = sizes.map(|size| self.apply(Prim::Mul, &[size, scale]));
+        let modulus = self.apply(Prim::Hypot, &scaled);
+        let logarithm = self.apply(Prim::Ln, &[modulus]);
+        self.apply(Prim::Add, &[logarithm, shift])
     }
 
     /// The larger part of the root is `sqrt((|a| + |z|) / 2)`, in which nothing cancels. The other follows from it.

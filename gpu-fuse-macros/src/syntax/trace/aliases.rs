@@ -1,6 +1,6 @@
 //! Structs and lists that can be assigned.
 //!
-//! Each of their arrays is a variable of its own, and the group holds an *alias* of it. So a `&mut` of a struct, of a
+//! Each of their arrays is a variable of its own, and the aggregate holds an *alias* of it. So a `&mut` of a struct, of a
 //! field or of an element is only another name for the same variables, and a loop carries only the fields that it assigns.
 //!
 //! Syntax does not show which those are, since any alias may lead to them. So a loop or a branch at first carries
@@ -29,8 +29,8 @@ impl<'a> Value<'a> {
         match self {
             Value::Alias(_) => visit(self),
             Value::Tuple(parts) | Value::List(parts) => parts.iter_mut().for_each(|part| part.each_alias(visit)),
-            Value::Group(group) if group.parts.iter().any(Value::has_alias) => {
-                Rc::make_mut(group).parts.iter_mut().for_each(|part| part.each_alias(visit))
+            Value::Aggregate(aggregate) if aggregate.parts.iter().any(Value::has_alias) => {
+                Rc::make_mut(aggregate).parts.iter_mut().for_each(|part| part.each_alias(visit))
             }
             _ => {}
         }
@@ -42,14 +42,14 @@ impl<'a> Value<'a> {
 
     /// Whether an assignment through it changes no variable that holds it.
     pub fn is_indirect(&self) -> bool {
-        self.any(&|part| matches!(part, Value::Alias(_) | Value::Group(_) | Value::Random(_) | Value::Field(_)))
+        self.any(&|part| matches!(part, Value::Alias(_) | Value::Aggregate(_) | Value::Random(_) | Value::Field(_)))
     }
 
     pub fn any(&self, test: &impl Fn(&Value<'a>) -> bool) -> bool {
         test(self)
             || match self {
                 Value::Tuple(parts) | Value::List(parts) => parts.iter().any(|part| part.any(test)),
-                Value::Group(group) => group.parts.iter().any(|part| part.any(test)),
+                Value::Aggregate(aggregate) => aggregate.parts.iter().any(|part| part.any(test)),
                 _ => false,
             }
     }
@@ -67,7 +67,7 @@ impl<'a> Tracer<'a> {
 
     /// `value` for the `mut` variable `name`, if it has a struct in it: with a new variable for each array.
     pub(super) fn with_aliases(&mut self, name: &Ident, value: Value<'a>) -> Value<'a> {
-        if value.has_alias() || !value.any(&|part| matches!(part, Value::Group(_))) {
+        if value.has_alias() || !value.any(&|part| matches!(part, Value::Aggregate(_))) {
             return value;
         }
         let mut value = self.expanded(value);
@@ -83,7 +83,7 @@ impl<'a> Tracer<'a> {
         Value::Alias(Alias { variable: self.variables.push(Variable { is_aliased: true, ..variable }), row: None })
     }
 
-    /// Whether `expr` is a variable that holds aliases, or a field or an element that is reached from one through groups.
+    /// Whether `expr` is a variable that holds aliases, or a field or an element that is reached from one through aggregates.
     pub(super) fn is_aliased(&self, expr: &Expr) -> bool {
         self.aliased_template(expr).is_some()
     }
@@ -99,8 +99,8 @@ impl<'a> Tracer<'a> {
             }
         };
         match (self.aliased_template(whole)?, member) {
-            (Value::Group(group), Some(member)) => group.parts.get(group.record()?.position(member)?),
-            (Value::Group(group), None) if group.record().is_none() => group.parts.first(),
+            (Value::Aggregate(aggregate), Some(member)) => aggregate.parts.get(aggregate.record()?.position(member)?),
+            (Value::Aggregate(aggregate), None) if aggregate.record().is_none() => aggregate.parts.first(),
             (Value::Tuple(parts), Some(Member::Unnamed(position))) => parts.get(position.index as usize),
             (Value::List(parts), None) => parts.first(),
             _ => None,
@@ -143,8 +143,8 @@ impl<'a> Tracer<'a> {
 
     /// Assigns to each array of `target`, which has been lent. Its host values must stay as they are.
     pub(super) fn assign_all(&mut self, target: Value<'a>, value: Value<'a>, at: At) -> Result<()> {
-        if let Value::Group(group) = &target {
-            self.conform_group(&value, &group.contents, "the variable", at)?;
+        if let Value::Aggregate(aggregate) = &target {
+            self.conform_aggregate(&value, &aggregate.contents, "the variable", at)?;
         }
         let [targets, values] = [target, value].map(|it| self.expanded(it).parts());
         if targets.len() != values.len() {

@@ -103,7 +103,7 @@ impl<'a> Tracer<'a> {
         let [a, b] = self.alike(a, b, at)?;
         let pairs = a.arrays().into_iter().zip(b.arrays());
         // What is the same on both sides stays what it is, and so perhaps on the host.
-        let is_struct = a.any(&|part| matches!(part, Value::Group(_)));
+        let is_struct = a.any(&|part| matches!(part, Value::Aggregate(_)));
         Ok(a.with_arrays(pairs.map(|(a, b)| if a == b && is_struct { a } else { self.ir.choose(condition, a, b) })))
     }
 

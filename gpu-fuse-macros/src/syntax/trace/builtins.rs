@@ -68,7 +68,7 @@ impl<'a> Tracer<'a> {
     /// The number of elements of an array or of a list.
     fn len(&mut self, expr: &'a Expr) -> Result<NodeId> {
         match self.borrowed(expr)?.0 {
-            Value::Group(list) if list.record().is_none() => Ok(list
+            Value::Aggregate(list) if list.record().is_none() => Ok(list
                 .lengths
                 .map_or_else(|| self.ir.integer(list.parts.len() as i128, Ty::Usize), |[length, _]| length)),
             Value::List(parts) => Ok(self.ir.integer(parts.len() as i128, Ty::Usize)),

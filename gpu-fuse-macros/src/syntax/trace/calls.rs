@@ -95,7 +95,9 @@ impl<'a> Tracer<'a> {
         let is_on_device = || args.iter().any(|arg| self.is_device_expr(arg));
         let by_path = || {
             let function = self.function_at(&call.func).filter(|_| path[0] != "self" || is_on_device());
-            let constructor = || Constructor::at(&call.func).filter(|_| is_on_device()).map(Callee::Constructor);
+            // In a loop or a branch it could be no host expression.
+            let is_language = || is_on_device() || !self.ir.always_runs_once();
+            let constructor = || Constructor::at(&call.func).filter(|_| is_language()).map(Callee::Constructor);
             self.source(&call.func).map(Callee::Builtin).or(function.map(Callee::Function)).or_else(constructor)
         };
         let is_struct = || matches!(unwrap(&call.func), Expr::Path(it) if self.is_record(&it.path));

@@ -6,7 +6,7 @@
 use super::calls::tail;
 use super::imports::{REPORTED, Role, role};
 use super::scope::{Binding, Value};
-use super::{At, Traced, Tracer, Variant, error, retrace};
+use super::{At, Instance, Traced, Tracer, error, retrace};
 use crate::contract::MAX_RANK;
 use crate::syntax::contents::Form;
 use crate::syntax::host::{FreeNames, LocalId, Usage};
@@ -94,12 +94,12 @@ impl Guess<'_> {
 fn attempt(function: Function, namer: &Namer, given: &[StandIn]) -> std::result::Result<Definition, Failure> {
     let guess = Guess { given, taken: Cell::new(0) };
     let rank = |name| (name, if let StandIn::Array(rank) = guess.next() { rank } else { 1 });
-    let variant =
-        Variant { ranks: rank_params(&function.item.sig).into_iter().map(rank).collect(), has_debug_assertions: true };
+    let instance =
+        Instance { ranks: rank_params(&function.item.sig).into_iter().map(rank).collect(), has_debug_assertions: true };
     let (first, mut progress, mut passed) = (guess.taken.get(), (0, false), Vec::new());
     let arena = Arena::new();
-    let traced = Signature::parse(function, &variant.ranks).and_then(|signature| {
-        retrace(function, namer, &variant, &arena, |tracer| {
+    let traced = Signature::parse(function, &instance.ranks).and_then(|signature| {
+        retrace(function, namer, &instance, &arena, |tracer| {
             guess.taken.set(first);
             let locals = tracer.definition(function, &signature, &guess);
             progress = (tracer.operations, tracer.is_doubtful);

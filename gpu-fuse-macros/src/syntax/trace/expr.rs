@@ -175,7 +175,7 @@ impl<'a> Tracer<'a> {
             return Ok(part);
         }
         match (whole, member) {
-            (Value::Group(group), member) => self.member(&group, member),
+            (Value::Aggregate(aggregate), member) => self.member(&aggregate, member),
             (Value::Field(field), member) => Ok(field.field(member)),
             (Value::Host(local), member) => Ok(Value::Host(self.host_field(local, member))),
             (Value::Tuple(mut parts), Member::Unnamed(at)) if (at.index as usize) < parts.len() => {

@@ -3,7 +3,7 @@
 //! Within a list such a number is looked up in the argument table, so it is on the device. If the host turns out to need
 //! it, as for an extent, the function is traced again with the demand that all the elements agree on it.
 
-use super::groups::{Field, Row};
+use super::aggregates::{Field, Row};
 use super::scope::Value;
 use super::{At, Tracer};
 use crate::array_ir::{self, InputId, NodeId};

@@ -1,7 +1,7 @@
 //! Which expressions are host expressions, and which of those can be run before the launch.
 
+use super::aggregates::Field;
 use super::calls::Style;
-use super::groups::Field;
 use super::locals::ends;
 use super::resolve::{Resolved, Resolver};
 use super::scope::Value;
@@ -227,7 +227,8 @@ impl<'a> Tracer<'a> {
         }
         let advice = suggestion(name, module.all_functions().map(|function| &function.item.sig.ident));
         let is_of_struct = |receiver: &Expr| {
-            self.is_host_like(receiver) || matches!(self.contents(receiver), Some(Contents::Struct(_)))
+            let is_place = as_field_path(referent(receiver)).is_some() && self.is_host_like(receiver);
+            is_place || matches!(self.contents(receiver), Some(Contents::Struct(_)))
         };
         match survey.receivers.iter().any(|(method, receiver)| method == name && is_of_struct(receiver)) {
             true => format!("write `#[fuse]` or `#[fuse(inline)]` on the method, and {STRUCT_ADVICE}"),

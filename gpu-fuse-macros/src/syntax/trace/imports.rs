@@ -9,10 +9,10 @@
 //! fn gelu<A>(x: A) -> A { x * sigmoid(SLOPE * x) }        nn::__host_code_of_gelu(&mut |_, word| { __w0 = word; 0 })
 //! ```
 
+use super::aggregates::Origin;
 use super::arguments::Argument;
 use super::calls::{inputs, tail};
 use super::generics::{GenericArguments, has_methods};
-use super::groups::Origin;
 use super::resolve::Resolver;
 use super::scope::{Binding, Scope, Value};
 use super::vectors::MOST_CHOSEN;

@@ -13,8 +13,8 @@ impl<'a> Tracer<'a> {
         self.spend()?;
         let (base, is_mutable) = self.indexed(&index.expr)?;
         let is_constant = integer_literal(&index.index).or_else(|| self.constant_index(&index.index)).is_some();
-        let has_group = base.any(&|part| matches!(part, Value::Group(_)));
-        if has_group || is_constant && matches!(base, Value::List(_)) {
+        let has_aggregate = base.any(&|part| matches!(part, Value::Aggregate(_)));
+        if has_aggregate || is_constant && matches!(base, Value::List(_)) {
             let item = self.item(base, &index.index)?;
             return Ok(if is_mutable { self.copied(item, index) } else { item });
         }

@@ -3,8 +3,8 @@
 //! Two variables share a local for as long as neither is `mut`. So `let b = a;` and passing `a` to a helper cost
 //! nothing. Wherever host code could tell the two apart, the local is copied as Rust would, or moved (`drops.rs`).
 
+use super::aggregates::Row;
 use super::drops::MoveId;
-use super::groups::Row;
 use super::patterns::Brackets;
 use super::scope::{Binding, Value};
 use super::{At, Tracer};
@@ -39,6 +39,8 @@ pub struct Known {
     pub number: Option<NodeId>,
     /// Where host code takes `&mut` of it.
     pub mutably_borrowed: Option<Ident>,
+    /// It is a copy of what a pattern has bound. That may have been a reference, so `*` leaves it as it is.
+    pub is_matched: bool,
     pub form: Form,
     /// The locals of its elements, if it is an array and they have been taken.
     pub elements: Vec<LocalId>,

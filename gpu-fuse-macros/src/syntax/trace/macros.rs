@@ -6,6 +6,7 @@ use super::{Tracer, error, place_of};
 use crate::ops::Prim;
 use crate::syntax::tree::unwrap;
 use crate::types::Kind;
+use proc_macro2::TokenTree;
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -40,8 +41,17 @@ pub fn parse(call: &Macro) -> Option<(Known, Vec<Expr>)> {
     Some((known, call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated).ok()?.into_iter().collect()))
 }
 
+/// `expr` as it is written, on one line. Printing its tokens would put spaces between them all.
 fn source(expr: &Expr) -> String {
-    let text = expr.to_token_stream().to_string();
+    let (mut text, mut end) = (String::new(), None);
+    for token in expr.to_token_stream() {
+        let span = proc_macro::is_available().then(|| token.span().unwrap());
+        let place = |span: proc_macro::Span| (span.line(), span.column());
+        text += if end.is_some() && end == span.map(place) { "" } else { " " };
+        let written = span.and_then(|span| span.source_text()).filter(|_| matches!(token, TokenTree::Group(_)));
+        text += &written.unwrap_or_else(|| token.to_string());
+        end = span.map(|span| place(span.end()));
+    }
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -73,7 +83,7 @@ impl<'a> Tracer<'a> {
             .join(&comparison.map_or(String::new(), |it| format!(" {} ", it.spelling())));
         let text = match Vec::from_iter(message.iter().map(unwrap))[..] {
             [] => condition,
-            [Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. })] => text.value(),
+            [Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. })] => text.value().replace("{{", "{").replace("}}", "}"),
             _ => {
                 return error(
                     &message[0],
@@ -83,7 +93,7 @@ impl<'a> Tracer<'a> {
         };
         self.has_debug_assertion |= is_debug;
         // An assertion that is off is still checked by the compiler. On a side that is never chosen, it cannot fault.
-        let is_off = is_debug && !self.variant.has_debug_assertions;
+        let is_off = is_debug && !self.instance.has_debug_assertions;
         let holds = match is_off {
             true => self.side_of_choice(|this| this.asserted(operands, comparison, call)),
             false => self.asserted(operands, comparison, call),

@@ -91,7 +91,11 @@ impl<'a> Tracer<'a> {
                 let result = |own| {
                     if own == position { quote!(#name.clone()) } else { quote!(::core::default::Default::default()) }
                 };
-                bound.push((name.clone(), select(self, (0..arms.len()).map(result).collect())?));
+                let value = select(self, (0..arms.len()).map(result).collect())?;
+                if let Value::Host(local) = value {
+                    self.locals[local].is_matched = true;
+                }
+                bound.push((name.clone(), value));
             }
             let number = self.ir.integer(position as i128, Ty::Usize);
             traced.push(Arm { condition: self.ir.apply(Prim::Eq, &[taken, number]), bound, body: *body });

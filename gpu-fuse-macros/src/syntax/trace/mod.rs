@@ -6,6 +6,7 @@
 //! ```
 //! `cfg.rate` is a host expression, which is left to rustc. Closures and the module's other functions are inlined.
 
+mod aggregates;
 mod aliases;
 mod arguments;
 mod assign;
@@ -23,7 +24,6 @@ mod effects;
 mod expr;
 mod fields;
 mod generics;
-mod groups;
 mod host_expr;
 mod imports;
 mod index;
@@ -83,7 +83,7 @@ fn place_of(span: Span) -> String {
 
 /// One of the kernels that a function may have, of which rustc keeps those that it needs.
 #[derive(Clone, Default)]
-pub struct Variant {
+pub struct Instance {
     /// What its `const` parameters that are ranks stand for.
     pub ranks: Vec<(Ident, usize)>,
     pub has_debug_assertions: bool,
@@ -96,9 +96,9 @@ pub struct Traced {
     pub has_debug_assertion: bool,
 }
 
-pub fn trace(kernel: Function, signature: &Signature, variant: &Variant, namer: &Namer) -> Result<Traced> {
+pub fn trace(kernel: Function, signature: &Signature, instance: &Instance, namer: &Namer) -> Result<Traced> {
     let arena = Arena::new();
-    retrace(kernel, namer, variant, &arena, |tracer| tracer.launched(signature))
+    retrace(kernel, namer, instance, &arena, |tracer| tracer.launched(signature))
 }
 
 /// What shows only after the code that depends on it has been traced.
@@ -118,13 +118,13 @@ struct Learned {
 fn retrace<'a>(
     function: Function<'a>,
     namer: &'a Namer,
-    variant: &'a Variant,
+    instance: &'a Instance,
     arena: &'a Arena<Expr>,
     mut body: impl FnMut(&mut Tracer<'a>) -> Result<()>,
 ) -> Result<Traced> {
     let mut learned = Learned::default();
     loop {
-        let mut tracer = Tracer::new(function, namer, variant, arena, learned.clone());
+        let mut tracer = Tracer::new(function, namer, instance, arena, learned.clone());
         let outcome = body(&mut tracer).map_err(|error| tracer.with_advice(error));
         tracer.learned.carries_faults |= tracer.ir.must_carry_faults();
         if tracer.learned == learned || outcome.is_err() && tracer.learned.agreed == learned.agreed {
@@ -136,7 +136,7 @@ fn retrace<'a>(
 
 struct Tracer<'a> {
     namer: &'a Namer,
-    variant: &'a Variant,
+    instance: &'a Instance,
     /// Keeps the expressions that are parsed from the arguments of macros.
     arena: &'a Arena<Expr>,
     learned: Learned,
@@ -173,10 +173,10 @@ struct Tracer<'a> {
 
     known_fields: Vec<fields::KnownField>,
     /// For each number of a list's element: its input, the start of that one's column, and the row.
-    entries: BTreeMap<NodeId, (InputId, NodeId, groups::Row)>,
+    entries: BTreeMap<NodeId, (InputId, NodeId, aggregates::Row)>,
     /// The arrays of structs as the caller has passed them, and how each frame's host code finds those.
     unchanged: BTreeSet<NodeId>,
-    array_origins: BTreeMap<(NodeId, usize), groups::Origin>,
+    array_origins: BTreeMap<(NodeId, usize), aggregates::Origin>,
     /// The local of each constant that the current frame has indexed, by its path.
     constants: BTreeMap<(Vec<Ident>, usize), LocalId>,
 
@@ -199,15 +199,15 @@ impl<'a> Tracer<'a> {
     fn new(
         function: Function<'a>,
         namer: &'a Namer,
-        variant: &'a Variant,
+        instance: &'a Instance,
         arena: &'a Arena<Expr>,
         learned: Learned,
     ) -> Self {
         let mut scope = Scope::of(function, 0);
-        scope.types.ranks.clone_from(&variant.ranks);
+        scope.types.ranks.clone_from(&instance.ranks);
         Tracer {
             namer,
-            variant,
+            instance,
             arena,
             ir: Builder::new(&function.item.sig.ident.unraw().to_string(), learned.carries_faults),
             learned,

@@ -9,7 +9,7 @@
 
 use super::At;
 use super::Tracer;
-use super::groups::{Hop, Origin, Row};
+use super::aggregates::{Hop, Origin, Row};
 use super::resolve::Resolver;
 use super::scope::Value;
 use crate::array_ir::NodeId;

@@ -1,6 +1,6 @@
 //! Gives the parameters of the function that is being compiled their values.
 
-use super::groups::{Field, Group, Hop, Origin};
+use super::aggregates::{Aggregate, Field, Hop, Origin};
 use super::scope::{Binding, Generator, Value, Variable};
 use super::{Tracer, error};
 use crate::array_ir::{Column, Graph, NodeId};
@@ -108,7 +108,7 @@ impl<'a> Tracer<'a> {
                 (vec![self.held(inner, &each)], Some([length, count]))
             }
         };
-        Value::Group(Rc::new(Group { contents: contents.clone(), parts, lengths, origin: None, is_lazy: true }))
+        Value::Aggregate(Rc::new(Aggregate { contents: contents.clone(), parts, lengths, origin: None, is_lazy: true }))
     }
 
     fn held_array(

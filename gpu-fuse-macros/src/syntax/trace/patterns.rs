@@ -95,8 +95,8 @@ impl<'a> Tracer<'a> {
             Value::Tuple(parts) | Value::List(parts) => {
                 error(at, format!("expected {count} values here, but there are {}", parts.len()))
             }
-            Value::Group(group) if group.record().is_none() && group.lengths.is_none() => {
-                let parts = (0..group.parts.len()).map(|position| self.part_of(&group, position)).collect();
+            Value::Aggregate(aggregate) if aggregate.record().is_none() && aggregate.lengths.is_none() => {
+                let parts = (0..aggregate.parts.len()).map(|position| self.part_of(&aggregate, position)).collect();
                 self.unpack(Value::List(parts), count, brackets, at)
             }
             Value::Host(local) => {
@@ -164,7 +164,7 @@ impl<'a> Tracer<'a> {
             Declared::Array(array) => (array.ty, array.rank),
             Declared::HostOrNumber(ty) if self.stays_as_it_is(&value, *ty) => return Ok(value),
             Declared::Number(ty) | Declared::HostOrNumber(ty) => (Some(*ty), Rank::Fixed(0)),
-            Declared::Holder(contents) => return self.conform_group(&value, contents, what, at).map(|()| value),
+            Declared::Holder(contents) => return self.conform_aggregate(&value, contents, what, at).map(|()| value),
             Declared::Tuple(parts) => {
                 let values = self.unpack(value, parts.len(), Brackets::Tuple, at)?.into_iter().zip(parts);
                 let conformed = values.map(|(value, part)| self.conform(value, part, what, at));

@@ -62,7 +62,7 @@ impl<'a> Tracer<'a> {
 
     fn contents_of(&self, value: &Value<'a>) -> Option<Contents<'a>> {
         match value {
-            Value::Group(group) => Some(group.contents.clone()),
+            Value::Aggregate(aggregate) => Some(aggregate.contents.clone()),
             Value::Field(field) => Some(field.ty.map_or(Contents::Host(field.form.clone()), Contents::Number)),
             Value::Random(_) => Some(Contents::Random),
             Value::List(parts) => {

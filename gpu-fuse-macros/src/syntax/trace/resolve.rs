@@ -13,9 +13,9 @@
 //! | A helper's generic parameter | Its argument. See `generics.rs` |
 
 use super::Tracer;
+use super::aggregates::Row;
 use super::calls::{Closure, inputs};
 use super::changes::Change;
-use super::groups::Row;
 use super::locals::changed_in_place;
 use super::origins::Element;
 use super::scope::{Binding, Generator, MovedField, Name, Value, VariableId};
@@ -150,6 +150,9 @@ impl<'t, 'a> Resolver<'t, 'a> {
         };
         let tokens = match (mention.usage, &value, &self.tracer.variables[name.variable].bounded) {
             (Usage::Formatted, ..) => return self.format(mention.name, &replacement.into_token_stream()),
+            (Usage::Dereferenced, &Value::Host(local), _) if self.tracer.locals[local].is_matched => {
+                replacement.into_token_stream()
+            }
             // The language has no references to numbers, and so has nothing to dereference.
             (Usage::Dereferenced, Value::Host(_) | Value::Random(_), _) => {
                 quote_spanned!(mention.name.span()=> *#replacement)
@@ -341,7 +344,7 @@ impl<'t, 'a> Resolver<'t, 'a> {
             &Value::Host(local) => Some(self.named(local, at).into_token_stream()),
             Value::Closure(closure) if closure.scope.frame == self.tracer.frame => self.closure(closure),
             Value::Closure(_)
-            | Value::Group(_)
+            | Value::Aggregate(_)
             | Value::Field(_)
             | Value::Alias(_)
             | Value::Random(_)

@@ -61,8 +61,8 @@ impl<'a> Tracer<'a> {
                 .map(|part| self.give_contents(part, element, at))
                 .collect::<Result<_>>()
                 .map(Returned::List),
-            (Value::Group(group), Contents::Struct(record)) => {
-                let fields = group.parts.iter().zip(&record.fields);
+            (Value::Aggregate(aggregate), Contents::Struct(record)) => {
+                let fields = aggregate.parts.iter().zip(&record.fields);
                 let fields = fields
                     .map(|(part, (_, field))| self.give_contents(part.clone(), field, at))
                     .collect::<Result<_>>()?;

@@ -1,10 +1,10 @@
 //! Values, and the variables that name them.
 
+use super::aggregates::{Aggregate, Field, Row};
 use super::bounded::Bounded;
 use super::calls::Closure;
 use super::definition::StandIn;
 use super::generics::GenericArguments;
-use super::groups::{Field, Group, Row};
 use super::shadowing::Reach;
 use super::{At, Tracer, error};
 use crate::array_ir::{NodeId, StorageId};
@@ -32,7 +32,7 @@ pub enum Value<'a> {
     List(Vec<Value<'a>>),
     Closure(Rc<Closure<'a>>),
     /// A struct or a list that has arrays in it.
-    Group(Rc<Group<'a>>),
+    Aggregate(Rc<Aggregate<'a>>),
     /// A host value in one of those.
     Field(Rc<Field>),
     /// An array or a number in one of those that can be assigned.
@@ -73,8 +73,8 @@ impl<'a> Value<'a> {
     pub fn each_part(&mut self, visit: &mut impl FnMut(&mut Value<'a>)) {
         match self {
             Value::Tuple(parts) | Value::List(parts) => parts.iter_mut().for_each(|part| part.each_part(visit)),
-            Value::Group(group) if !group.is_lazy => {
-                Rc::make_mut(group).parts.iter_mut().for_each(|part| part.each_part(visit))
+            Value::Aggregate(aggregate) if !aggregate.is_lazy => {
+                Rc::make_mut(aggregate).parts.iter_mut().for_each(|part| part.each_part(visit))
             }
             _ => visit(self),
         }
@@ -90,7 +90,7 @@ impl<'a> Value<'a> {
     pub fn field(&self, member: &Member) -> Option<(&Value<'a>, usize)> {
         let (parts, position) = match (self, member) {
             (Value::Tuple(parts), Member::Unnamed(field)) => (parts, field.index as usize),
-            (Value::Group(group), _) => (&group.parts, group.record()?.position(member)?),
+            (Value::Aggregate(aggregate), _) => (&aggregate.parts, aggregate.record()?.position(member)?),
             _ => return None,
         };
         Some((parts.get(position)?, position))
@@ -133,7 +133,7 @@ impl<'a> Value<'a> {
     pub fn field_mut(&mut self, positions: &[usize]) -> &mut Value<'a> {
         positions.iter().fold(self, |value, &position| match value {
             Value::Tuple(parts) | Value::List(parts) => &mut parts[position],
-            Value::Group(group) => &mut Rc::make_mut(group).parts[position],
+            Value::Aggregate(aggregate) => &mut Rc::make_mut(aggregate).parts[position],
             _ => unreachable!("the fields have been checked"),
         })
     }
@@ -311,8 +311,8 @@ impl<'a> Tracer<'a> {
             }
             _ if value.is_nothing() => "this has no value",
             Value::Tuple(_) => "this is a tuple; unpack it with `let (a, b) = ...`",
-            Value::Group(group) if group.record().is_some() => "this is a struct; name one of its fields",
-            Value::Group(_) => "this is a list; take its elements with `for element in list` or `list[i]`",
+            Value::Aggregate(aggregate) if aggregate.record().is_some() => "this is a struct; name one of its fields",
+            Value::Aggregate(_) => "this is a list; take its elements with `for element in list` or `list[i]`",
             Value::Random(_) => "this is a `Random`; draw from it, as in `random.normal([n])`",
             Value::Closure(_) | Value::StandIn(_) => "this is a closure; call it",
         };
@@ -326,7 +326,7 @@ impl<'a> Tracer<'a> {
         match value {
             Value::Tuple(parts) => each(parts).map(Value::Tuple),
             Value::List(parts) => each(parts).map(Value::List),
-            Value::Group(_) => {
+            Value::Aggregate(_) => {
                 let value = self.current(value);
                 Ok(self.expanded(value))
             }

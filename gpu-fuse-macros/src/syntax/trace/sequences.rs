@@ -113,9 +113,9 @@ impl<'a> Tracer<'a> {
         let list = if let Value::Field(field) = &list { self.host_place(field, expr)? } else { list };
         let form = if let Value::Host(local) = list { self.locals[local].form.clone() } else { Form::Real };
         let values = match (&list, form) {
-            (Value::Group(group), _) if group.record().is_none() => match group.lengths {
+            (Value::Aggregate(aggregate), _) if aggregate.record().is_none() => match aggregate.lengths {
                 Some([length, _]) => return Ok(self.counted(length, Item::Element { list, is_lent: may_be_lent })),
-                None => (0..group.parts.len()).map(|position| self.part_of(group, position)).collect(),
+                None => (0..aggregate.parts.len()).map(|position| self.part_of(aggregate, position)).collect(),
             },
             (Value::List(values), _) => values.clone(),
             (&Value::Host(local), Form::Vector(_, Some(length))) if length <= super::vectors::MOST_CHOSEN => {
@@ -156,7 +156,7 @@ impl<'a> Tracer<'a> {
             Item::Pair(items) => {
                 Value::Tuple(items.iter().map(|item| self.item_of_turn(item, counter, turn)).collect())
             }
-            Item::Element { list: Value::Group(list), is_lent } => {
+            Item::Element { list: Value::Aggregate(list), is_lent } => {
                 let element = self.element_of(list, counter, Graph::TRUE);
                 if *is_lent { element } else { self.current(element) }
             }
@@ -167,19 +167,19 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// `list[index]`, of a group or of a list that the body has written.
+    /// `list[index]`, of an aggregate or of a list that the body has written.
     pub(super) fn item(&mut self, list: Value<'a>, index: &'a Expr) -> Result<Value<'a>> {
         let length = match &list {
-            Value::Group(group) if group.record().is_some() => {
+            Value::Aggregate(aggregate) if aggregate.record().is_some() => {
                 return error(index, "a struct cannot be indexed; name a field");
             }
-            Value::Group(group) => match group.lengths {
+            Value::Aggregate(aggregate) => match aggregate.lengths {
                 Some([length, _]) => {
                     return self
                         .list_index(index, length)
-                        .map(|(index, in_range)| self.element_of(group, index, in_range));
+                        .map(|(index, in_range)| self.element_of(aggregate, index, in_range));
                 }
-                None => group.parts.len(),
+                None => aggregate.parts.len(),
             },
             Value::List(items) => items.len(),
             _ => unreachable!("only lists come here"),
@@ -188,13 +188,14 @@ impl<'a> Tracer<'a> {
         let written = integer_literal(index).or_else(|| self.constant_index(index));
         let position = written.and_then(|at| usize::try_from(if at < 0 { at + length as i128 } else { at }).ok());
         let Some(position) = position.filter(|&position| position < length) else {
-            let message = format!(
-                "this list is indexed by a literal below {length}, since its elements may differ; use `for element in list`"
+            let advice = if written.is_none() { "; use `for element in list`" } else { "" };
+            return error(
+                index,
+                format!("a shape or an unrolled list takes a literal index, here below {length}{advice}"),
             );
-            return error(index, message);
         };
         Ok(match &list {
-            Value::Group(group) => self.part_of(group, position),
+            Value::Aggregate(aggregate) => self.part_of(aggregate, position),
             _ => list.unpacked().swap_remove(position),
         })
     }

@@ -1,6 +1,6 @@
 //! Struct literals and struct patterns.
 
-use super::groups::{Field, Origin};
+use super::aggregates::{Field, Origin};
 use super::scope::Value;
 use super::{At, Tracer, error};
 use crate::syntax::contents::{Contents, Record};
@@ -38,10 +38,10 @@ impl<'a> Tracer<'a> {
             self.check_visible(&record, position, expr)?;
             parts[position] = Some(self.field_value(&record.fields[position].1, expr)?);
         }
-        let base = rest.map(|rest| self.group_of(&record, rest)).transpose()?;
+        let base = rest.map(|rest| self.aggregate_of(&record, rest)).transpose()?;
         let part = |(position, part): (usize, Option<Value<'a>>)| match (part, &base) {
             (Some(part), _) => Ok(part),
-            (None, Some(Value::Group(base))) => {
+            (None, Some(Value::Aggregate(base))) => {
                 let part = self.part_of(base, position);
                 Ok(self.with_number_read(part))
             }
@@ -51,9 +51,9 @@ impl<'a> Tracer<'a> {
         Ok(Value::of_fields(record, parts))
     }
 
-    fn group_of(&mut self, record: &Rc<Record<'a>>, expr: &'a Expr) -> Result<Value<'a>> {
+    fn aggregate_of(&mut self, record: &Rc<Record<'a>>, expr: &'a Expr) -> Result<Value<'a>> {
         let value = self.expr(expr)?;
-        self.conform_group(&value, &Contents::Struct(record.clone()), "the struct", expr).map(|()| value)
+        self.conform_aggregate(&value, &Contents::Struct(record.clone()), "the struct", expr).map(|()| value)
     }
 
     fn field_value(&mut self, contents: &Contents<'a>, expr: &'a Expr) -> Result<Value<'a>> {
@@ -69,7 +69,7 @@ impl<'a> Tracer<'a> {
             (Contents::Host(_), value) => Ok(value),
             (&Contents::Number(ty), value) => self.array_value(value, ty, 0, expr),
             (&Contents::Array { ty, rank, .. }, value) => self.array_value(value, ty, rank, expr),
-            (_, value) => self.conform_group(&value, contents, "the field", expr).map(|()| value),
+            (_, value) => self.conform_aggregate(&value, contents, "the field", expr).map(|()| value),
         }
     }
 
@@ -99,10 +99,10 @@ impl<'a> Tracer<'a> {
                 "this pattern names no struct of a `#[fuse] mod` that has arrays; use names, `_` and tuples",
             );
         };
-        self.conform_group(&value, &Contents::Struct(record), "the pattern", at)?;
-        let Value::Group(group) = value else { unreachable!("it has been checked") };
+        self.conform_aggregate(&value, &Contents::Struct(record), "the pattern", at)?;
+        let Value::Aggregate(aggregate) = value else { unreachable!("it has been checked") };
         patterns.into_iter().try_for_each(|(member, pattern)| {
-            let part = self.member(&group, &member)?;
+            let part = self.member(&aggregate, &member)?;
             let part = self.with_number_read(part);
             self.bind(pattern, part, at)
         })

@@ -1,6 +1,6 @@
 //! Lists of scalars as vectors: `[a, b, c]`, and the standard library's arrays and slices among host values.
 
-use super::groups::Row;
+use super::aggregates::Row;
 use super::patterns::Brackets;
 use super::scope::Value;
 use super::typing::{Subject, check_rank, rank_noun};

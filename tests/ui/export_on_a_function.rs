@@ -1,8 +1,8 @@
 use gpu_fuse::*;
 
-#[fuse]
+#[fuse(export)]
 fn f(x: &Vector<f32>) -> Vector<f32> {
-    x + [1.0, 2.0, 3.0]
+    x
 }
 
 fn main() {}

@@ -1,11 +1,11 @@
 //! The body of a kernel. It is compiled once for each rank that its `const` parameters can be, and with and without its
-//! `debug_assert!`s. rustc keeps the variants that a program uses.
+//! `debug_assert!`s. rustc keeps the instances that a program uses.
 
 use super::{Context, DUMP, launcher};
 use crate::contract::MAX_RANK;
 use crate::pipeline::{self, Watcher};
 use crate::syntax::signature::rank_params;
-use crate::syntax::{self, Function, Signature, Traced, Variant, limits, misleading};
+use crate::syntax::{self, Function, Instance, Signature, Traced, limits, misleading};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use std::collections::BTreeSet;
@@ -13,7 +13,7 @@ use std::fmt::Display;
 use syn::ext::IdentExt;
 use syn::{Error, Result};
 
-/// Each further one would make seven times as many variants.
+/// Each further one would make seven times as many instances.
 const MOST_RANK_PARAMS: usize = 2;
 
 impl Context {
@@ -73,15 +73,16 @@ impl Context {
     ) -> Result<TokenStream> {
         let signature = Signature::parse(kernel, &ranks)?;
         signature.check_kernel(&kernel.item.sig)?;
-        let mut variant = Variant { ranks, has_debug_assertions: true };
-        let traced = syntax::trace(kernel, &signature, &variant, &self.namer)?;
+        let mut instance = Instance { ranks, has_debug_assertions: true };
+        let traced = syntax::trace(kernel, &signature, &instance, &self.namer)?;
         named.extend(traced.host.functions.iter().cloned());
         let (is_twofold, checked) = (traced.has_debug_assertion, self.launcher(kernel, &signature, traced)?);
         if !is_twofold {
             return Ok(checked);
         }
-        variant.has_debug_assertions = false;
-        let unchecked = self.launcher(kernel, &signature, syntax::trace(kernel, &signature, &variant, &self.namer)?)?;
+        instance.has_debug_assertions = false;
+        let unchecked =
+            self.launcher(kernel, &signature, syntax::trace(kernel, &signature, &instance, &self.namer)?)?;
         Ok(quote!(#[cfg(debug_assertions)] { #checked } #[cfg(not(debug_assertions))] { #unchecked }))
     }
 

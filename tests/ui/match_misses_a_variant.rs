@@ -2,7 +2,9 @@ use gpu_fuse::*;
 
 #[fuse]
 fn f(x: &Vector<f32>, gain: Option<f32>) -> Vector<f32> {
-    if let Some(k) = gain { x * k } else { x }
+    match gain {
+        Some(k) => x * k,
+    }
 }
 
 fn main() {}

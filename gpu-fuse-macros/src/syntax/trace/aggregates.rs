@@ -1,6 +1,6 @@
-//! Structs and lists as values. Both are *groups* of other values.
+//! Structs and lists as values. Both are *aggregates* of other values.
 //!
-//! A group that is a parameter, or a part of one, has an *origin*: it is still there as a Rust value, which host
+//! An aggregate that is a parameter, or a part of one, has an *origin*: it is still there as a Rust value, which host
 //! expressions can name. Its parts are worked out only when they are asked for, so a field that the body does not use
 //! costs nothing. In a list whose length only the call knows, each array is a column for all the elements, and an
 //! element is a *row* of those columns.
@@ -17,7 +17,7 @@ use std::rc::Rc;
 use syn::{Member, Result};
 
 #[derive(Clone)]
-pub struct Group<'a> {
+pub struct Aggregate<'a> {
     pub contents: Contents<'a>,
     /// The fields of a struct, or the elements of a list. One whose length the call decides has one part, for them all.
     pub parts: Vec<Value<'a>>,
@@ -86,7 +86,7 @@ impl Origin {
     }
 }
 
-impl<'a> Group<'a> {
+impl<'a> Aggregate<'a> {
     pub fn record(&self) -> Option<&Rc<Record<'a>>> {
         if let Contents::Struct(record) = &self.contents { Some(record) } else { None }
     }
@@ -115,7 +115,7 @@ impl<'a> Value<'a> {
 
     /// A struct that the body has made.
     pub fn of_fields(record: Rc<Record<'a>>, parts: Vec<Value<'a>>) -> Self {
-        Value::Group(Rc::new(Group {
+        Value::Aggregate(Rc::new(Aggregate {
             contents: Contents::Struct(record),
             parts,
             lengths: None,
@@ -126,7 +126,7 @@ impl<'a> Value<'a> {
 
     pub fn origin(&self) -> Option<&Origin> {
         match self {
-            Value::Group(group) => group.origin.as_ref(),
+            Value::Aggregate(aggregate) => aggregate.origin.as_ref(),
             Value::Field(field) => field.origin.as_ref(),
             _ => None,
         }
@@ -136,10 +136,10 @@ impl<'a> Value<'a> {
     pub fn each_origin(&mut self, visit: &mut impl FnMut(&mut Origin)) {
         match self {
             Value::Tuple(parts) | Value::List(parts) => parts.iter_mut().for_each(|part| part.each_origin(visit)),
-            Value::Group(group) => {
-                let group = Rc::make_mut(group);
-                group.parts.iter_mut().for_each(|part| part.each_origin(visit));
-                group.origin.iter_mut().for_each(visit);
+            Value::Aggregate(aggregate) => {
+                let aggregate = Rc::make_mut(aggregate);
+                aggregate.parts.iter_mut().for_each(|part| part.each_origin(visit));
+                aggregate.origin.iter_mut().for_each(visit);
             }
             Value::Field(field) => Rc::make_mut(field).origin.iter_mut().for_each(visit),
             _ => {}
@@ -151,7 +151,7 @@ impl<'a> Value<'a> {
         match (self, other) {
             (Value::Array(a), Value::Array(b)) => a == b,
             (Value::Random(a), Value::Random(b)) => a.key == b.key,
-            (Value::Group(a), Value::Group(b)) => {
+            (Value::Aggregate(a), Value::Aggregate(b)) => {
                 a.origin == b.origin && a.parts.iter().zip(&b.parts).all(|(a, b)| a.is_same(b))
             }
             (Value::Field(a), Value::Field(b)) => a.origin == b.origin,
@@ -161,7 +161,7 @@ impl<'a> Value<'a> {
 
     pub fn set_origin(&mut self, origin: Origin) {
         match self {
-            Value::Group(group) => Rc::make_mut(group).origin = Some(origin),
+            Value::Aggregate(aggregate) => Rc::make_mut(aggregate).origin = Some(origin),
             Value::Field(field) => Rc::make_mut(field).origin = Some(origin),
             _ => {}
         }
@@ -169,17 +169,17 @@ impl<'a> Value<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    /// The field or the element of `group` at `position`.
-    pub(super) fn part_of(&mut self, group: &Group<'a>, position: usize) -> Value<'a> {
-        let part = group.parts[position].clone();
-        match group.origin.as_ref().filter(|_| group.is_lazy) {
-            Some(origin) => self.located(part, origin.then(group.hop(position), Some(position))),
+    /// The field or the element of `aggregate` at `position`.
+    pub(super) fn part_of(&mut self, aggregate: &Aggregate<'a>, position: usize) -> Value<'a> {
+        let part = aggregate.parts[position].clone();
+        match aggregate.origin.as_ref().filter(|_| aggregate.is_lazy) {
+            Some(origin) => self.located(part, origin.then(aggregate.hop(position), Some(position))),
             None => part,
         }
     }
 
-    pub(super) fn member(&mut self, group: &Group<'a>, member: &Member) -> Result<Value<'a>> {
-        let Some(record) = group.record() else {
+    pub(super) fn member(&mut self, aggregate: &Aggregate<'a>, member: &Member) -> Result<Value<'a>> {
+        let Some(record) = aggregate.record() else {
             return error(
                 member,
                 "a list has no fields; take an element first, as in `list[i]` or `for element in list`",
@@ -189,7 +189,7 @@ impl<'a> Tracer<'a> {
             return error(member, format!("`{}` has no field `{}`", record.item.ident, member.to_token_stream()));
         };
         self.check_visible(record, position, member)?;
-        Ok(self.part_of(group, position))
+        Ok(self.part_of(aggregate, position))
     }
 
     /// rustc never sees the body's own uses of a field, so it cannot check them.
@@ -206,7 +206,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// The element of a list whose length the call decides.
-    pub(super) fn element_of(&mut self, list: &Group<'a>, index: NodeId, in_range: NodeId) -> Value<'a> {
+    pub(super) fn element_of(&mut self, list: &Aggregate<'a>, index: NodeId, in_range: NodeId) -> Value<'a> {
         let ([length, count], origin) =
             (list.lengths.expect("it is such a list"), list.origin.as_ref().expect("it is a parameter's"));
         let row = match origin.row {
@@ -249,13 +249,13 @@ impl<'a> Tracer<'a> {
     /// `value`, with the structs and the lists of a written length in it taken apart, and their numbers read.
     pub(super) fn expanded(&mut self, value: Value<'a>) -> Value<'a> {
         match value {
-            Value::Group(group) if group.lengths.is_none() => {
+            Value::Aggregate(aggregate) if aggregate.lengths.is_none() => {
                 let part = |position| {
-                    let part = self.part_of(&group, position);
+                    let part = self.part_of(&aggregate, position);
                     self.expanded(part)
                 };
-                let parts = (0..group.parts.len()).map(part).collect();
-                match group.record() {
+                let parts = (0..aggregate.parts.len()).map(part).collect();
+                match aggregate.record() {
                     Some(record) => Value::of_fields(record.clone(), parts),
                     None => Value::List(parts),
                 }
@@ -267,18 +267,26 @@ impl<'a> Tracer<'a> {
     }
 
     /// Checks that `value` is what `wanted` says, and gives its arrays and numbers those types.
-    pub(super) fn conform_group(&mut self, value: &Value<'a>, wanted: &Contents<'a>, what: &str, at: At) -> Result<()> {
+    pub(super) fn conform_aggregate(
+        &mut self,
+        value: &Value<'a>,
+        wanted: &Contents<'a>,
+        what: &str,
+        at: At,
+    ) -> Result<()> {
         let is_struct = matches!(wanted, Contents::Struct(_));
         match (value, wanted) {
             (Value::Random(_), Contents::Random) => Ok(()),
-            (Value::Group(group), _) if group.contents.id() == wanted.id() && group.record().is_some() == is_struct => {
-                self.conform_contents(&group.contents, wanted, what, at)
+            (Value::Aggregate(aggregate), _)
+                if aggregate.contents.id() == wanted.id() && aggregate.record().is_some() == is_struct =>
+            {
+                self.conform_contents(&aggregate.contents, wanted, what, at)
             }
             (Value::List(parts), Contents::Fixed(_, length)) if parts.len() != *length => {
                 error(at, format!("{what} is a list of {length}, but this has {}", parts.len()))
             }
             (Value::List(parts), Contents::Fixed(element, _) | Contents::List(element)) => {
-                parts.iter().try_for_each(|part| self.conform_group(part, element, what, at))
+                parts.iter().try_for_each(|part| self.conform_aggregate(part, element, what, at))
             }
             (_, &Contents::Array { ty, rank, .. }) => {
                 let id = self.array_of(value.clone(), at)?;
@@ -312,7 +320,7 @@ impl<'a> Tracer<'a> {
     /// What `value` is, in a user's words.
     pub(super) fn noun(&self, value: &Value) -> String {
         match value {
-            Value::Group(group) => group.contents.noun(),
+            Value::Aggregate(aggregate) => aggregate.contents.noun(),
             Value::Array(_) | Value::Alias(_) => "an array or a number".into(),
             Value::Host(_) | Value::Field(_) => "a host value".into(),
             Value::Tuple(_) => "a tuple".into(),

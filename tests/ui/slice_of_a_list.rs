@@ -1,0 +1,27 @@
+use gpu_fuse::*;
+
+#[fuse(export)]
+pub mod nn {
+    use gpu_fuse::*;
+
+    pub struct Layer {
+        pub weight: Vector<f32>,
+        bias: Vector<f32>,
+        pub steps: u32,
+    }
+
+    impl Layer {
+        pub fn plain(&self, _: &Vector<f32>) -> usize {
+            self.bias.len()
+        }
+    }
+}
+
+#[fuse(import(nn))]
+fn f(layers: &[nn::Layer], x: &mut Vector<f32>) {
+    for layer in &layers[1..] {
+        *x += layer.weight;
+    }
+}
+
+fn main() {}
