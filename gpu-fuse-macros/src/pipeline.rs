@@ -122,12 +122,14 @@ fn plan(mut program: Program, policy: Policy, watcher: &mut Watcher) -> Plan {
     };
     pass!(schedule::skip_idle_stores, plan);
     pass!(schedule::interchange, plan);
+    pass!(schedule::join_rows, plan);
     pass!(schedule::store_in_strips, plan);
     pass!(schedule::prune, plan);
     pass!(schedule::store_by_columns, plan, policy);
     pass!(schedule::relax_checks, plan);
     pass!(schedule::branch, plan);
     pass!(schedule::solo, plan);
+    pass!(schedule::replicate_tables, plan);
     pass!(schedule::reuse_scratch, plan);
     pass!(schedule::place_barriers, plan);
     pass!(schedule::find_accesses, plan);

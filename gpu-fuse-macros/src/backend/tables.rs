@@ -185,10 +185,11 @@ impl Printer<'_> {
         }));
         format!(
             "Access {{ memory: Memory::{memory}, size: {size}, domain: {:?}, words: {words:?}, dims: &[{dims}], \
-             is_batched: {}, reads: {}, on_chip: {} }}",
+             is_batched: {}, reads: {}, is_per_block: {}, on_chip: {} }}",
             access.domain.map(DomainId::index),
             access.is_batched && graph.is_memory(access.subscript),
             access.reads,
+            buffer.is_per_block,
             access.on_chip.map_or("None".into(), |how| format!("Some(OnChip::{how:?})")),
         )
     }

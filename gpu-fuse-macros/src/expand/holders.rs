@@ -12,8 +12,9 @@ use syn::Path;
 /// puts off checking them until a kernel uses the struct.
 pub fn implementations(record: &Record, runtime: &Path, namer: &Namer) -> TokenStream {
     let (item, id, fuse) = (record.item, record.id(), quote!(#runtime::__private));
+    // No import can shield a parameter from a constant of its name, so the names are ones that nothing has.
     let [path, rest, is_exclusive, visit] =
-        ["__path", "__rest", "__is_exclusive", "__visit"].map(|wish| namer.ident(wish));
+        ["__path", "__rest", "__is_exclusive", "__visit"].map(|wish| namer.ident(format!("{wish}_{id:x}")));
     let (mut generics, mut arms) = (item.generics.clone(), Vec::new());
     for (position, ((member, contents), syn::Field { ty, .. })) in record.fields.iter().zip(&item.fields).enumerate() {
         let (bound, call) = match contents {

@@ -29,7 +29,9 @@ impl Plan {
             let collective = stmt.as_sweep().and_then(|sweep| self.kind(sweep.domain).as_collective());
             counts.combines += usize::from(matches!(stmt, Stmt::Combine(_)));
             counts.barriers += usize::from(
-                collective.is_some_and(|it| it.row().waits) || matches!(stmt, Stmt::Barrier | Stmt::Agree(_)),
+                collective.is_some_and(|it| it.row().waits)
+                    || stmt.as_sweep().is_some_and(|it| self.fills_per_block(it))
+                    || matches!(stmt, Stmt::Barrier | Stmt::Agree(_)),
             );
             if let Stmt::Loop { body, .. } = stmt {
                 counts.barriers += body.iter().filter(|stmt| matches!(stmt, Stmt::Check(_))).count();

@@ -1,7 +1,7 @@
 //! The second form of a kernel's code, which the back ends print: a tree of statements, and its arguments.
 
-use super::{AccessId, DomainId, ExprId, Graph, LoopIndex, SpaceId, Stmt, SubscriptId, Touch, walk};
-use crate::array_ir::{Check, ExportId, OperandId, Print, PrintId, ResultId, Site};
+use super::{AccessId, DomainId, ExprId, Graph, LoopIndex, SpaceId, Stmt, SubscriptId, Sweep, Touch, walk};
+use crate::array_ir::{Check, ExportId, LoopId, OperandId, Print, PrintId, ResultId, Site};
 use crate::contract::{AccessWords, DomainKind, DomainWords, OnChip, fault};
 use crate::types::{Generics, Ty};
 use index_vec::IndexVec;
@@ -48,8 +48,8 @@ pub struct Domain {
     /// The domain of the sweep directly round its sweeps.
     pub parent: Option<DomainId>,
     pub kind: DomainKind,
-    /// Its one sweep only feeds the kernel's first `Combine`, and nothing relies on that as a barrier. So each block of
-    /// a GPU may do the whole sweep by itself, and wait for no other.
+    /// Its one sweep only feeds a `Combine` that nothing relies on as a barrier, or only fills a buffer that
+    /// `is_per_block`. So each block of a GPU may do the whole sweep by itself, and wait for no other.
     pub is_replicable: bool,
     /// Costly values that several of its passes over a row need, and that a short row keeps in registers.
     pub reused: BTreeSet<ExprId>,
@@ -167,6 +167,23 @@ impl Plan {
         let numbers: BTreeSet<_> =
             codes.filter_map(|id| Some((graph.as_integer(id)? >> fault::DETAIL_BITS) as usize)).collect();
         (1..).zip(&self.interface.sites).filter(|(number, _)| numbers.contains(number)).collect()
+    }
+
+    /// Whether the sweeps that feed `totals` are replicable.
+    pub fn are_replicable(&self, totals: &[ExprId]) -> bool {
+        let mut sweeps = walk(&self.body).filter_map(|(stmt, _)| stmt.as_sweep());
+        sweeps.any(|sweep| self.domains[sweep.domain].is_replicable && sweep.folds.iter().any(|it| totals.contains(it)))
+    }
+
+    /// Whether `sweep` fills a buffer that `is_per_block`. It then ends with a barrier of its own.
+    pub fn fills_per_block(&self, sweep: &Sweep) -> bool {
+        self.domains[sweep.domain].is_replicable && sweep.folds.is_empty()
+    }
+
+    /// A label that is above those of all its loops.
+    pub fn unused_label(&self) -> LoopId {
+        let after = |(stmt, _): (&Stmt, _)| if let Stmt::Loop { label, .. } = stmt { Some(*label + 1) } else { None };
+        walk(&self.body).filter_map(after).max().unwrap_or(LoopId::new(0))
     }
 
     /// The last `Combine`, if only scalar code follows it. One block can then finish the kernel alone.

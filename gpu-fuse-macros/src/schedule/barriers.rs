@@ -23,15 +23,23 @@ pub fn place_barriers(plan: &mut Plan) {
     for domain in replicable_domains(plan) {
         plan.domains[domain].is_replicable = true;
     }
-    let body = take(&mut plan.body);
-    plan.body = Placer::new(plan).body(body, &mut Flow::entry());
+    plan.body = Placer::new(plan).body(plan.body.clone(), &mut Flow::entry());
 }
 
 /// Whether `stmts` need a barrier among themselves.
 pub fn needs_barrier(plan: &Plan, stmts: &[Stmt]) -> bool {
+    barriers_within(plan, stmts) > 0
+}
+
+/// How many barriers the plan would be given.
+pub fn count_barriers(plan: &Plan) -> usize {
+    barriers_within(plan, &plan.body)
+}
+
+fn barriers_within(plan: &Plan, stmts: &[Stmt]) -> usize {
     let mut placer = Placer::new(plan);
     placer.body(stmts.to_vec(), &mut Flow::entry());
-    placer.placed > 0
+    placer.placed
 }
 
 /// The domains of the sweeps before the first `Combine`, if that orders no memory and they do nothing but feed it.
@@ -108,6 +116,7 @@ impl<'a> Placer<'a> {
         let mut out = Vec::new();
         for mut stmt in body {
             match &mut stmt {
+                Stmt::Combine(totals) if self.plan.are_replicable(totals) => {}
                 Stmt::Combine(_) | Stmt::Agree(_) | Stmt::Barrier => *flow = Flow::default(),
                 Stmt::Jump(jump) => self.jumps.push((*jump, take(flow))),
                 Stmt::If { sides: [first, second], .. } => {
@@ -125,6 +134,12 @@ impl<'a> Placer<'a> {
                     let is_workspace = |it: &&Hazard| graph.buffers[graph.buffer_id(it.id)].memory == Memory::Workspace;
                     self.admit(&hazards.iter().filter(is_workspace).copied().collect(), flow, &mut out);
                     *flow = Flow { pending: hazards, sees_loop_start: false };
+                }
+                // Its own barrier may be within each block, and so orders only what it stores.
+                Stmt::Sweep(sweep) if self.plan.fills_per_block(sweep) => {
+                    let hazards = self.hazards(&stmt);
+                    self.admit(&hazards, flow, &mut out);
+                    flow.pending.extend(hazards.into_iter().filter(|hazard| !hazard.writes));
                 }
                 Stmt::Let(_) | Stmt::Store { .. } | Stmt::Sweep(_) | Stmt::Solo(_) => {
                     let hazards = self.hazards(&stmt);

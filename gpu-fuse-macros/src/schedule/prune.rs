@@ -109,7 +109,7 @@ impl Pruner<'_> {
     }
 }
 
-fn drop_unused_domains(plan: &mut Plan) {
+pub(super) fn drop_unused_domains(plan: &mut Plan) {
     fn renumber(body: &mut [Stmt], new: &BTreeMap<DomainId, DomainId>) {
         for stmt in body {
             if let Stmt::Sweep(sweep) = stmt {

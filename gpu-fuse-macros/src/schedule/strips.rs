@@ -14,7 +14,7 @@ use crate::array_ir::{Jump, LoopId, RegionId};
 use crate::contract::{Collective, DomainKind};
 use crate::dag::find_or_push;
 use crate::loop_ir::{
-    BufferId, Domain, Expr, ExprId, Graph, LoopIndex, Op, Plan, SpaceId, Stmt, Sweep, Turns, has_loop, walk,
+    BufferId, Domain, Expr, ExprId, Graph, LoopIndex, Op, Plan, SpaceId, Stmt, Sweep, Turns, has_loop,
 };
 use crate::ops::Prim;
 use crate::types::Ty;
@@ -22,10 +22,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
 
 pub fn store_in_strips(plan: &mut Plan) {
-    let body = take(&mut plan.body);
-    let labels =
-        walk(&body).filter_map(|(stmt, _)| if let Stmt::Loop { label, .. } = stmt { Some(*label + 1) } else { None });
-    let (next_label, touches) = (labels.max().unwrap_or(LoopId::new(0)), oversize_touches(&plan.graph, &body));
+    let (next_label, body) = (plan.unused_label(), take(&mut plan.body));
+    let touches = oversize_touches(&plan.graph, &body);
     plan.body = if touches.is_empty() { body } else { Stripper { plan, touches, next_label }.body(body) };
 }
 

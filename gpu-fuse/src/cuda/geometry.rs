@@ -6,7 +6,7 @@ use super::gpu::Limits;
 use super::key::DomainConfig;
 use super::module::{LaunchShape, LoadedKernel};
 use super::tuning::Tuning;
-use super::variant::{KernelConfig, Tier};
+use super::variant::{KernelConfig, PER_BLOCK_BYTES, Tier};
 use super::{products, rows};
 use crate::contract::{Collective, DomainKind, OnChip, common};
 use crate::kernel::Arguments;
@@ -75,13 +75,15 @@ impl Geometry<'_> {
             _ => 0,
         };
         arguments.words[common::HALF] = partials;
+        let has_own_vectors = is_replicated && arguments.plan.accesses.iter().any(|access| access.is_per_block);
+        let own_vectors = if has_own_vectors { blocks * PER_BLOCK_BYTES } else { 0 };
         let waits = arguments.plan.combines > usize::from(is_replicated)
             || arguments.plan.barriers > 0
             || split_teams.is_some();
         let cooperative = tier == Tier::Grid && blocks > 1 && waits;
         (
             LaunchShape { blocks: blocks as u32, threads: threads as u32, shared: shared as u32, cooperative },
-            2 * partials as usize,
+            (2 * partials + own_vectors) as usize,
         )
     }
 

@@ -2,7 +2,7 @@
 
 use super::abi::{Mode, check_struct, definitions, layout_checks};
 use super::key::{DomainConfig, Stride};
-use super::variant::{KernelConfig, Tier};
+use super::variant::{KernelConfig, PER_BLOCK_BYTES, Tier};
 use crate::contract::{Collective, DomainKind};
 use crate::kernel::Arguments;
 use std::collections::BTreeSet;
@@ -64,6 +64,10 @@ pub(super) fn source(arguments: &Arguments, key: &[u8], kernel_config: KernelCon
 
     put!("{}{}DEVICE Arguments specialise(Arguments p) {{", plan.source, check_arguments(arguments));
     for (index, access) in plan.accesses.iter().enumerate() {
+        if is_replicated && access.is_per_block {
+            let own = format!("p.common.partials + 2 * p.common.half + u64(blockIdx.x) * {PER_BLOCK_BYTES}");
+            put!("  p.a{index}.base = reinterpret_cast<decltype(p.a{index}.base)>({own});");
+        }
         for slot in 0..access.words.slots {
             match Stride::read(key, access.words.stride(slot)) {
                 Stride::Unknown => {}

@@ -53,7 +53,7 @@ tuning! {
     grid_blocks = 2, 1..=32;
     /// The most elements that one block takes alone, to spare the grid a barrier.
     block_elements = 8192, 1..=1048576;
-    /// The most elements that every block reduces for itself, to spare the grid a barrier.
+    /// The most elements that every block reduces or computes for itself, to spare the grid a barrier.
     replicated_elements = 1024, 1..=1048576;
     /// The bytes that a thread has in flight, over all the arrays of a sweep.
     batch_bytes = 128, 16..=512;

@@ -16,6 +16,9 @@ const RESIDENT_THREADS: u64 = 1024;
 /// No thread has more registers.
 const THREAD_REGISTERS: u64 = 256;
 
+/// The room that each block has for a scratch vector of its own. Those follow the partials.
+pub(super) const PER_BLOCK_BYTES: u64 = 1 << 14;
+
 /// A large GPU sweeps this many elements in a few trips, even one at a time.
 const BRIEF: u64 = 1 << 19;
 
@@ -62,7 +65,7 @@ pub(super) struct KernelConfig {
     pub(super) threads: u64,
     /// NVRTC limits each thread's registers so that this many blocks fit a multiprocessor. At 0 it decides for itself.
     pub(super) least_blocks: u64,
-    /// Every block does the first reduction for itself, as it is small, and so the grid need not combine it.
+    /// Every block does the replicable sweeps for itself, as they are small, and so the grid need not wait after them.
     pub(super) is_replicated: bool,
     /// Indices have 64 bits, not 32.
     pub(super) is_wide: bool,
@@ -126,8 +129,11 @@ impl KernelConfig {
 
         // The tier is the cheapest that serves the combines and barriers that are left. Without cooperative launches,
         // blocks cannot wait for each other, so one block does everything.
-        let is_replicated = !is_small && replicable.is_some_and(|count| count <= tuning.replicated_elements);
-        let tier = match (plan.combines - usize::from(is_replicated), plan.barriers > 0 || splits) {
+        let per_block = plan.accesses.iter().filter(|access| access.is_per_block);
+        let widest = per_block.map(|access| access.size.bytes(arguments.types) as u64).max().unwrap_or(0);
+        let is_replicated = !is_small
+            && replicable.is_some_and(|count| count <= tuning.replicated_elements && count * widest <= PER_BLOCK_BYTES);
+        let tier = match (plan.combines.saturating_sub(is_replicated.into()), plan.barriers > 0 || splits) {
             (0, false) if has_rows => Tier::Rows,
             (0, false) => Tier::Map,
             _ if is_small => Tier::Block,

@@ -89,7 +89,7 @@ pub struct Domain {
     /// What a GPU keeps in registers for each element, besides what it loads: a scan's result, or the costly
     /// values that one pass over a row computes and a later one needs.
     pub reused: &'static [Size],
-    /// Its sweep only reduces. If it is small, each of a GPU's blocks may do all of it, and so need no grid barrier.
+    /// If its sweep is small, each of a GPU's blocks may do all of it, and so need no grid barrier.
     pub is_replicable: bool,
 }
 
@@ -114,6 +114,8 @@ pub struct Access {
     pub is_batched: bool,
     /// Some statement loads through it.
     pub reads: bool,
+    /// It is to all of a scratch vector, of which each block has its own where replicable sweeps are replicated.
+    pub is_per_block: bool,
     pub on_chip: Option<OnChip>,
 }
 

@@ -7,6 +7,7 @@ mod complex;
 mod decoys;
 mod helpers;
 mod moving;
+mod networks;
 mod scalars;
 mod shapes;
 mod statements;

@@ -14,7 +14,7 @@ impl Generator {
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
             let [scatters, moves] = self.rare_statements.map(|it| if self.only_elementwise { 0 } else { it });
-            let forms: [(usize, Form); 18] = [
+            let forms: [(usize, Form); 20] = [
                 (usize::from(self.open_helpers == 0 && self.random.percent(30)), Self::assertion),
                 (scatters, Self::scatter),
                 (moves, Self::moving_assignment),
@@ -24,6 +24,8 @@ impl Generator {
                 (8, Self::assignment),
                 (3, Self::snapshot),
                 (usize::from(!self.only_elementwise), Self::shifted_reductions),
+                (usize::from(!self.only_elementwise) * nests, Self::layers),
+                (usize::from(!self.only_elementwise) * nests, Self::decoding),
                 (2, Self::exchange),
                 (usize::from(!self.only_elementwise) * (1 + self.loops.len()), Self::trial),
                 (usize::from(!self.only_elementwise) * (1 + depth) * nests, Self::row_loop),
@@ -87,7 +89,7 @@ impl Generator {
         let (of, name) = (Some(self.any_type()).filter(|_| self.random.percent(12))?, self.name("v"));
         let shape = Expr::List(of.shape.iter().map(|&extent| self.length(extent)).collect());
         let value = match of.ty.is_float() {
-            true => self.convert(Expr::call("random.uniform::<f32>", [shape]), Ty::F32, of.ty),
+            true => Expr::call("random.uniform::<f32>", [shape]).cast(of.ty),
             false => self.convert(Expr::call("random.bits::<u32>", [shape]), Ty::U32, of.ty),
         };
         self.function.draws = true;

@@ -114,7 +114,7 @@ impl Printer<'_> {
     /// In an exported function, the call of its closure for the next crossing.
     pub(super) fn cross(&mut self, word: &str) -> String {
         self.crossed += 1;
-        format!("{}({}, {word})", self.namer.fresh("__cross"), self.crossed - 1)
+        format!("{}({}, {word})", self.cross, self.crossed - 1)
     }
 
     /// Makes inputs of the words gathered so far that `id` needs.
@@ -135,7 +135,7 @@ impl Printer<'_> {
         call.exports.iter().for_each(|&export| self.export(export));
         let [position, word, witnesses] = ["__position", "__word", "__witnesses"].map(|wish| self.ident(wish));
         let closure = if self.plan.is_none() {
-            let (cross, first) = (self.namer.ident("__cross"), self.crossed);
+            let (cross, first) = (parse(&self.cross), self.crossed);
             self.crossed += call.crossings.len();
             quote!(#cross(#first + #position, #word))
         } else {

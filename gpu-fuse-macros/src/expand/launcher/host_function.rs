@@ -24,6 +24,8 @@ pub fn host_function(
     let (runtime, crossings) = (&context.runtime, crossings(&host.body));
     let (fuse, mut printer) =
         (format!("{}::__private", runtime.to_token_stream()), Printer::new(host, &program.generics, &context.namer));
+    // No import can shield a parameter from a constant of its name, so the name is one that nothing has.
+    printer.cross = format!("__cross_{:x}", function.module.id);
     let types: Vec<_> = crossings.iter().map(|&crossing| printer.type_of(crossing)).collect();
     printer.witnesses(|generic| program.generics[generic].name.is_some() || types.contains(&Ty::Generic(generic)));
     printer.statements(&printer.body.clone());
@@ -40,8 +42,7 @@ pub fn host_function(
         format!("{fuse}::PhantomData<{}>,", program.generics[generic].name.clone().unwrap_or_else(opaque))
     };
     let (returned, fuse) = (parse(&types.iter().map(written).collect::<String>()), quote!(#runtime::__private));
-    let (sig, cross, body) =
-        (&function.item.sig, context.namer.ident("__cross"), printer.finish(runtime, TokenStream::new()));
+    let (sig, cross, body) = (&function.item.sig, parse(&printer.cross), printer.finish(runtime, TokenStream::new()));
     let param = |&position: &usize| {
         let FnArg::Typed(syn::PatType { pat, ty, .. }) = &sig.inputs[position] else {
             unreachable!("`self` has its type written")

@@ -85,6 +85,8 @@ struct Printer<'a> {
     /// The inputs whose words are being gathered, and how many crossings an exported function has had.
     gathered: Option<Vec<InputId>>,
     crossed: usize,
+    /// The parameter of an exported function through which its numbers cross.
+    cross: String,
     /// The types that only imported host code can tell rustc about, and those of them that it has told.
     opaque: BTreeSet<GenericId>,
     told: BTreeSet<GenericId>,
@@ -112,6 +114,7 @@ impl<'a> Printer<'a> {
             depth: 0,
             gathered: None,
             crossed: 0,
+            cross: String::new(),
             opaque,
             told,
             tokens,

@@ -11,9 +11,11 @@
 //! Rows stay in memory, and only the team of each waits between its passes. So does an array of which each turn takes
 //! another element, as in `x[i, j] += x[i, j - 1]`.
 
+mod join;
 mod merge;
 mod split;
 
+pub use join::join_rows;
 pub use split::split_into_rows;
 
 use crate::contract::DomainKind;

@@ -193,7 +193,11 @@ impl<'a> Tracer<'a> {
         let ty = self.ir.types.fresh(if stand_in == StandIn::HostNumber { Kind::ANY } else { Kind::STORABLE });
         match stand_in {
             StandIn::Array(rank) => Value::Array(self.ir.param("a parameter", ty, rank, false).1),
-            StandIn::HostNumber => Value::Array(self.new_input(ty).1),
+            StandIn::HostNumber => {
+                let number = self.new_input(ty).1;
+                self.stand_in_numbers.insert(number);
+                Value::Array(number)
+            }
             StandIn::Nothing => Value::NOTHING,
         }
     }

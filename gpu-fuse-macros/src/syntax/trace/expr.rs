@@ -8,7 +8,7 @@ use super::{Tracer, error, place_of};
 use crate::array_ir::{Jump, NodeId};
 use crate::ops::{Literal, Prim};
 use crate::syntax::limits::{MAX_NESTING, too_deep};
-use crate::syntax::signature::{ArrayType, element, last_name, not_an_element};
+use crate::syntax::signature::{ArrayType, STRUCT_ADVICE, element, last_name, not_an_element};
 use crate::syntax::tree::{as_field_path, as_name, compound_assignment, operator, unwrap};
 use crate::types::{Kind, Ty};
 use proc_macro2::Span;
@@ -182,6 +182,11 @@ impl<'a> Tracer<'a> {
                 Ok(parts.swap_remove(at.index as usize))
             }
             (Value::Tuple(parts), member) => error(member, format!("this tuple has {} fields, from `.0`", parts.len())),
+            // It may be an element of a host list, which is taken for a number.
+            (Value::Array(id), member) if self.ir.rank(id) == 0 && !self.loops.is_empty() => {
+                self.is_doubtful = true;
+                error(member, format!("this is taken for a number, which has no fields; {STRUCT_ADVICE}"))
+            }
             (_, member) => {
                 self.is_doubtful = true;
                 error(member, "arrays have no fields; a function such as `len()` or `t()` needs parentheses")

@@ -159,7 +159,8 @@ impl<'a> Tracer<'a> {
         let is_pending = |id: &NodeId| {
             let Op::Input(input) = graph[*id].op else { return false };
             let frame = self.input_frames.get(&input).copied().filter(|&frame| frame > 0 && self.frames[frame].is_open);
-            frame.is_some_and(|frame| frame > self.frame || self.host.columns.contains_key(&input))
+            self.stand_in_numbers.contains(id)
+                || frame.is_some_and(|frame| frame > self.frame || self.host.columns.contains_key(&input))
         };
         graph.on_host(id) && !graph.reachable([id], |_| true).iter().any(is_pending)
     }

@@ -187,6 +187,8 @@ struct Tracer<'a> {
     has_generator: bool,
     /// It is tracing an exported function for its importers, and not as a kernel.
     is_definition: bool,
+    /// Its parameters of any type that are taken to be host numbers. Ordinary Rust could do nothing with those.
+    stand_in_numbers: BTreeSet<NodeId>,
     has_debug_assertion: bool,
     /// An error has come of using an array as if it were something else, which a stand-in may well be.
     is_doubtful: bool,
@@ -238,6 +240,7 @@ impl<'a> Tracer<'a> {
             drawn_bits: Vec::new(),
             has_generator: false,
             is_definition: false,
+            stand_in_numbers: BTreeSet::new(),
             has_debug_assertion: false,
             is_doubtful: false,
             nesting: 0,

@@ -40,11 +40,9 @@ pub enum Item<'a> {
         value: ExprId,
         copy: Option<Held>,
     },
-    /// `is_first` says that the sweep before it may have been replicated. If it `finishes` the kernel, only the last
-    /// block to arrive goes on.
+    /// If it `finishes` the kernel, only the last block to arrive goes on.
     Combine {
         folds: &'a [ExprId],
-        is_first: bool,
         finishes: bool,
     },
     /// In a loop, it must be a combine once in many turns.
@@ -74,9 +72,11 @@ pub enum Item<'a> {
         filled: BTreeSet<AccessId>,
         body: Vec<Item<'a>>,
     },
-    /// `tables` are the accesses that every row shares, each with its domain.
+    /// `tables` are the accesses that every row shares, each with its domain. Only a team's leader needs the values
+    /// `for_leader`.
     Rows {
         sweep: &'a Sweep,
+        for_leader: BTreeSet<ExprId>,
         tables: Vec<(AccessId, DomainId)>,
         body: Vec<Item<'a>>,
     },
@@ -182,7 +182,7 @@ impl Outliner {
             Stmt::Combine(folds) => {
                 self.combines += 1;
                 let finishes = at.plan.finishing_combine().is_some_and(|last| std::ptr::eq(last, &folds[..]));
-                Item::Combine { folds, is_first: self.combines == 1, finishes }
+                Item::Combine { folds, finishes }
             }
             Stmt::Check(folds) => Item::Check { folds, is_in_loop: !self.loops.is_empty() },
             Stmt::Solo(body) => Item::Solo(self.body(at, body)),

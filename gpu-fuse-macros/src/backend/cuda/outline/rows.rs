@@ -3,7 +3,7 @@
 use super::{Held, Item, Outliner, Reuse, RowPass, is_per_lane};
 use crate::backend::lanes::Nesting;
 use crate::contract::OnChip;
-use crate::loop_ir::{AccessId, DomainId, ExprId, Sweep};
+use crate::loop_ir::{AccessId, DomainId, ExprId, Graph, Stmt, Sweep, walk};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What the passes over the current row have done so far.
@@ -31,6 +31,16 @@ impl Row {
     }
 }
 
+/// The values of a row that lead only to its own stores and totals.
+fn for_leader(graph: &Graph, rows: &Sweep) -> BTreeSet<ExprId> {
+    let is_of_leader = |(stmt, within): &(&Stmt, Option<DomainId>)| {
+        within.is_none() && matches!(stmt, Stmt::Let(_) | Stmt::Store { .. } | Stmt::Feed { .. })
+    };
+    let (own, others): (Vec<_>, Vec<_>) = walk(&rows.body).partition(is_of_leader);
+    let shared = BTreeSet::from_iter(graph.reachable(others.iter().flat_map(|(it, _)| it.operands(graph)), |_| true));
+    own.iter().filter_map(|(stmt, _)| stmt.as_let()).filter(|id| !shared.contains(id)).collect()
+}
+
 impl Outliner {
     pub(super) fn rows<'a>(&mut self, inside: &Nesting<'a>, sweep: &'a Sweep) -> Item<'a> {
         let plan = inside.plan;
@@ -39,7 +49,7 @@ impl Outliner {
         let tables = tables.filter(|&(_, domain)| plan.domains[domain].parent == Some(sweep.domain)).collect();
         let body = self.body(inside, &sweep.body);
         self.row = Row::default();
-        Item::Rows { sweep, tables, body }
+        Item::Rows { sweep, for_leader: for_leader(inside.graph, sweep), tables, body }
     }
 
     pub(super) fn row_pass<'a>(&mut self, inside: &Nesting<'a>, sweep: &'a Sweep) -> RowPass<'a> {

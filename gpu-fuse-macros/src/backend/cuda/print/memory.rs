@@ -72,7 +72,8 @@ impl Printer<'_> {
             let (batch, slot) = (self.batch(), self.at.lane_slot(access));
             (format!("{batch}.element<{slot}>({cursor}, k)"), Some(format!("{batch}.live[k]")))
         } else {
-            (cursor, (self.at.lanes.is_none() && self.at.graph.depth(id) > 0).then(|| "at0.live".into()))
+            let who = if self.for_leader.contains(&id) { "at0.leader" } else { "at0.live" };
+            (cursor, (self.at.lanes.is_none() && self.at.graph.depth(id) > 0).then(|| who.into()))
         };
         if !self.at.graph.is_memory(access.subscript) {
             return format!("{cursor}.base");

@@ -29,6 +29,7 @@ pub fn print(plan: &Plan, layout: &Layout, outline: &[Item]) -> String {
         at: Nesting::outermost(plan),
         out: Text::default(),
         locals: None,
+        for_leader: BTreeSet::new(),
         states: 0,
         is_long: plan.is_long(),
         functions: IndexVec::new(),
@@ -60,6 +61,8 @@ struct Printer<'a> {
     out: Text,
     /// Within a loop over the lanes, the values that are scalars of that loop.
     locals: Option<BTreeSet<ExprId>>,
+    /// Within a sweep of rows, the values that only the leader of each team needs.
+    for_leader: BTreeSet<ExprId>,
     /// How many joined states and moved domains have been named.
     states: usize,
     is_long: bool,
@@ -170,7 +173,7 @@ impl Printer<'_> {
             }
             Item::LoadBatch { id, copy } => self.load_batch(*id, *copy),
             Item::StoreBatch { place, value, copy } => self.store_batch(*place, *value, *copy),
-            Item::Combine { folds, is_first, finishes } => self.combine(folds, *is_first, *finishes),
+            Item::Combine { folds, finishes } => self.combine(folds, *finishes),
             Item::Check { folds, is_in_loop } => {
                 let codes: Vec<_> = folds.iter().map(|fold| format!("r{fold}.partial().result()")).collect();
                 let worst = balanced(&codes, &|first, second| format!("maximum({first}, {second})"));
@@ -199,9 +202,21 @@ impl Printer<'_> {
             Item::Jump { jump, label: None } => put!(self, "{};", jump.keyword()),
             Item::Jump { jump, label: Some(Label(label)) } => put!(self, "goto {}{label};", jump.keyword()),
             Item::Flat { sweep, is_backwards, filled, body } => {
-                self.outermost(sweep, |printer| printer.flat(sweep, *is_backwards, filled, body))
+                // A block has one place for all its own buffers, which its threads may still be reading.
+                let is_per_block = self.at.plan.fills_per_block(sweep);
+                if is_per_block {
+                    put!(self, "if (REPLICATED) __syncthreads();");
+                }
+                self.outermost(sweep, |printer| printer.flat(sweep, *is_backwards, filled, body));
+                if is_per_block {
+                    put!(self, "grid.barrier(grid.team<REPLICATED>());");
+                }
             }
-            Item::Rows { sweep, tables, body } => self.outermost(sweep, |printer| printer.rows(sweep, tables, body)),
+            Item::Rows { sweep, for_leader, tables, body } => {
+                self.for_leader.clone_from(for_leader);
+                self.outermost(sweep, |printer| printer.rows(sweep, tables, body));
+                self.for_leader.clear();
+            }
             Item::RowPass(pass) => self.row_pass(pass),
             Item::Collective { call, are_fixed, values, results } => self.collective(call, *are_fixed, values, results),
             &Item::Results(id) => {

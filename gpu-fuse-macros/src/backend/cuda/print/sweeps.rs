@@ -86,8 +86,8 @@ impl Printer<'_> {
         self.name_parts(&format!("{state}.second"), letter, second);
     }
 
-    pub(super) fn combine(&mut self, folds: &[ExprId], is_first: bool, finishes: bool) {
-        let (states, alone) = (self.partials(folds), alone(is_first));
+    pub(super) fn combine(&mut self, folds: &[ExprId], finishes: bool) {
+        let (states, alone) = (self.partials(folds), alone(self.at.plan.are_replicable(folds)));
         if finishes {
             put!(self, "if (!grid.finish<{alone}>({states})) return;");
         } else {
