@@ -13,6 +13,8 @@ pages! {
     coming_from: "coming-from.md",
     interop: "interop.md",
     language: "language.md",
+    numbers: "numbers.md",
+    programs: "programs.md",
     runtime: "runtime.md",
     scalars: "scalars.md",
     shapes: "shapes.md",

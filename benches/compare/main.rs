@@ -10,6 +10,10 @@ mod export;
 mod input;
 mod kernels;
 mod limits;
+#[path = "../../examples/gpt/src/model.rs"]
+mod model;
+#[path = "../../examples/gpt/src/nn.rs"]
+mod nn;
 mod numbers;
 mod options;
 mod pitfalls;

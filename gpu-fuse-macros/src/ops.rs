@@ -270,9 +270,8 @@ impl Prim {
     pub fn cost(self) -> usize {
         use Prim::*;
         // The CPU has no vectorised form of these.
-        const FROM_A_LIBRARY: &[Prim] = &[
-            Cbrt, Powf, Hypot, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Asinh, Acosh, Atanh, Rem, RemEuclid, DivEuclid,
-        ];
+        const FROM_A_LIBRARY: &[Prim] =
+            &[Cbrt, Powf, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Asinh, Acosh, Atanh, Rem, RemEuclid, DivEuclid];
         match self {
             prim if FROM_A_LIBRARY.contains(&prim) => 100,
             prim if prim.is_costly() => COSTLY,

@@ -94,8 +94,14 @@ pub use explain::{Kernel, Report, explain};
 /// ```
 ///
 /// Bodies have Rust's operators and float functions, reductions, views, gathers and scatters, sorts, matrix products,
-/// loops and closures, none of which needs importing. `docs/language.md` in the repository is the reference. If the
-/// dependency is renamed, write `#[fuse(crate = new_name)]`.
+/// loops and closures, none of which needs importing. `docs/language.md` in the repository is the reference.
+///
+/// | Option | Means |
+/// | --- | --- |
+/// | `export` | On a module: other fused code can import it. |
+/// | `import(paths)` | The exported modules whose functions and structs this one uses. |
+/// | `inline` | Within a fused module: this function or method is only ever inlined, so it may take any rank, or a closure. |
+/// | `crate = new_name` | The name of this crate, if the dependency is renamed. |
 pub use gpu_fuse_macros::fuse;
 pub use half::{bf16, f16};
 pub use num_complex::Complex;

@@ -203,7 +203,7 @@ macro_rules! costly_functions {
             acosh acosh_block (x) [guarded_acosh];
             atanh atanh_block (x) [Libm::<F>::atanh];
             powf powf_block (x, y) [F::powf];
-            hypot hypot_block (x, y) [F::hypot];
+            hypot hypot_block (x, y) [root_of_squares, F::hypot, squares_are_in_range];
             atan2 atan2_block (x, y) [F::atan2];
         }
     };

@@ -188,6 +188,9 @@ fn a_list_that_is_too_long_is_refused() {
         expect_error!(total(&parts(limit + 1), &mut out) => InvalidArgument, "`parts`");
         total(&parts(limit), &mut out).unwrap();
         expect!(out => [limit][..]);
+        // Round this length, the offsets move from a GPU's arguments to its memory.
+        (440..limit).for_each(|count| total(&parts(count), &mut out).unwrap());
+        expect!(out => [(440..=limit).sum::<usize>()][..]);
     }
 }
 

@@ -4,6 +4,7 @@ mod adam;
 mod black_scholes;
 mod cg;
 mod cumsum;
+mod gpt;
 mod heat;
 pub mod norms;
 mod pagerank;
@@ -96,6 +97,7 @@ pub const WORKS: &[Work] = &[
     work("rust", "n-body", only(&[1024 * 1024]), pairs::n_body),
     work("rust", "centroids", only(&[16384 * 16 * 32]), pairs::centroids),
     work("rust", "pagerank", only(&[1000, 500_000]), pagerank::run),
+    work("rust", "gpt", only(&[768 * 768]), gpt::run),
     // Ordinary code, beside plain loops.
     work("kernels", "jacobi-1d", only(&[100_000]), stencils::jacobi_1d),
     work("kernels", "jacobi-2d", only(&[150 * 150, 700 * 700]), stencils::jacobi_2d),

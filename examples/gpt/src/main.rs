@@ -49,7 +49,9 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    run(&Options::parse()).inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    run(&Options::parse())
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn run(options: &Options) -> Outcome {
@@ -63,7 +65,9 @@ fn run(options: &Options) -> Outcome {
         let text = tokenizer.encode(&*options.prompt, &EncodeOptions::default()).wait()?[0].ids().to_vec();
         let text: Vec<u32> = text.into_iter().map(Into::into).collect();
         match text.iter().find(|&&token| token as usize >= config.vocab_size) {
-            Some(token) => Err(format!("it gives the token {token}, but config.json has only {}", config.vocab_size).into()),
+            Some(token) => {
+                Err(format!("it gives the token {token}, but config.json has only {}", config.vocab_size).into())
+            }
             None => Ok((tokenizer, text)),
         }
     })?;

@@ -52,7 +52,8 @@ impl Config {
 
 pub fn read(path: &Path, config: &Config, device: &Device) -> Outcome<Gpt> {
     reading(path, |bytes| {
-        let file = SafeTensors::deserialize(bytes).map_err(|error| format!("this is no whole safetensors file: {error}"))?;
+        let file =
+            SafeTensors::deserialize(bytes).map_err(|error| format!("this is no whole safetensors file: {error}"))?;
         let (weights, width) = (Weights { file, device }, config.n_embd);
         let inner = config.n_inner.unwrap_or(4 * width);
         if weights.tensor(&format!("h.{}.ln_1.weight", config.n_layer)).is_ok() {
@@ -94,7 +95,9 @@ impl Weights<'_> {
     fn array<const R: usize>(&self, name: &str, shape: [usize; R]) -> Outcome<Array<f32, R>> {
         let tensor = self.tensor(name)?;
         if tensor.shape() != shape {
-            return Err(format!("`{name}` has the shape {:?}, but config.json makes it {shape:?}", tensor.shape()).into());
+            return Err(
+                format!("`{name}` has the shape {:?}, but config.json makes it {shape:?}", tensor.shape()).into()
+            );
         }
         let values: Vec<f32> = match (tensor.dtype(), tensor.data()) {
             (Dtype::F32, bytes) => bytes.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it)).collect(),
@@ -106,7 +109,10 @@ impl Weights<'_> {
     }
 
     fn norm(&self, name: &str, width: usize) -> Outcome<LayerNorm> {
-        Ok(LayerNorm { gain: self.array(&format!("{name}.weight"), [width])?, bias: self.array(&format!("{name}.bias"), [width])? })
+        Ok(LayerNorm {
+            gain: self.array(&format!("{name}.weight"), [width])?,
+            bias: self.array(&format!("{name}.bias"), [width])?,
+        })
     }
 
     /// The file has one row for each input.

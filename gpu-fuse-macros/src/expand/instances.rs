@@ -101,7 +101,7 @@ impl Context {
         };
         let kernels =
             pipeline::compile(program, Watcher { verifies: is_dumped || cfg!(feature = "verify"), show: &mut show });
-        // A table has at least its spare word.
+        // A word says where the argument table is.
         let words = kernels.iter().map(|it| it.layout.words + usize::from(host.table.is_some())).max();
         limits::check_arguments(words.expect("there is a kernel"), &kernel.item.sig.ident)?;
         Ok(launcher::launcher(signature, host, &kernels, self))

@@ -184,7 +184,10 @@ impl<'a> Path<'a> {
     #[inline]
     fn only<T>(self, pick: impl Fn(Field<'a>) -> Option<T>) -> Result<T> {
         let mut found = None;
-        self.try_each(|field| pick(field).map(|picked| Ok(found = Some(picked))))?;
+        self.try_each(|field| {
+            found = Some(pick(field)?);
+            Some(Ok(()))
+        })?;
         found.map_or_else(|| self.unlike(), Ok)
     }
 

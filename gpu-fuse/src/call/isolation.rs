@@ -6,6 +6,7 @@
 #[macro_export]
 macro_rules! __isolated {
     ($module:ident $runtime:ident { $($item:tt)* }) => {
+        #[allow(clippy::all)]
         mod $module {
             #[allow(unused_imports)]
             use $crate::__private as $runtime;

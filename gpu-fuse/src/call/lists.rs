@@ -53,19 +53,19 @@ impl Table {
     /// The same for the numbers that `path` leads to.
     pub fn numbers<T: Element>(&mut self, path: Path) -> Result<usize> {
         let start = self.len;
-        path.try_each(|field| field.as_word::<T>().map(|word| Ok(self.push(word))))?;
+        path.try_each(|field| field.as_word::<T>().map(|word| self.push(word)).map(Ok))?;
         Ok(self.end_column(path.name, start))
     }
 
-    /// The table, with a word to spare, if it fits after the `other` words of a kernel.
-    pub fn finish(&self, function: &str, other: usize) -> Result<&[u64]> {
-        let (room, (name, length)) = (WORDS - other - 1, self.longest);
+    /// The table, with a word to spare, unless it is too long.
+    pub fn finish(&self, function: &str) -> Result<&[u64]> {
+        let (room, (name, length)) = (WORDS - 1, self.longest);
         if self.len <= room {
             return Ok(&self.words[..=self.len]);
         }
         Err(error!(
             InvalidArgument,
-            "`{function}`: `{}` has {length} elements, and the limit is {}, as a kernel's arguments have {MAX_ARGUMENT_BYTES} bytes; \
+            "`{function}`: `{}` has {length} elements, and the limit is {}, as a kernel's arguments have {MAX_ARGUMENT_BYTES} bytes for lists; \
              pass a part of it in each call, or keep a field of all the elements in one array",
             name.rsplit_once("[..]").map_or(name, |(list, _)| list),
             length * room / self.len,
@@ -96,7 +96,10 @@ impl Gathered {
     #[inline]
     pub fn array<T: Storable>(path: Path, rank: usize, writes: bool) -> Result<Self> {
         let mut found = None;
-        each_array::<T>(path, rank, writes, |array| Ok(found = Some(Gathered::like(array, 0))))?;
+        each_array::<T>(path, rank, writes, |array| {
+            found = Some(Gathered::like(array, 0));
+            Ok(())
+        })?;
         found.map_or_else(|| path.unlike(), Ok)
     }
 
@@ -113,7 +116,8 @@ impl Gathered {
                 return Err(unlike(path, table.len - start, first, array));
             }
             bits |= offset;
-            Ok(table.push(offset))
+            table.push(offset);
+            Ok(())
         })?;
         let unit = if bits.is_multiple_of(PACK_BYTES) { PACK_BYTES } else { size };
         table.words.iter_mut().take(table.len).skip(start).for_each(|word| *word = (*word as i64 / unit as i64) as u64);

@@ -165,8 +165,11 @@ pub(crate) unsafe fn launch(
         [] => Some(stream.mailbox()?),
         _ => Some(stream.mailbox_with_log()?),
     };
-    let (mailbox_address, bytes) =
+    // An argument table that does not fit after the kernel's own words goes through the end of the scratch memory.
+    let is_uploaded = plan.has_table && arguments.words.len() + 1 + arguments.table.len() > ARGUMENT_WORDS;
+    let (mailbox_address, used) =
         (mailbox.map_or(0, |mailbox| mailbox.device_address()), intermediates.saturating_add(partials));
+    let bytes = used.saturating_add(if is_uploaded { size_of_val(arguments.table) } else { 0 });
     arguments.words[common::MAILBOX] = mailbox_address;
     arguments.words[common::NAME] = mailbox.map_or(0, |_| name_of_call(plan));
     let scratch = if bytes > 0 { Some(stream.scratch(bytes)?) } else { None };
@@ -180,8 +183,14 @@ pub(crate) unsafe fn launch(
             mailbox_address + (FIRST_RESULT_WORD * WORD_BYTES) as u64,
         );
     }
+    let uploaded = scratch.as_ref().filter(|_| is_uploaded).map(|scratch| scratch.memory + used as u64);
+    if let Some(address) = uploaded {
+        stream.forbid_capture("pass so long a list")?;
+        // SAFETY: the scratch has room for it there, and is ours until the launch is queued.
+        unsafe { stream.upload(address, arguments.table) }?;
+    }
     // SAFETY: the caller's promise. The scratch is ours until the launch is queued, and fewer blocks need no more.
-    while !unsafe { launch_once(stream, kernel, shape, arguments) }? {
+    while !unsafe { launch_once(stream, kernel, shape, arguments, uploaded) }? {
         // Each refusal lowers the limit. One block needs no cooperation, so this ends.
         (shape, _) = Geometry { kernel_config, key, kernel, limits, tuning }.shape(arguments, stream.largest_grid());
     }
@@ -205,13 +214,17 @@ unsafe fn launch_once(
     kernel: LoadedKernel,
     shape: LaunchShape,
     arguments: &Arguments,
+    uploaded: Option<u64>,
 ) -> Result<bool> {
     let mut all;
     let words = if arguments.plan.has_table {
         all = [0; ARGUMENT_WORDS];
         let (own, rest) = all.split_at_mut(arguments.words.len());
         own.copy_from_slice(arguments.words);
-        rest[..arguments.table.len()].copy_from_slice(arguments.table);
+        match uploaded {
+            Some(address) => rest[0] = address,
+            None => rest[1..=arguments.table.len()].copy_from_slice(arguments.table),
+        }
         &all
     } else {
         &*arguments.words

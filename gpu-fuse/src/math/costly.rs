@@ -32,6 +32,7 @@ mod library {
     macro_rules! define {
         ($($name:ident $block:ident $arguments:tt [$($how:path),*];)*) => { $(define!($name, $($how),*);)* };
         ($name:ident, $scalar:path) => {};
+        (hypot, $($how:path),*) => {};
         ($name:ident, $vector:path, $scalar:path $(, $rest:path)*) => {
             #[inline(always)]
             pub(super) fn $name(x: F) -> F {
@@ -75,6 +76,24 @@ macro_rules! define {
                 out.write($scalar(x, y));
             }
         }
+    };
+    ($name:ident, $block:ident, ($x:ident, $y:ident), $vector:path, $scalar:path, $holds:path) => {
+        #[inline]
+        pub(crate) fn $name(x: F, y: F) -> F {
+            if $holds(x, y) { $vector(x, y) } else { $scalar(x, y) }
+        }
+
+        versioned!(pub(crate) fn $block(xs: &[F], ys: &[F], out: &mut [MaybeUninit<F>]) = |_| {
+            assert!(xs.len() == out.len() && ys.len() == out.len(), "blocks differ in length");
+            let mut held = true;
+            for ((out, &x), &y) in out.iter_mut().zip(xs).zip(ys) {
+                held &= $holds(x, y);
+                out.write($vector(x, y));
+            }
+            if !held {
+                out.iter_mut().zip(xs).zip(ys).for_each(|((out, &x), &y)| _ = out.write($name(x, y)));
+            }
+        });
     };
     ($name:ident, $block:ident, ($x:ident), $vector:path, $scalar:path) => {
         define!($name, $block, ($x), $vector, $scalar, always);
@@ -156,6 +175,17 @@ macro_rules! precision {
 
             fn plain_sigmoid(x: F) -> F {
                 library::sigmoid(x as f64) as F
+            }
+
+            #[inline(always)]
+            fn root_of_squares(x: F, y: F) -> F {
+                (x * x + y * y).sqrt()
+            }
+
+            /// No square has overflowed, and none has lost digits that would show in the sum.
+            #[inline(always)]
+            fn squares_are_in_range(x: F, y: F) -> bool {
+                (F::MIN_POSITIVE / F::EPSILON..=F::MAX).contains(&(x * x + y * y)) | (x == 0.0) & (y == 0.0)
             }
 
             /// `libm` gives a number for some negative arguments.

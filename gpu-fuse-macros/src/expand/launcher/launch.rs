@@ -17,10 +17,9 @@ impl<'a> Printer<'a> {
         let (fuse, call, interface) = (self.fuse.clone(), self.variable("__call"), &self.plan().interface);
         if let Some(input) = self.host.table {
             let (table, address) = (self.variable("__table"), self.variable(format!("__i{input}")));
-            let words = kernels.iter().map(|kernel| kernel.layout.words).fold(0, usize::max);
             self.put(format!("let {address} = {fuse}::Table::address(&{table});"));
             self.put(format!(
-                "let {call} = {fuse}::Call::with_table({call}, {fuse}::Table::finish(&{table}, {:?}, {words})?);",
+                "let {call} = {fuse}::Call::with_table({call}, {fuse}::Table::finish(&{table}, {:?})?);",
                 interface.name
             ));
         }

@@ -187,22 +187,23 @@ impl Rebuilt<'_> {
 
     fn unary(&mut self, prim: Prim, z: NodeId) -> NodeId {
         let [a, b] = self.both_parts(z);
+        #[allow(clippy::wildcard_enum_match_arm)] // The table of operations says which take a complex number.
         let parts = match prim {
-            _ if prim == Prim::Abs => return self.apply(Prim::Hypot, &[a, b]),
-            _ if prim == Prim::Arg => return self.apply(Prim::Atan2, &[b, a]),
-            _ if prim == Prim::NormSqr => {
+            Prim::Abs => return self.apply(Prim::Hypot, &[a, b]),
+            Prim::Arg => return self.apply(Prim::Atan2, &[b, a]),
+            Prim::NormSqr => {
                 let squares = [a, b].map(|part| self.apply(Prim::Mul, &[part, part]));
                 return self.apply(Prim::Add, &squares);
             }
-            _ if prim == Prim::Recip => {
+            Prim::Recip => {
                 let one = self.constant("1.0", a);
                 return self.binary(Prim::Div, one, z);
             }
-            _ if prim == Prim::Neg => [a, b].map(|part| self.apply(Prim::Neg, &[part])),
-            _ if prim == Prim::Conj => [a, self.apply(Prim::Neg, &[b])],
-            _ if prim == Prim::Exp => self.exponential(a, b),
-            _ if prim == Prim::Sqrt => self.square_root(a, b),
-            _ if prim == Prim::Ln => [self.log_modulus(a, b), self.apply(Prim::Atan2, &[b, a])],
+            Prim::Neg => [a, b].map(|part| self.apply(Prim::Neg, &[part])),
+            Prim::Conj => [a, self.apply(Prim::Neg, &[b])],
+            Prim::Exp => self.exponential(a, b),
+            Prim::Sqrt => self.square_root(a, b),
+            Prim::Ln => [self.log_modulus(a, b), self.apply(Prim::Atan2, &[b, a])],
             _ => unreachable!("no other operation takes a complex number"),
         };
         self.apply(Prim::Complex, &parts)
@@ -221,9 +222,8 @@ impl Rebuilt<'_> {
 
     /// The modulus of large parts may be out of range, so those are halved first.
     fn log_modulus(&mut self, a: NodeId, b: NodeId) -> NodeId {
-        let ln_2 = std::f64::consts::LN_2.to_string();
-        let [zero, half, one, ln_2, large] =
-            ["0.0", "0.5", "1.0", &ln_2, "1e30"].map(|digits| self.constant(digits, a));
+        let [zero, half, one, two, large] = ["0.0", "0.5", "1.0", "2.0", "1e30"].map(|digits| self.constant(digits, a));
+        let ln_2 = self.apply(Prim::Ln, &[two]);
         let sizes = [a, b].map(|part| self.apply(Prim::Abs, &[part]));
         let largest = self.apply(Prim::Max, &sizes);
         let is_large = self.apply(Prim::Gt, &[largest, large]);

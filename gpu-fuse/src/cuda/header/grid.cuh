@@ -15,7 +15,10 @@ struct Common {
 // The arguments of a kernel that has lists, and its argument table.
 template <class Arguments> struct WithTable {
   Arguments arguments;
-  u64 table[ARGUMENT_WORDS - sizeof(Arguments) / sizeof(u64)];
+  // The first is the address of a table that has had no room here, or 0 if the table follows.
+  u64 words[ARGUMENT_WORDS - sizeof(Arguments) / sizeof(u64)];
+
+  DEVICE usize table() const { return words[0] != 0 ? words[0] : usize(words + 1); }
 };
 
 // The threads that share a sweep: those that differ only in the bits `MASK` of their index, in `parts` blocks.

@@ -98,7 +98,7 @@ impl Printer<'_> {
         if let Some(table) = plan.interface.table.filter(|table| layout.scalars.contains(table)) {
             put!(self, open "{head}(const IN_PLACE WithTable<Arguments> all) {{");
             put!(self, "Arguments p = specialise(all.arguments);");
-            put!(self, "p.v{table} = usize(all.table);");
+            put!(self, "p.v{table} = all.table();");
         } else {
             put!(self, open "{head}(const Arguments arguments) {{");
             put!(self, "const Arguments p = specialise(arguments);");
