@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,9 @@ class Gpt:
             attended = shares / shares.sum(-1, keepdims=True) @ values[:, :end]
             x = x + self.linear(f"h.{layer}.attn.c_proj", attended.swapaxes(0, 1).reshape(x.shape))
             h = self.linear(f"h.{layer}.mlp.c_fc", self.norm(f"h.{layer}.ln_2", x))
-            x = x + self.linear(f"h.{layer}.mlp.c_proj", 0.5 * h * (1 + np.tanh(0.7978846 * (h + 0.044715 * h * h * h))))
+            x = x + self.linear(
+                f"h.{layer}.mlp.c_proj", 0.5 * h * (1 + np.tanh(0.7978846 * (h + 0.044715 * h * h * h)))
+            )
         return self.weights["wte.weight"] @ self.norm("ln_f", x[-1])
 
     def greedy(self, prompt: list[int]) -> tuple[list[int], float]:
@@ -75,7 +78,7 @@ def fused(binary: str, *options: str) -> tuple[list[int], float]:
 
 def main(binary: str, rounds: str = "1") -> None:
     prompt, gpt = fused(binary)[0][:-TOKENS], Gpt()
-    contenders = {
+    contenders: dict[str, Callable[[], tuple[list[int], float]]] = {
         "NumPy": lambda: gpt.greedy(prompt),
         "gpu-fuse": lambda: fused(binary),
         "gpu-fuse, with a cache of 1024": lambda: fused(binary, "--cache", "1024"),

@@ -284,9 +284,9 @@ pub enum Problem {
 
 /// The code of a fault, which is one word. Of several, a kernel reports the greatest.
 ///
-/// Its high bits number its *site*, from 1: the place in the source that can fault, as the plan lists it. The others are
-/// its *detail*, the number that the site's message shows first, such as an index. The second, such as an extent, goes
-/// beside the code if the host knows it. If not, the two share the detail, and each has half the bits.
+/// Its high bits number its *site*, from 1: the place in the source that can fault, as the plan lists it. The others
+/// are its *detail*, the number that the site's message shows first, such as an index. The second, such as an extent,
+/// goes beside the code if the host knows it. If not, the two share the detail, and each has half the bits.
 pub mod fault {
     /// The code of a kernel that has found nothing wrong.
     pub const NONE: u64 = 0;

@@ -16,8 +16,8 @@ use std::mem::MaybeUninit;
 /// This trait is sealed.
 pub trait Storable: Stored + PartialEq + Debug + Display {}
 
-/// A real number or a `bool`: `f32`, `f64`, [`f16`](struct@f16), [`bf16`], `i8`, `i16`, `i32`, `i64`, `u8`, `u16`, `u32`,
-/// `u64`, `usize` or `bool`.
+/// A real number or a `bool`: `f32`, `f64`, [`f16`](struct@f16), [`bf16`], `i8`, `i16`, `i32`, `i64`, `u8`, `u16`,
+/// `u32`, `u64`, `usize` or `bool`.
 ///
 /// This trait is sealed.
 pub trait Element: Storable + PartialOrd + Stored<Compute: ReducibleValue, Alone: ReducibleValue> {}

@@ -36,7 +36,8 @@ impl Random {
         Self::with_stream(seed, 0)
     }
 
-    /// One of many independent generators with one seed, such as one for each thread. Stream 0 is that of [`Random::new`].
+    /// One of many independent generators with one seed, such as one for each thread. Stream 0 is that of
+    /// [`Random::new`].
     pub const fn with_stream(seed: u64, stream: u64) -> Self {
         Random { seed, stream, calls: AtomicU64::new(0) }
     }

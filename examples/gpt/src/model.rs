@@ -44,7 +44,8 @@ mod gpt2 {
     }
 
     impl Gpt {
-        /// Continues the first `prompt` tokens of `text`, up to its length or the end token. Returns how many it has then.
+        /// Continues the first `prompt` tokens of `text`, up to its length or the end token. Returns how many it has
+        /// then.
         #[fuse]
         pub fn generate(
             &self,

@@ -1,7 +1,7 @@
 //! How one module's source reaches the macro where another imports it.
 //!
-//! A macro sees only the tokens that it is given. So an exported module has a `macro_rules!` that holds a *bundle* of its
-//! functions and structs. An importer expands to a call of that, which calls back with the bundle in front:
+//! A macro sees only the tokens that it is given. So an exported module has a `macro_rules!` that holds a *bundle* of
+//! its functions and structs. An importer expands to a call of that, which calls back with the bundle in front:
 //!
 //! ```text
 //! #[fuse(import(nn))] fn f()     nn::marked_with_fuse_export! { [imported] (options) fn f() }
@@ -73,8 +73,8 @@ pub fn from_outside(written: &Path, module: &Module) -> Path {
     }
 }
 
-/// The module, within one that has imports, through which generated code reaches the one at `position`. Whether its path
-/// starts with a crate or with a sibling, only rustc knows.
+/// The module, within one that has imports, through which generated code reaches the one at `position`. Whether its
+/// path starts with a crate or with a sibling, only rustc knows.
 pub fn alias(position: usize, outside: &Path) -> TokenStream {
     let (alias, rest) = (import_alias(position), outside.segments.iter().skip(1));
     let path = match &outside.segments[0].ident.to_string()[..] {

@@ -8,8 +8,8 @@ use syn::Path;
 
 /// Its implementation of the runtime's `Holder`, and its constructor.
 ///
-/// A field may only have the name of an array's type. So the bounds are written as if they depended on a lifetime, which
-/// puts off checking them until a kernel uses the struct.
+/// A field may only have the name of an array's type. So the bounds are written as if they depended on a lifetime,
+/// which puts off checking them until a kernel uses the struct.
 pub fn implementations(record: &Record, runtime: &Path, namer: &Namer) -> TokenStream {
     let (item, id, fuse) = (record.item, record.id(), quote!(#runtime::__private));
     // No import can shield a parameter from a constant of its name, so the names are ones that nothing has.

@@ -81,8 +81,8 @@ struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
-    /// The kernel that takes the place of a function or a method, if it is one, and what goes beside it. `written` loses its
-    /// `#[fuse]`.
+    /// The kernel that takes the place of a function or a method, if it is one, and what goes beside it. `written`
+    /// loses its `#[fuse]`.
     fn function(&mut self, function: Function<'a>, written: &mut ItemFn) -> (Option<TokenStream>, TokenStream) {
         let attribute = fuse_attribute(&written.attrs).map(|position| written.attrs.remove(position));
         let bad_option =

@@ -3,8 +3,8 @@
 //! ```text
 //! sweep { feed m with x[i] }   combine m   sweep { t[i] = x[i] / m }   barrier   sweep i { y[i] = Sum of w[i, j] * t[j] }
 //! ```
-//! Every block reads all of `t` in the last sweep, so computing all of it is no great cost. Each then has a `t` of its own,
-//! and both the combine and the barrier are within the block. Only a call can tell whether `t` is short enough.
+//! Every block reads all of `t` in the last sweep, so computing all of it is no great cost. Each then has a `t` of its
+//! own, and both the combine and the barrier are within the block. Only a call can tell whether `t` is short enough.
 
 use super::barriers::count_barriers;
 use crate::contract::DomainKind;
@@ -64,7 +64,8 @@ fn plain_space(plan: &Plan, sweep: &Sweep) -> Option<SpaceId> {
     (is_plain && plan.rank(sweep.domain) == 1 && !plan.moves(sweep.domain)).then_some(plan.domains[sweep.domain].space)
 }
 
-/// The scratch vector that the first of `stmts` fills, if only the next sweep reads it, and reads it alike in every row.
+/// The scratch vector that the first of `stmts` fills, if only the next sweep reads it, and reads it alike in every
+/// row.
 fn table_of(plan: &Plan, stmts: &[Stmt]) -> Option<(BufferId, SpaceId)> {
     let (graph, maker) = (&plan.graph, stmts[0].as_sweep().filter(|it| it.folds.is_empty())?);
     let user = stmts[1..].iter().find(|stmt| !is_scalar(stmt))?.as_sweep()?;

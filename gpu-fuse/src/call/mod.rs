@@ -69,8 +69,8 @@ pub struct Call<'a> {
 type CpuKernel<'a> = &'a dyn Fn(&Arguments) -> u64;
 
 impl<'a> Call<'a> {
-    /// Checks that the arrays in `params` and the `devices` that the function takes all agree. If it has only empty lists,
-    /// it runs on the CPU.
+    /// Checks that the arrays in `params` and the `devices` that the function takes all agree. If it has only empty
+    /// lists, it runs on the CPU.
     #[inline]
     pub fn new(function: &'static FusedFunction, params: &'a [Operand<'a>], devices: &[&'a Device]) -> Result<Self> {
         static CPU: Device = Device::cpu();

@@ -14,7 +14,8 @@ use std::ptr;
 
 /// [`MAILBOX_WORDS`] words that both the host and a GPU can address.
 ///
-/// The first few take a fault, and say where the log of `dbg!` is. The rest carry results, and are valid from a wait until the thread's next use of the device.
+/// The first few take a fault, and say where the log of `dbg!` is. The rest carry results, and are valid from a wait
+/// until the thread's next use of the device.
 #[derive(Clone, Copy)]
 pub(super) struct Mailbox {
     device: u64,

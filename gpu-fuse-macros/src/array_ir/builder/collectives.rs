@@ -121,7 +121,8 @@ impl Builder {
         self.permute(x, &axes)
     }
 
-    /// `old`, with `values` put in the selected part, whose shape they have. A reducer combines each with what is there.
+    /// `old`, with `values` put in the selected part, whose shape they have. A reducer combines each with what is
+    /// there.
     pub fn scatter(&mut self, old: NodeId, selection: &Selection, values: NodeId, reducer: Option<Reducer>) -> NodeId {
         let (Window { shape, picks }, extents) = (&selection.window, self.shape(old));
         let pairs = picks.iter().zip(&extents).rev().zip(shape.iter().enumerate().rev());

@@ -173,8 +173,8 @@ impl Builder {
 
     /// Takes the axes that are left whole.
     ///
-    /// The arrays of indices broadcast together. Their axes stand where the first index does. But as in NumPy, they come
-    /// first if there are several arrays, and a slice stands between two indices.
+    /// The arrays of indices broadcast together. Their axes stand where the first index does. But as in NumPy, they
+    /// come first if there are several arrays, and a slice stands between two indices.
     pub fn end_selection(&mut self, mut selector: Selector) -> Selection {
         let rest = selector.extents[selector.parts.len()..].iter();
         selector.parts.extend(rest.map(|&length| Part::Slice { start: Graph::ZERO, length }));

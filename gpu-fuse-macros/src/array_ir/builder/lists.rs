@@ -23,7 +23,8 @@ impl Builder {
         self.program.table = Some(address);
     }
 
-    /// The next array parameter, as [`Builder::param`] gives it, for the arrays of a list. `offsets` says where they are.
+    /// The next array parameter, as [`Builder::param`] gives it, for the arrays of a list. `offsets` says where they
+    /// are.
     pub fn list_param(
         &mut self,
         offsets: Column,

@@ -126,8 +126,8 @@ impl Builder {
         self.join(&parts, shape, axis)
     }
 
-    /// The parts, which have one rank and one type, along a new first axis whose extent is a constant. It is a choice by
-    /// position, so a part that is picked by a constant costs nothing, and none is stored.
+    /// The parts, which have one rank and one type, along a new first axis whose extent is a constant. It is a choice
+    /// by position, so a part that is picked by a constant costs nothing, and none is stored.
     pub fn vector(&mut self, parts: &[NodeId]) -> NodeId {
         let extent = self.integer(parts.len() as i128, Ty::Usize);
         let mut positions = self.arange(extent);

@@ -2,8 +2,8 @@
 //! imported functions' host code.
 //!
 //! Such a function takes a closure. It calls that for each *crossing* in turn, with the crossing's position and, if it
-//! gives a number, its word. The closure returns the word of a number that it takes. Last, the function returns a witness
-//! of each crossing's type, since only rustc may know those.
+//! gives a number, its word. The closure returns the word of a number that it takes. Last, the function returns a
+//! witness of each crossing's type, since only rustc may know those.
 
 use super::{Printer, parse};
 use crate::array_ir::InputId;
@@ -64,7 +64,8 @@ impl Printer<'_> {
             .filter_map(|it| if let Crossing::Input(input) = it { Some(input) } else { None });
         let (inputs, fuse): (Vec<_>, _) = (inputs.collect(), self.fuse.clone());
         for &input in &inputs {
-            // If a list is empty, nothing gives this a value. The kernel does not use it, but the host checks that it could.
+            // If a list is empty, nothing gives this a value. The kernel does not use it, but the host checks that it
+            // could.
             let (words, first) = (
                 self.words(input),
                 if self.host.columns.contains_key(&input) { "Vec::new()" } else { "Value::to_word(1u64)" },

@@ -10,8 +10,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use std::collections::BTreeSet;
 
-/// What the kernels of a function use. A field that they do not is left alone: it may be on another device, or differ in
-/// shape between the elements of a list.
+/// What the kernels of a function use. A field that they do not is left alone: it may be on another device, or differ
+/// in shape between the elements of a list.
 #[derive(Default)]
 pub struct Needed {
     pub inputs: BTreeSet<InputId>,

@@ -1,4 +1,5 @@
-//! Prints the function that runs an exported function's host code for its importers. `crossings.rs` says how it is called.
+//! Prints the function that runs an exported function's host code for its importers. `crossings.rs` says how it is
+//! called.
 
 use super::{Printer, parse};
 use crate::backend::rust;

@@ -238,7 +238,8 @@ impl Rebuilt<'_> {
     fn square_root(&mut self, a: NodeId, b: NodeId) -> [NodeId; 2] {
         let [zero, one, two, quarter] = ["0.0", "1.0", "2.0", "0.25"].map(|digits| self.constant(digits, a));
         let [wide, high] = [a, b].map(|part| self.apply(Prim::Abs, &[part]));
-        // Large parts are scaled down, so that their sum stays in range, and small ones up, so that they lose no digits.
+        // Large parts are scaled down, so that their sum stays in range, and small ones up, so that they lose no
+        // digits.
         let largest = self.apply(Prim::Max, &[wide, high]);
         let is_large = self.apply(Prim::Gt, &[largest, one]);
         let back = self.select(is_large, two, quarter);

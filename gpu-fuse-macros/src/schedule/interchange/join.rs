@@ -7,8 +7,8 @@
 //! ```text
 //! sweep h { sweep t { s[h, t] = … }   team barrier   sweep k { y[h, k] = … } }
 //! ```
-//! It does so only where an extent moves, as such sweeps are often too short to be worth a barrier. One of them must go by
-//! rows already, with as much work in a row as any other would have, so that no row's team gets much more to do.
+//! It does so only where an extent moves, as such sweeps are often too short to be worth a barrier. One of them must go
+//! by rows already, with as much work in a row as any other would have, so that no row's team gets much more to do.
 
 use super::{Interchange, Reads, Run};
 use crate::array_ir::{Jump, LoopId};

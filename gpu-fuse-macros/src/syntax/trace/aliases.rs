@@ -1,7 +1,8 @@
 //! Structs and lists that can be assigned.
 //!
-//! Each of their arrays is a variable of its own, and the aggregate holds an *alias* of it. So a `&mut` of a struct, of a
-//! field or of an element is only another name for the same variables, and a loop carries only the fields that it assigns.
+//! Each of their arrays is a variable of its own, and the aggregate holds an *alias* of it. So a `&mut` of a struct, of
+//! a field or of an element is only another name for the same variables, and a loop carries only the fields that it
+//! assigns.
 //!
 //! Syntax does not show which those are, since any alias may lead to them. So a loop or a branch at first carries
 //! none. An assignment to one that it does not carry is noted, and the function is traced again.
@@ -83,7 +84,8 @@ impl<'a> Tracer<'a> {
         Value::Alias(Alias { variable: self.variables.push(Variable { is_aliased: true, ..variable }), row: None })
     }
 
-    /// Whether `expr` is a variable that holds aliases, or a field or an element that is reached from one through aggregates.
+    /// Whether `expr` is a variable that holds aliases, or a field or an element that is reached from one through
+    /// aggregates.
     pub(super) fn is_aliased(&self, expr: &Expr) -> bool {
         self.aliased_template(expr).is_some()
     }

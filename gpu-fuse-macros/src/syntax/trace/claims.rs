@@ -74,7 +74,8 @@ struct Search<'t, 'a> {
 }
 
 impl Search<'_, '_> {
-    /// Visits the arguments of a call. Ordinary Rust may be given the arrays of a struct, as they were before the launch.
+    /// Visits the arguments of a call. Ordinary Rust may be given the arrays of a struct, as they were before the
+    /// launch.
     fn arguments<'e>(&mut self, args: impl Iterator<Item = &'e Expr>, is_builtin: bool, is_inlined: bool) {
         for arg in args {
             match self.tracer.contents(arg) {

@@ -1,7 +1,7 @@
 //! Numbers that come from the fields of a parameter, or from host code that runs for each element of a list.
 //!
-//! Within a list such a number is looked up in the argument table, so it is on the device. If the host turns out to need
-//! it, as for an extent, the function is traced again with the demand that all the elements agree on it.
+//! Within a list such a number is looked up in the argument table, so it is on the device. If the host turns out to
+//! need it, as for an extent, the function is traced again with the demand that all the elements agree on it.
 
 use super::aggregates::{Field, Row};
 use super::scope::Value;

@@ -125,8 +125,8 @@ impl<'a> Tracer<'a> {
         self.evaluated(resolved, field.form.clone(), at, |_, _, _| {})
     }
 
-    /// Gives code a local. If it names an element of a list, it runs for each, and is read as a number at once. `note` is
-    /// told the local, and those that the code names.
+    /// Gives code a local. If it names an element of a list, it runs for each, and is read as a number at once. `note`
+    /// is told the local, and those that the code names.
     fn evaluated(
         &mut self,
         resolved: Resolved,

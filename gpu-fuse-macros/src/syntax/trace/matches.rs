@@ -19,7 +19,8 @@ use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{BinOp, Expr, ExprBinary, Pat, RangeLimits, Result};
 
-/// The variables that `pattern` binds. As in rustc's lints, a name that begins with a capital is a variant or a constant.
+/// The variables that `pattern` binds. As in rustc's lints, a name that begins with a capital is a variant or a
+/// constant.
 fn variables(pattern: &Pat) -> Vec<Ident> {
     struct Search(Vec<Ident>);
     impl Visit<'_> for Search {

@@ -28,8 +28,8 @@ pub struct Element {
 }
 
 impl Tracer<'_> {
-    /// Whether host code gets at `origin` by going through all the elements of its lists. Code that a release may have had
-    /// indexes them as Rust does, unless this is `for_import`.
+    /// Whether host code gets at `origin` by going through all the elements of its lists. Code that a release may have
+    /// had indexes them as Rust does, unless this is `for_import`.
     pub(super) fn is_iterated(&self, origin: &Origin, for_import: bool) -> bool {
         let always = for_import || self.scope.types.module.is_exported;
         origin.route.iter().any(|hop| matches!(*hop, Hop::Element(index) if always || !self.ir.on_host(index)))

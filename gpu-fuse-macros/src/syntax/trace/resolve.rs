@@ -375,7 +375,8 @@ impl<'t, 'a> Resolver<'t, 'a> {
 
 impl Tracer<'_> {
     /// For a `name` that is only spelt like a variable of another expansion. If the module has a function of that name,
-    /// Rust means that, and otherwise nothing. Only rustc can tell, and a glob hides a variable exactly if there is one.
+    /// Rust means that, and otherwise nothing. Only rustc can tell, and a glob hides a variable exactly if there is
+    /// one.
     ///
     /// Returns what makes the code from the variable's name in host code. Its value is `local`, if it is a host value.
     pub(super) fn function_or(

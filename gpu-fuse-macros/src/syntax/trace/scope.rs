@@ -117,7 +117,8 @@ impl<'a> Value<'a> {
         self
     }
 
-    /// Follows `fields` for as long as they are those of tuples, or of structs that the body has made. Returns where they lead, and their positions.
+    /// Follows `fields` for as long as they are those of tuples, or of structs that the body has made. Returns where
+    /// they lead, and their positions.
     pub fn follow(&self, fields: &[Member]) -> (&Value<'a>, Vec<usize>) {
         let (mut value, mut positions) = (self, Vec::new());
         while let Some((part, position)) = fields.get(positions.len()).and_then(|member| value.field(member))

@@ -24,8 +24,8 @@ pub enum Item<'a> {
     Counter,
     /// How many turns have gone before.
     Turn,
-    /// The element of a list, or of a host value's vector, at the progression's value. If it `is_lent`, the loop may assign
-    /// to it.
+    /// The element of a list, or of a host value's vector, at the progression's value. If it `is_lent`, the loop may
+    /// assign to it.
     Element {
         list: Value<'a>,
         is_lent: bool,

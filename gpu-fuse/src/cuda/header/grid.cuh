@@ -178,8 +178,8 @@ struct Grid {
     log[0] = used;
   }
 
-  // Reports the fault that a thread has found, if any, and waits for no other warp. It gives `NO_FAULT`, but for once in
-  // many turns of a loop, when all threads learn the worst so far. `Worst` is the reducer for that.
+  // Reports the fault that a thread has found, if any, and waits for no other warp. It gives `NO_FAULT`, but for once
+  // in many turns of a loop, when all threads learn the worst so far. `Worst` is the reducer for that.
   template <bool IN_LOOP, class Worst, class Extents> DEVICE u64 check(u64 code, const Extents& extent_of) {
     constexpr u32 TURNS = 1024;
     Worst state;
