@@ -105,3 +105,22 @@ fn narrow_arrays_are_scattered_sorted_and_scanned() {
         expect!(bins => counts[..]);
     }
 }
+
+#[fuse]
+fn stirred(out: &mut Vector<u32>, seeds: (u16, i8)) {
+    let (mut a, mut b) = (seeds.0, seeds.1);
+    for i in 0..out.len() {
+        (a, b) = (a.rotate_left(5).wrapping_mul(31421), b.wrapping_neg());
+        out[i] = a as u32 + b.leading_zeros();
+    }
+}
+
+#[test]
+fn a_host_value_keeps_its_width_in_a_function_on_bits() {
+    let next = |a: u16| a.rotate_left(5).wrapping_mul(31421);
+    for device in devices() {
+        let mut out = vector(&device, &[0; 2]);
+        stirred(&mut out, (0xace1, 3)).unwrap();
+        expect!(out => [u32::from(next(0xace1)), u32::from(next(next(0xace1))) + 6][..]);
+    }
+}

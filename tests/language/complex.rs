@@ -166,7 +166,7 @@ fn matrices_multiply() {
 fn rearranged(z: &mut Vector<Complex<f64>>, places: &Vector<usize>, offsets: &Vector<usize>) -> Vector<Complex<f64>> {
     let before = concat([z.flip(0)[places], z.reshape([2, -1]).t().flatten(), segment_sum(z, offsets)], 0);
     *z = z.roll_axis(0, 1);
-    z[places] += Complex::new(0.0, 1.0);
+    z[places] += Complex::I;
     z[1..2] = 7.0;
     before.pad_axis(0, 1, 0, 0.0)
 }

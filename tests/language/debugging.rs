@@ -125,3 +125,25 @@ fn dbg_prints_the_place_the_shape_and_the_first_elements() {
     );
     assert_eq!(child::run(&mut child::again()), want.repeat(crate::common::devices().len()));
 }
+
+#[fuse]
+fn added(x: &mut Vector<f32>, parts: &[Vector<f32>], limit: usize, steps: usize) {
+    for _ in 0..steps {
+        assert!(limit > 0, "no room");
+        for part in parts {
+            assert_ne!(part.len(), limit);
+            *x += sum(part);
+        }
+    }
+}
+
+#[test]
+fn in_a_loop_an_assertion_on_host_values_is_a_fault_too() {
+    for device in devices() {
+        let (mut x, parts) = (vector(&device, &[0.0]), [vector(&device, &[1.0, 2.0])]);
+        let mut run = |limit, steps| settled(&device, added(&mut x, &parts, limit, steps));
+        assert_eq!((run(0, 0), run(3, 2)), (Ok(()), Ok(())));
+        expect_error!(run(0, 1) => Assertion);
+        expect_error!(run(2, 1) => Assertion, "part.len() != limit");
+    }
+}

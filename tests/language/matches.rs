@@ -98,3 +98,42 @@ fn a_device_integer_is_matched() {
         }
     }
 }
+
+#[fuse]
+mod pooling {
+    use gpu_fuse::Vector;
+
+    #[derive(Clone, Copy)]
+    pub enum Pool {
+        Off,
+        Stride(usize),
+        Rows(usize),
+    }
+
+    impl Pool {
+        #[fuse(inline)]
+        fn apply(self, x: &Vector<f32>) -> f32 {
+            match self {
+                Self::Off => sum(x),
+                Self::Stride(n) => sum(x.step_axis(0, n)),
+                Self::Rows(n) => max(x.reshape([n, x.len() / n]).sum_axis(1)),
+            }
+        }
+    }
+
+    pub fn pooled(x: &Vector<f32>, pool: Pool, from: Option<usize>) -> (f32, f32) {
+        (pool.apply(x), if let Some(n) = from { sum(x[n - 1..]) } else { 0.0 })
+    }
+}
+
+#[test]
+fn an_arm_that_is_not_taken_has_no_bad_step_or_bound() {
+    use pooling::{Pool, pooled};
+    for device in devices() {
+        let x = vector(&device, &[1.0, 2.0, 4.0, 8.0]);
+        assert_eq!(pooled(&x, Pool::Off, None), Ok((15.0, 0.0)));
+        assert_eq!(pooled(&x, Pool::Stride(2), Some(3)), Ok((5.0, 12.0)));
+        assert_eq!(pooled(&x, Pool::Rows(2), None), Ok((12.0, 0.0)));
+        expect_error!(pooled(&x, Pool::Stride(0), None) => InvalidArgument);
+    }
+}

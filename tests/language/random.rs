@@ -241,3 +241,41 @@ fn a_scalar_draw_ends_a_loop() {
         assert!((0.99..1.0).contains(&rejection(&device, &mut Random::new(1)).unwrap()));
     }
 }
+
+#[fuse]
+mod dropout {
+    use gpu_fuse::Vector;
+
+    /// It has no array.
+    pub struct Dropout {
+        pub chance: f32,
+        pub random: gpu_fuse::Random,
+    }
+
+    impl Dropout {
+        #[fuse]
+        pub fn apply(&mut self, x: &Vector<f32>) -> Vector<f32> {
+            if self.random.uniform(x.shape()) < self.chance { 0.0 } else { x / (1.0 - self.chance) }
+        }
+    }
+
+    pub struct Layer {
+        pub gain: Vector<f32>,
+        pub dropout: Dropout,
+    }
+
+    pub fn forward(layer: &mut Layer) -> Vector<f32> {
+        layer.dropout.apply(layer.gain)
+    }
+}
+
+#[test]
+fn a_struct_may_have_only_a_generator() {
+    for device in devices() {
+        let [mut alone, dropout] = [(); 2].map(|()| dropout::Dropout { chance: 0.75, random: Random::new(1) });
+        let mut layer = dropout::Layer { gain: vector(&device, &[1.0; 1000]), dropout };
+        let kept = alone.apply(&layer.gain).unwrap().to_vec().unwrap();
+        assert!(kept.iter().all(|x| [0.0, 4.0].contains(x)) && (800.0..1200.0).contains(&kept.iter().sum::<f32>()));
+        expect!(dropout::forward(&mut layer).unwrap() => kept[..]);
+    }
+}

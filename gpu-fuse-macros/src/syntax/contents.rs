@@ -35,7 +35,7 @@ pub enum Contents<'a> {
     },
     Number(Ty),
     Random,
-    /// A struct of a fused module that has an array in it.
+    /// A struct of a fused module that has an array or a `Random` in it.
     Struct(Rc<Record<'a>>),
     /// A list whose length is written.
     Fixed(Rc<Contents<'a>>, usize),
@@ -229,7 +229,7 @@ impl<'a> Reader<'a> {
                 *contents = Contents::Host(Form::Real);
             }
         }
-        if holders.is_empty() {
+        if holders.is_empty() && !fields.iter().any(|(_, it)| matches!(it, Contents::Random)) {
             Contents::Host(Form::Real)
         } else {
             Contents::Struct(Rc::new(Record { module: types.module, item, fields }))
@@ -245,6 +245,15 @@ pub fn is_conditional(field: &syn::Field) -> bool {
 impl<'a> Contents<'a> {
     pub fn has_array(&self) -> bool {
         matches!(self, Contents::Array { .. } | Contents::Struct(_) | Contents::Fixed(..) | Contents::List(_))
+    }
+
+    /// Whether some part of it is an array. A struct that only has a `Random` is taken apart too, but has none.
+    pub fn is_on_a_device(&self) -> bool {
+        match self {
+            Contents::Struct(record) => record.fields.iter().any(|(_, field)| field.is_on_a_device()),
+            Contents::Fixed(element, _) | Contents::List(element) => element.is_on_a_device(),
+            _ => matches!(self, Contents::Array { .. }),
+        }
     }
 
     /// That of the arrays in it that would get a further axis in a list.

@@ -229,8 +229,8 @@ impl<'a> Function<'a> {
     }
 
     pub fn takes_self(self) -> bool {
-        let is_self = |input: &FnArg| matches!(input, FnArg::Typed(it) if matches!(&*it.pat, syn::Pat::Ident(name) if name.ident == "self"));
-        self.item.sig.inputs.first().is_some_and(is_self)
+        let Some(FnArg::Typed(first)) = self.item.sig.inputs.first() else { return false };
+        matches!(&*first.pat, syn::Pat::Ident(name) if name.ident == "self")
     }
 
     pub fn is_private(self) -> bool {

@@ -146,7 +146,7 @@ impl<'a> Signature<'a> {
             check_returned(&self.returns, ty)?;
         }
         let says_where = |param: &Param| match &param.declared {
-            Declared::Holder(contents) => contents.has_array(),
+            Declared::Holder(contents) => contents.is_on_a_device(),
             other => matches!(other, Declared::Array(_) | Declared::Device),
         };
         if !self.params.iter().any(says_where) {

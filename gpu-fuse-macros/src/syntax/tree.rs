@@ -34,9 +34,17 @@ pub fn as_path(expr: &Expr) -> Option<Vec<Ident>> {
 
 /// The `new` or the `cis` of a path such as `Complex::new`.
 pub fn complex_constructor(function: &Expr) -> Option<Ident> {
-    let [.., owner, name] = &as_path(function)?[..] else { return None };
-    let is_complex = ["Complex", "Complex32", "Complex64"].iter().any(|known| owner == known);
-    (is_complex && (name == "new" || name == "cis")).then(|| name.clone())
+    item_of_complex(function).filter(|name| name == "new" || name == "cis")
+}
+
+/// Whether it is `Complex::I` or its like.
+pub fn is_complex_constant(path: &Expr) -> bool {
+    item_of_complex(path).is_some_and(|name| ["I", "ONE", "ZERO"].iter().any(|known| name == known))
+}
+
+fn item_of_complex(path: &Expr) -> Option<Ident> {
+    let [.., owner, name] = &as_path(path)?[..] else { return None };
+    ["Complex", "Complex32", "Complex64"].iter().any(|known| owner == known).then(|| name.clone())
 }
 
 /// `expr` without the `&`, `&mut` and `*` before it.

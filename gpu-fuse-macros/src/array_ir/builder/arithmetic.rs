@@ -62,7 +62,7 @@ impl Builder {
         }
     }
 
-    pub(super) fn select(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> NodeId {
+    pub fn select(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> NodeId {
         self.map(Elementwise::Select, &[condition, a, b], self.ty(a))
     }
 

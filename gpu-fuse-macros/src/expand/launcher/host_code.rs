@@ -77,7 +77,8 @@ impl Printer<'_> {
         let value = match ty.as_unnamed(self.generics) {
             Some(generic) => {
                 let witness = parse(&self.witness(generic));
-                quote!(#fuse::typed(#witness, #fuse::Leaf::number(#borrowed)))
+                let read = if self.host.unwidened.contains(&generic) { quote!(number) } else { quote!(Leaf::number) };
+                quote!(#fuse::typed(#witness, #fuse::#read(#borrowed)))
             }
             None => {
                 let (ty, reference) = (parse(&self.stored(ty)), self.ident("__number"));

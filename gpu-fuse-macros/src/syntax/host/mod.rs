@@ -48,6 +48,8 @@ pub struct HostCode {
     pub returned: Returned,
     /// The generic types that have no name and are negated, which rustc must check to be signed.
     pub negated: BTreeSet<GenericId>,
+    /// Those that a function on bits is given, which stay as narrow as they are.
+    pub unwidened: BTreeSet<GenericId>,
     /// The variables that the statements' tokens declare under names that the user has not written.
     pub invented: BTreeSet<String>,
     /// The functions of the module that the statements name, which must therefore exist as ordinary Rust.

@@ -62,6 +62,7 @@ impl<'a> Tracer<'a> {
     /// An operation that wraps on integers anyway.
     fn wrapping(&mut self, prim: Prim, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
         let id = self.elementwise(prim, name, args)?;
+        self.unwidened.push(id);
         self.expect_kind(id, Kind::INTEGER, Subject::Named(name), args[0]).map(|()| id)
     }
 
@@ -78,6 +79,9 @@ impl<'a> Tracer<'a> {
 
     fn elementwise(&mut self, prim: Prim, name: &Ident, args: &[&'a Expr]) -> Result<NodeId> {
         let operands = args.iter().map(|arg| self.array(arg)).collect::<Result<Vec<_>>>()?;
+        let counts_bits =
+            [Prim::RotateLeft, Prim::RotateRight, Prim::CountOnes, Prim::LeadingZeros, Prim::TrailingZeros];
+        self.unwidened.extend(operands.first().filter(|_| counts_bits.contains(&prim)));
         // `pow` of a float is `powi` or `powf`, by its exponent.
         let prim = match operands.iter().map(|&operand| self.kind(operand)).collect::<Vec<_>>()[..] {
             [Kind::FLOAT | Kind::COMPLEX, Kind::INTEGER] if prim == Prim::Pow => Prim::Powi,
@@ -191,6 +195,7 @@ impl<'a> Tracer<'a> {
             Function::WrappingNeg => {
                 let x = self.array(args[0])?;
                 self.expect_kind(x, Kind::INTEGER, Subject::Named(name), args[0])?;
+                self.unwidened.push(x);
                 let zero = self.ir.zero_like(x);
                 self.ir.apply(Prim::Sub, &[zero, x])
             }

@@ -185,7 +185,12 @@ impl<'a> Tracer<'a> {
             // It may be an element of a host list, which is taken for a number.
             (Value::Array(id), member) if self.ir.rank(id) == 0 && !self.loops.is_empty() => {
                 self.is_doubtful = true;
-                error(member, format!("this is taken for a number, which has no fields; {STRUCT_ADVICE}"))
+                error(
+                    member,
+                    format!(
+                        "a list's element that has no arrays is taken for a number, which has no fields; {STRUCT_ADVICE}"
+                    ),
+                )
             }
             (_, member) => {
                 self.is_doubtful = true;

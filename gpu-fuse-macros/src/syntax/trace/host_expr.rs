@@ -11,7 +11,7 @@ use crate::syntax::contents::{Contents, Form};
 use crate::syntax::host::{Effect, LocalId, Survey};
 use crate::syntax::lookup::names;
 use crate::syntax::signature::{Passed, STRUCT_ADVICE};
-use crate::syntax::tree::{as_field_path, as_name, integer_literal, referent, unwrap};
+use crate::syntax::tree::{as_field_path, as_name, as_path, integer_literal, referent, unwrap};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::{Error, Expr, Result, UnOp, parse_quote};
@@ -93,13 +93,25 @@ impl<'a> Tracer<'a> {
         let mut resolved = resolver.finish(code);
         if let Some(variable) = &resolved.on_device {
             self.is_doubtful |= !survey.receivers.is_empty();
+            if let Expr::Index(index) = unwrap(expr)
+                && as_path(&index.expr).is_some_and(|path| self.lookup(&path[0]).is_none())
+            {
+                return error(
+                    &index.expr,
+                    "the device can index this only if it is a `const` array of a `#[fuse] mod`; move it there",
+                );
+            }
             return Err(self.on_device(variable, &survey));
         }
         // What names an element of a list runs once for each, as the list's own loop would.
         if let Some(effect) = survey.effect.filter(|_| !self.ir.always_runs_once() && resolved.row.is_none()) {
             let what = if effect == Effect::Call { "call" } else { "indexing" };
             let is_draw = survey.called.iter().any(|name| DRAWS.iter().any(|(draw, _)| name == draw));
-            let advice = if is_draw { "; or to draw, write the parameter as `&mut gpu_fuse::Random`" } else { "" };
+            let advice = match unwrap(expr) {
+                _ if is_draw => "; or to draw, write the parameter as `&mut gpu_fuse::Random`",
+                Expr::Macro(_) => "; a kernel itself has only `assert!` and `dbg!`",
+                _ => "",
+            };
             return error(
                 written,
                 format!(

@@ -39,8 +39,9 @@ pub struct Known {
     pub number: Option<NodeId>,
     /// Where host code takes `&mut` of it.
     pub mutably_borrowed: Option<Ident>,
-    /// It is a copy of what a pattern has bound. That may have been a reference, so `*` leaves it as it is.
-    pub is_matched: bool,
+    /// It is a copy of what a pattern has bound, if this holds. That may have been a reference, so `*` leaves it as it
+    /// is.
+    pub matched_if: Option<NodeId>,
     pub form: Form,
     /// The locals of its elements, if it is an array and they have been taken.
     pub elements: Vec<LocalId>,
@@ -233,6 +234,12 @@ impl<'a> Tracer<'a> {
         let name = known.variable.as_ref().map_or("a host value".into(), Ident::to_string);
         let (input, number) = self.host_input(ty, row, name);
         self.host.body.push(Statement::Read { input, local });
+        // The host checks steps and extents on every path, and 1 passes where the 0 of an arm that is not taken would
+        // not.
+        let number = self.locals[local].matched_if.map_or(number, |is_taken| {
+            let one = self.ir.literal(crate::ops::Literal::Int(1), ty);
+            self.ir.select(is_taken, number, one)
+        });
         self.locals[local].number = Some(number);
         number
     }

@@ -1,4 +1,4 @@
-//! `assert!` and `dbg!` of device values. On host values they are Rust's own.
+//! `assert!` and `dbg!` of device values. On host values, and outside loops and branches, they are Rust's own.
 
 use super::scope::Value;
 use super::typing::Subject;
@@ -57,8 +57,10 @@ fn source(expr: &Expr) -> String {
 
 impl<'a> Tracer<'a> {
     pub(super) fn is_language_macro(&self, call: &Macro) -> bool {
+        // In a loop or a branch it could be no host expression.
         parse(call).is_some_and(|(known, args)| {
-            args.iter().take(known.operands(args.len())).any(|arg| self.is_device_expr(arg))
+            !self.ir.always_runs_once()
+                || args.iter().take(known.operands(args.len())).any(|arg| self.is_device_expr(arg))
         })
     }
 
@@ -83,7 +85,9 @@ impl<'a> Tracer<'a> {
             .join(&comparison.map_or(String::new(), |it| format!(" {} ", it.spelling())));
         let text = match Vec::from_iter(message.iter().map(unwrap))[..] {
             [] => condition,
-            [Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. })] => text.value().replace("{{", "{").replace("}}", "}"),
+            [Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. })] if !text.value().replace("{{", "").contains('{') => {
+                text.value().replace("{{", "{").replace("}}", "}")
+            }
             _ => {
                 return error(
                     &message[0],

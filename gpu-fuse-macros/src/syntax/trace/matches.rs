@@ -11,12 +11,14 @@ use crate::array_ir::{Graph, NodeId};
 use crate::ops::Prim;
 use crate::syntax::contents::Form;
 use crate::syntax::host::{Survey, runtime_name};
+use crate::syntax::signature::last_name;
 use crate::syntax::tree::{as_name, unwrap};
 use crate::types::{Kind, Ty};
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit::Visit;
+use syn::visit_mut::VisitMut;
 use syn::{BinOp, Expr, ExprBinary, Pat, RangeLimits, Result};
 
 /// The variables that `pattern` binds. As in rustc's lints, a name that begins with a capital is a variant or a
@@ -69,8 +71,8 @@ impl<'a> Tracer<'a> {
             written.to_token_stream()
         };
         let patterns: Vec<_> =
-            arms.iter().map(|(pattern, _)| pattern.map_or(quote!(_), Pat::to_token_stream)).collect();
-        let select = |this: &mut Self, results: Vec<proc_macro2::TokenStream>| {
+            arms.iter().map(|(pattern, _)| pattern.map_or(quote!(_), |it| self.without_self(it))).collect();
+        let select = |this: &mut Self, results: Vec<TokenStream>| {
             let span = Span::call_site().located_at(written.span());
             let code = quote::quote_spanned!(span=> { #[allow(unused_variables)] match #subject { #(#patterns => #results,)* } });
             this.host_code(
@@ -87,21 +89,36 @@ impl<'a> Tracer<'a> {
 
         let mut traced = Vec::new();
         for (position, (pattern, body)) in arms.iter().enumerate() {
-            let mut bound = Vec::new();
+            let (mut bound, number) = (Vec::new(), self.ir.integer(position as i128, Ty::Usize));
+            let condition = self.ir.apply(Prim::Eq, &[taken, number]);
             for name in pattern.map(variables).unwrap_or_default().into_iter().filter(|name| body.mentions(name)) {
                 let result = |own| {
                     if own == position { quote!(#name.clone()) } else { quote!(::core::default::Default::default()) }
                 };
                 let value = select(self, (0..arms.len()).map(result).collect())?;
                 if let Value::Host(local) = value {
-                    self.locals[local].is_matched = true;
+                    self.locals[local].matched_if = Some(condition);
                 }
                 bound.push((name.clone(), value));
             }
-            let number = self.ir.integer(position as i128, Ty::Usize);
-            traced.push(Arm { condition: self.ir.apply(Prim::Eq, &[taken, number]), bound, body: *body });
+            traced.push(Arm { condition, bound, body: *body });
         }
         Ok(traced)
+    }
+
+    /// `pattern`, for host code that is outside the `impl` where it is written.
+    fn without_self(&self, pattern: &Pat) -> TokenStream {
+        struct Owner<'o>(&'o Ident);
+        impl VisitMut for Owner<'_> {
+            fn visit_path_mut(&mut self, path: &mut syn::Path) {
+                path.segments.iter_mut().filter(|it| it.ident == "Self").for_each(|it| it.ident = self.0.clone());
+            }
+        }
+        let mut pattern = pattern.clone();
+        if let Some(owner) = self.scope.types.owner.and_then(last_name) {
+            Owner(&owner.ident).visit_pat_mut(&mut pattern);
+        }
+        pattern.into_token_stream()
     }
 
     /// The arms of a `match` on an integer or a `bool` that the language has computed.
@@ -112,7 +129,7 @@ impl<'a> Tracer<'a> {
         let is_complete = matches!(arms.last(), Some((None | Some(Pat::Wild(_)), _)))
             || self.kind(subject) == Kind::BOOL && arms.len() > 1;
         if !is_complete {
-            return error(written, "a `match` on a device value needs a last arm `_`");
+            return error(written, "this is taken for an integer on the device, whose `match` needs a last arm `_`");
         }
         let arm = |(pattern, body): (Option<&'a Pat>, _)| {
             let condition = pattern.map_or(Ok(Graph::TRUE), |pattern| self.is_matched(subject, pattern))?;

@@ -184,6 +184,8 @@ struct Tracer<'a> {
     literals: Vec<(NodeId, Span)>,
     negations: Vec<(NodeId, Span)>,
     drawn_bits: Vec<(NodeId, Span)>,
+    /// The operands of the functions whose results depend on the width of their type.
+    unwidened: Vec<NodeId>,
     has_generator: bool,
     /// It is tracing an exported function for its importers, and not as a kernel.
     is_definition: bool,
@@ -238,6 +240,7 @@ impl<'a> Tracer<'a> {
             literals: Vec::new(),
             negations: Vec::new(),
             drawn_bits: Vec::new(),
+            unwidened: Vec::new(),
             has_generator: false,
             is_definition: false,
             stand_in_numbers: BTreeSet::new(),
@@ -304,6 +307,7 @@ impl<'a> Tracer<'a> {
         host.types = self.call_types.iter().map(|&id| graph[id].ty).collect();
         let negated = graph.ids().filter(|&id| graph[id].op.as_apply(Prim::Neg).is_some());
         host.negated = negated.filter_map(|id| graph[id].ty.as_unnamed(&program.generics)).collect();
+        host.unwidened = self.unwidened.iter().filter_map(|&id| graph[id].ty.as_unnamed(&program.generics)).collect();
         Ok(Traced { program, host, has_debug_assertion: self.has_debug_assertion })
     }
 }

@@ -5,7 +5,9 @@ use super::Tracer;
 use super::scope::Value;
 use crate::syntax::Function;
 use crate::syntax::contents::{Contents, Form, Types};
-use crate::syntax::tree::{as_field_path, as_name, as_path, complex_constructor, referent, unwrap};
+use crate::syntax::tree::{
+    as_field_path, as_name, as_path, complex_constructor, is_complex_constant, referent, unwrap,
+};
 use crate::types::Ty;
 use syn::{Expr, ReturnType};
 
@@ -80,6 +82,7 @@ impl<'a> Tracer<'a> {
         match referent(expr) {
             Expr::Index(index) if !matches!(unwrap(&index.index), Expr::Range(_)) => self.form(&index.expr).element(),
             Expr::Call(call) if complex_constructor(&call.func).is_some() => Form::Complex,
+            constant @ Expr::Path(_) if is_complex_constant(constant) => Form::Complex,
             Expr::MethodCall(call)
                 if COMPLEX_METHODS.iter().any(|name| call.method == name)
                     && self.form(&call.receiver) == Form::Complex =>

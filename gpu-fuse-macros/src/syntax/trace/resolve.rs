@@ -150,7 +150,7 @@ impl<'t, 'a> Resolver<'t, 'a> {
         };
         let tokens = match (mention.usage, &value, &self.tracer.variables[name.variable].bounded) {
             (Usage::Formatted, ..) => return self.format(mention.name, &replacement.into_token_stream()),
-            (Usage::Dereferenced, &Value::Host(local), _) if self.tracer.locals[local].is_matched => {
+            (Usage::Dereferenced, &Value::Host(local), _) if self.tracer.locals[local].matched_if.is_some() => {
                 replacement.into_token_stream()
             }
             // The language has no references to numbers, and so has nothing to dereference.

@@ -128,7 +128,13 @@ impl<'a> Tracer<'a> {
             }
             (other, _) => {
                 self.is_doubtful = true;
-                let advice = if matches!(other, Value::Host(_)) {
+                let advice = if let Expr::MethodCall(call) = unwrap(expr)
+                    && let Expr::MethodCall(inner) = unwrap(&call.receiver)
+                    && inner.method == "iter"
+                    && self.contents(&inner.receiver).is_some()
+                {
+                    "; count with `for i in a..b`, and take `list[i]`".into()
+                } else if matches!(other, Value::Host(_)) {
                     format!("\n{STRUCT_ADVICE}")
                 } else {
                     "; arrays need no loop".into()
