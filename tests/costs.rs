@@ -267,6 +267,7 @@ fn scalar_code_runs_on_one_thread() {
     at_most("a recurrence, barriers", launch.barriers(), 1.0);
     let launch = sim.launch(|| work::gauss_seidel(&mut u));
     at_most("a scalar sweep, bytes an element", launch.bytes() / 2500.0, 20.0);
+    at_most("a scalar sweep, warp instructions an element", launch.get("warp_instructions") / 2500.0, 45.0);
     assert_eq!(launch.get("block_barriers"), 0.0);
 }
 

@@ -295,7 +295,7 @@ pub mod fault {
     /// The most sites that a kernel has.
     pub const MOST_SITES: usize = (1 << (u64::BITS - DETAIL_BITS)) - 1;
 
-    /// A number of so many `bits` is kept from minus this to one below it, and this is added.
+    /// A number of so many `bits` is kept to less than this in size, and this is added. So 0 is no number.
     pub const fn bias(bits: u32) -> i64 {
         1 << (bits - 1)
     }

@@ -279,3 +279,20 @@ fn a_struct_may_have_only_a_generator() {
         expect!(dropout::forward(&mut layer).unwrap() => kept[..]);
     }
 }
+
+#[fuse]
+fn picked(rows: &Vector<usize>, random: &mut gpu_fuse::Random) -> (Matrix<f32>, Matrix<f32>, Vector<f32>, Matrix<f32>) {
+    let r = random.uniform([3, 5]);
+    (r, r[rows], r[rows[0]].roll_axis(0, 2), r.windows_axis(1, 2)[[1, rows]])
+}
+
+#[test]
+fn a_draw_is_gathered_and_rolled_like_any_array() {
+    for device in devices() {
+        let (all, rows, rolled, windows) = picked(&vector(&device, &[2, 0]), &mut Random::new(1)).unwrap();
+        let r = all.to_vec().unwrap();
+        assert_eq!(rows.to_vec().unwrap(), [&r[10..], &r[..5]].concat());
+        assert_eq!(rolled.to_vec().unwrap(), [&r[13..], &r[10..13]].concat());
+        assert_eq!(windows.to_vec().unwrap(), [r[7], r[8], r[5], r[6]]);
+    }
+}

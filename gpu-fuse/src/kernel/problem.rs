@@ -45,7 +45,8 @@ pub(crate) fn fault(plan: &Plan, code: u64, extent: impl FnOnce(&Site) -> u64) -
 fn detail(code: u64, bits: u32) -> String {
     let bias = fault::bias(bits);
     match (code % (1 << bits)) as i64 - bias {
-        number if number == -bias => format!("{number} or less"),
+        number if number == -bias => "_".into(),
+        number if number == 1 - bias => format!("{number} or less"),
         number if number == bias - 1 => format!("{number} or more"),
         number => number.to_string(),
     }

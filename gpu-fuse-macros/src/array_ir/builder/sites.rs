@@ -31,7 +31,7 @@ impl Builder {
     fn biased(&mut self, value: NodeId, bits: u32) -> NodeId {
         let bias = i128::from(fault::bias(bits));
         let ([low, high, bias], signed) =
-            ([-bias, bias - 1, bias].map(|it| self.integer(it, Ty::I64)), self.cast(value, Ty::I64));
+            ([1 - bias, bias - 1, bias].map(|it| self.integer(it, Ty::I64)), self.cast(value, Ty::I64));
         let kept = self.unchecked(Prim::Clamp, &[signed, low, high]);
         let raised = self.unchecked(Prim::Add, &[kept, bias]);
         self.cast(raised, Ty::Fault)

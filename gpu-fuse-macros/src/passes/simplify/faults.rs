@@ -11,6 +11,16 @@ use crate::contract::fault;
 use crate::ops::Prim;
 
 impl Rebuilt<'_> {
+    /// `maximum(maximum(status, a), b)` as `maximum(status, maximum(a, b))`, if the host can work out the second.
+    pub(super) fn join_host_codes(&mut self, operands: &[NodeId]) -> Option<NodeId> {
+        let &[earlier, b] = operands else { return None };
+        let &[status, a] = self.graph[earlier].op.as_apply(Prim::Maximum)? else { return None };
+        (self.graph.on_host(a) && self.graph.on_host(b) && !self.graph.on_host(status)).then(|| {
+            let both = self.apply(Prim::Maximum, &[a, b]);
+            self.apply(Prim::Maximum, &[status, both])
+        })
+    }
+
     /// A choice between a site's code and none, with the code of an earlier site that has the same condition.
     pub(super) fn share_site(&mut self, operands: &[NodeId]) -> Option<NodeId> {
         let &[fails, code, none] = operands else { return None };
@@ -18,6 +28,10 @@ impl Rebuilt<'_> {
             Some(&[own, detail]) => (own, Some(detail)),
             _ => (code, None),
         };
+        // Only an empty axis makes every index fail alike. Showing which would keep the check within its loop.
+        if self.graph.on_host(fails) && !self.graph.on_host(code) && detail.is_some() && self.graph.on_host(own) {
+            return Some(self.select(fails, own, none));
+        }
         let (program, graph) = (self.program, &self.graph);
         let site = |code: NodeId| {
             program.sites.get(((graph.as_integer(code)? >> fault::DETAIL_BITS) as usize).checked_sub(1)?)

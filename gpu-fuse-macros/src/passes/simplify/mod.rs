@@ -172,6 +172,7 @@ impl Rebuilt<'_> {
                 let simpler =
                     folded.or_else(|| self.split_map(*operation, operands, *ty)).or_else(|| match *operation {
                         Elementwise::Select if *ty == Ty::Fault => self.share_site(operands),
+                        Elementwise::Apply(Prim::Maximum) if *ty == Ty::Fault => self.join_host_codes(operands),
                         Elementwise::Apply(Prim::Powf) => self.power(operands[0], operands[1]),
                         Elementwise::Apply(prim @ (Prim::Lt | Prim::Ge | Prim::Gt)) => {
                             self.compare(prim, operands[0], operands[1])

@@ -6,7 +6,7 @@ use super::repeats::Storing;
 use super::timeline::Clash;
 use crate::array_ir::{self, Axes, NodeId, Op as Array, Pick};
 use crate::dag::find_or_push;
-use crate::loop_ir::{Expr, ExprId, Fold, Graph, IndexSet, Label, Op, Origin, Oversize, SpaceId, Work};
+use crate::loop_ir::{Affine, Expr, ExprId, Fold, Graph, IndexSet, Label, Op, Origin, Oversize, SpaceId, Work};
 use crate::ops::{Elementwise, Prim, Reducer};
 use crate::passes::Policy;
 use crate::types::Ty;
@@ -189,11 +189,24 @@ impl Lowering<'_> {
     /// The row-major position of an element in an array of `shape`, whose first extent does not matter.
     fn position(&mut self, shape: &[ExprId], coordinates: &[Coordinate]) -> ExprId {
         let graph = &mut self.out.graph;
+        let varies = |graph: &Graph, it: &Coordinate| it.computed.is_some_and(|computed| graph.depth(computed) > 0);
         match coordinates {
             [only] if only.affine.is_still() => {
                 graph.calculate(Prim::Add, only.computed.unwrap_or(Graph::ZERO), only.affine.offset)
             }
-            _ if shape[1..].iter().all(|&extent| graph.on_host(extent)) => {
+            // Positions are addresses, which only a scalar can move.
+            [only] if varies(graph, only) => {
+                let steady = Coordinate {
+                    affine: Affine { is_computed: false, ..only.affine.clone() },
+                    computed: None,
+                    ..only.clone()
+                };
+                let steady = self.index(&steady);
+                self.out.graph.calculate(Prim::Add, steady, only.computed.expect("it varies"))
+            }
+            _ if shape[1..].iter().all(|&extent| graph.on_host(extent))
+                && !coordinates.iter().any(|it| varies(graph, it)) =>
+            {
                 let capacities: Vec<_> = shape.iter().map(|&extent| graph.capacity(extent)).collect();
                 self.load_position(&capacities, coordinates)
             }
