@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 /// The path of the file `name` of `model`, which is downloaded first if need be.
 pub fn find(model: &str, name: &str) -> Outcome<PathBuf> {
-    if Path::new(model).is_dir() {
+    // No name on the hub begins as these paths do.
+    if Path::new(model).is_dir() || Path::new(model).is_absolute() || model.starts_with('.') {
         return Ok(Path::new(model).join(name));
     }
     let (owner, repository) = hf_hub::split_id(model);

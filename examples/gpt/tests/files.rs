@@ -94,6 +94,12 @@ fn a_missing_or_cut_file_is_named() {
 }
 
 #[test]
+fn a_missing_folder_is_not_looked_for_on_the_hub() {
+    let message = run(&model().path().join("absent"), "5").unwrap_err();
+    assert!(message.contains("absent") && !message.contains("hub"), "{message}");
+}
+
+#[test]
 fn files_that_disagree_are_named() {
     let cases = [
         (json!({ "n_embd": 6 }), ["model.safetensors", "`wte.weight` has the shape [4, 4]"]),
