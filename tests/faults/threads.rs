@@ -92,7 +92,7 @@ fn printing_shows_a_fault_and_leaves_it_pending() -> Result<()> {
         let x = Vector::from_slice(&device, &[1])?;
         let fault = match divide(&x, &Vector::from_slice(&device, &[9])?, &x) {
             Ok(y) => {
-                assert!(y.to_string().contains("`divide`: an index is out of range"), "{y}");
+                assert!(y.to_string().contains("`divide`: index 9 is out of range for extent 1"), "{y}");
                 y.to_vec().unwrap_err()
             }
             Err(fault) => fault,
