@@ -63,7 +63,6 @@ fn run(options: &Options) -> Outcome {
     let (tokenizer, mut text) = weights::reading(&file("tokenizer.json")?, |bytes| {
         let tokenizer = tokenizers::from_str(weights::json(bytes)?)?;
         let text = tokenizer.encode(&*options.prompt, &EncodeOptions::default()).wait()?[0].ids().to_vec();
-        let text: Vec<u32> = text.into_iter().map(Into::into).collect();
         match text.iter().find(|&&token| token as usize >= config.vocab_size) {
             Some(token) => {
                 Err(format!("it gives the token {token}, but config.json has only {}", config.vocab_size).into())
