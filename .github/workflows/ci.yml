@@ -1,4 +1,4 @@
-# The checks that need nothing beside the repository. CUDA runs on the emulated GPU and on the simulated driver.
+# CUDA runs on the emulated GPU and on the simulated driver.
 name: CI
 
 on:
@@ -67,3 +67,12 @@ jobs:
         with:
           fetch-depth: 0 # Cargo cannot clone a shallow repository.
       - run: .ci/install
+
+  gpt:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: .ci/gpt

@@ -144,6 +144,7 @@ const FOREIGN: &[(&[&str], &str)] = &[
         &["clone", "to_array", "to_owned", "item"],
         "remove it: a `let` names a value, and return types decide what is copied",
     ),
+    (&["swap"], "assign both at once, as in `(a, b) = (b, a)`"),
     (&["get", "set", "row", "column", "slice"], "index it, as in `x[i]`, `x[1..]` or `m[[i, ..]]`"),
     (&["iter", "map", "mapv", "zip"], "operators and functions already apply to every element"),
 ];
@@ -216,12 +217,18 @@ pub fn advice_for_source(name: &Ident) -> Option<&'static str> {
     }
 }
 
+/// What to write in place of `name`, if other libraries have such a function.
+pub fn advice_for_foreign(name: &Ident) -> Option<&'static str> {
+    let name = name.unraw().to_string();
+    FOREIGN.iter().find(|row| row.0.contains(&&*name)).map(|row| row.1)
+}
+
 /// What to write in place of a function that does not exist. `own` are the user's functions.
 pub fn suggestion<'a>(name: &Ident, own: impl Iterator<Item = &'a Ident>) -> String {
-    let (of_source, name) = (advice_for_source(name), name.unraw().to_string());
-    if let Some(advice) = of_source.or(FOREIGN.iter().find(|row| row.0.contains(&&*name)).map(|row| row.1)) {
+    if let Some(advice) = advice_for_source(name).or(advice_for_foreign(name)) {
         return advice.into();
     }
+    let name = name.unraw().to_string();
     let reductions = REDUCTIONS.iter().flat_map(|row| SUFFIXES.map(|(suffix, _)| format!("{}{suffix}", row.name)));
     let scans = SCANS.iter().flat_map(|row| [row.0.into(), format!("{}_axis", row.0)]);
     let others = Prim::functions().map(|prim| prim.row().name).chain(FUNCTIONS.iter().map(|row| row.1));

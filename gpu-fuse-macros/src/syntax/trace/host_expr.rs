@@ -6,15 +6,14 @@ use super::locals::ends;
 use super::resolve::{Resolved, Resolver};
 use super::scope::Value;
 use super::{At, Tracer, error};
-use crate::syntax::builtins::{Builtin, Claim, DRAWS, suggestion};
+use crate::syntax::builtins::DRAWS;
 use crate::syntax::contents::{Contents, Form};
 use crate::syntax::host::{Effect, LocalId, Survey};
-use crate::syntax::lookup::names;
-use crate::syntax::signature::{Passed, STRUCT_ADVICE};
+use crate::syntax::signature::Passed;
 use crate::syntax::tree::{as_field_path, as_name, as_path, integer_literal, referent, unwrap};
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Error, Expr, Result, UnOp, parse_quote};
+use syn::{Expr, Result, UnOp, parse_quote};
 
 impl<'a> Tracer<'a> {
     /// Whether `expr` is ordinary Rust, or a variable that holds the value of some.
@@ -88,6 +87,7 @@ impl<'a> Tracer<'a> {
         wrap: impl FnOnce(TokenStream) -> TokenStream,
     ) -> Result<Value<'a>> {
         self.spend()?;
+        self.refuse_builtin_by_path(&survey)?;
         let mut resolver = Resolver::new(self);
         let code = wrap(resolver.resolve(expr, survey.has_macro)?);
         let mut resolved = resolver.finish(code);
@@ -175,76 +175,6 @@ impl<'a> Tracer<'a> {
                 if let Some(&Value::Host(inner)) = inner { self.locals[inner].written.as_ref() } else { None };
             self.locals[local].written = written.map(|ty| parse_quote!(&#mutability #ty));
             self.locals[local].borrows = Some(if mutability.is_some() { Passed::Mutable } else { Passed::Shared });
-        }
-    }
-
-    /// The error for a host expression that names `variable`, which is on the device. It was likely meant to be an
-    /// expression of the language.
-    fn on_device(&self, variable: &Ident, survey: &Survey) -> Error {
-        let is_known = |name: &Ident| {
-            let is_closure = matches!(self.lookup(name), Some(Value::Closure(_)));
-            is_closure
-                || self.module_function(name).is_some()
-                || Builtin::named(name, 1).is_some_and(|it| it.claim() != Claim::ByPath)
-        };
-        if let Some(name) = survey.called.iter().rfind(|name| !is_known(name)) {
-            return Error::new(
-                name.span(),
-                format!("`{name}` is not a function of arrays; {}", self.advice_for(name, survey)),
-            );
-        }
-        if let Some(path) = survey.by_path.last() {
-            let (names, written) = (names(path), |names: &[Ident]| quote!(#(#names)::*).to_string().replace(' ', ""));
-            let (name, module) = names.split_last().expect("a path has a name");
-            let is_module = module.last().is_some_and(|it| {
-                it.to_string().starts_with(char::is_lowercase) && crate::types::Ty::named(&it.to_string()).is_none()
-            });
-            let import = format!("`#[fuse(import({}))]`", written(&self.scope.types.module.expanded(module)));
-            if is_known(name) {
-                let or = if is_module { format!(", or to inline that module's, {import}") } else { String::new() };
-                return Error::new(
-                    name.span(),
-                    format!("a path makes this ordinary Rust; write `{name}(..)` by itself{or}"),
-                );
-            }
-            if is_module {
-                let message = format!(
-                    "`{}` is given `{variable}`, which is on the device, so it must be inlined; write {import} here, and \
-                     `#[fuse(export)]` on that module, which must have `{name}`",
-                    written(&names)
-                );
-                return Error::new_spanned(path, message);
-            }
-        }
-        let message = format!(
-            "`{variable}` is on the device, and this is ordinary Rust, which runs on the host before the launch; \
-             return `{variable}`, or use the language's own functions"
-        );
-        Error::new(variable.span(), message)
-    }
-
-    /// What to write in place of a call of `name`, which is nothing that the language knows.
-    fn advice_for(&self, name: &Ident, survey: &Survey) -> String {
-        let module = self.scope.types.module;
-        if let [path @ .., _] = &module.expanded(std::slice::from_ref(name))[..]
-            && !path.is_empty()
-        {
-            let path = quote!(#(#path)::*).to_string().replace(' ', "");
-            return format!(
-                "to inline it, write `#[fuse(import({path}))]` on this module, and `#[fuse(export)]` on that one"
-            );
-        }
-        if let Some(import) = module.imports.iter().find(|import| import.module.function(name).is_some()) {
-            return format!("write `{}::{name}`", names(&import.written).last().expect("a path has a name"));
-        }
-        let advice = suggestion(name, module.all_functions().map(|function| &function.item.sig.ident));
-        let is_of_struct = |receiver: &Expr| {
-            let is_place = as_field_path(referent(receiver)).is_some() && self.is_host_like(receiver);
-            is_place || matches!(self.contents(receiver), Some(Contents::Struct(_)))
-        };
-        match survey.receivers.iter().any(|(method, receiver)| method == name && is_of_struct(receiver)) {
-            true => format!("write `#[fuse]` or `#[fuse(inline)]` on the method, and {STRUCT_ADVICE}"),
-            false => advice,
         }
     }
 }

@@ -6,6 +6,7 @@
 //! ```
 //! `cfg.rate` is a host expression, which is left to rustc. Closures and the module's other functions are inlined.
 
+mod advice;
 mod aggregates;
 mod aliases;
 mod arguments;
