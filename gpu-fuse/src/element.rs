@@ -81,7 +81,11 @@ pub trait Stored: sealed::Sealed + Copy + Default + Send + Sync + 'static {
 }
 
 macro_rules! elements {
-    (plain: $($plain:ident = $plain_tag:literal),*; narrow: $($narrow:ident = $narrow_tag:literal as $wide:ident),*; half: $($half:ident = $half_tag:literal $blocks:tt),*) => {
+    (
+        plain: $($plain:ident = $plain_tag:literal),*;
+        narrow: $($narrow:ident = $narrow_tag:literal as $wide:ident),*;
+        half: $($half:ident = $half_tag:literal $blocks:tt),*
+    ) => {
         $(
             elements!($plain = $plain_tag, $plain, $plain, |x| x, |x| x, |x| Value::cast(x), |x| Value::from_word(x), {});
         )*

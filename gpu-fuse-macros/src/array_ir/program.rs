@@ -313,7 +313,8 @@ impl Program {
 
     /// Whether `storage` has the arrays of a list, of which a turn of a loop takes only one.
     pub fn is_list(&self, storage: StorageId) -> bool {
-        matches!(self.storages[self.owner(storage)].kind, StorageKind::Writable(operand) if self.lists.contains_key(&operand))
+        let kind = &self.storages[self.owner(storage)].kind;
+        matches!(kind, StorageKind::Writable(operand) if self.lists.contains_key(operand))
     }
 
     /// The storage whose memory `storage` uses. A variable has its own if it is in a register or needs two halves.

@@ -57,7 +57,10 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
     }));
     let sites = list(plan.live_sites().into_iter().map(|(number, Site { problem, message, place, extent, .. })| {
         let extent = extent.map(|extent| printer.value(extent));
-        format!("Site {{ number: {number}, problem: Problem::{problem:?}, message: {message:?}, place: {place:?}, extent: {extent:?} }}")
+        format!(
+            "Site {{ number: {number}, problem: Problem::{problem:?}, message: {message:?}, \
+             place: {place:?}, extent: {extent:?} }}"
+        )
     }));
     let prints = list(interface.prints.iter().map(|Print { label, rank, is_complex }| {
         format!("Print {{ label: {label:?}, rank: {rank}, is_complex: {is_complex} }}")
@@ -147,8 +150,8 @@ impl Printer<'_> {
             .as_collective()
             .map_or(format!("{:?}", domain.kind), |it| format!("Results(Collective::{it:?})"));
         format!(
-            "Domain {{ kind: DomainKind::{kind}, parent: {:?}, extents: {}, moving: {moving}, words: {:?}, uses: &[{uses}], cost: {}, \
-             plain_cost: {}, has_loop: {}, reused: &[{}], is_replicable: {} }}",
+            "Domain {{ kind: DomainKind::{kind}, parent: {:?}, extents: {}, moving: {moving}, words: {:?}, \
+             uses: &[{uses}], cost: {}, plain_cost: {}, has_loop: {}, reused: &[{}], is_replicable: {} }}",
             domain.parent.map(DomainId::index),
             self.values(&Vec::from_iter(extents.iter().map(|&extent| plan.graph.capacity(extent)))),
             self.layout.domains[id],

@@ -45,7 +45,12 @@ pub fn implementations(record: &Record, runtime: &Path, namer: &Namer) -> TokenS
             const ID: #fuse::u64 = #id;
 
             #[inline]
-            fn visit<'__fields>(&'__fields self, #path: &[#fuse::usize], #is_exclusive: #fuse::bool, #visit: #fuse::Visit<'_, '__fields>) {
+            fn visit<'__fields>(
+                &'__fields self,
+                #path: &[#fuse::usize],
+                #is_exclusive: #fuse::bool,
+                #visit: #fuse::Visit<'_, '__fields>,
+            ) {
                 match #path {
                     #(#arms)*
                     _ => {}

@@ -136,7 +136,8 @@ impl<'a> Signature<'a> {
                     "a kernel cannot change a host number; take it by value and return the new one, or take a `&mut Scalar`"
                 }
                 _ if mentions_array(ty) => {
-                    "a host value cannot hold arrays; pass each array by itself, in a slice, or in a struct of a `#[fuse] mod`"
+                    "a host value cannot hold arrays; pass each array by itself, in a slice, \
+                     or in a struct of a `#[fuse] mod`"
                 }
                 _ => continue,
             };
@@ -194,7 +195,8 @@ fn check_returned(declared: &Declared, written: &Type) -> Result<()> {
             "`#[fuse]` wraps the return type in `Result` itself; write only what is inside it"
         }
         _ => {
-            "a fused function returns arrays, numbers, `bool`s, a struct of a `#[fuse] mod` that has arrays, or a tuple of those"
+            "a fused function returns arrays, numbers, `bool`s, a struct of a `#[fuse] mod` that has arrays, \
+             or a tuple of those"
         }
     };
     Err(Error::new_spanned(written, message))

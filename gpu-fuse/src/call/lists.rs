@@ -65,8 +65,9 @@ impl Table {
         }
         Err(error!(
             InvalidArgument,
-            "`{function}`: `{}` has {length} elements, and the limit is {}, as a kernel's arguments have {MAX_ARGUMENT_BYTES} bytes for lists; \
-             pass a part of it in each call, or keep a field of all the elements in one array",
+            "`{function}`: `{}` has {length} elements, and the limit is {}, as a kernel's arguments have \
+             {MAX_ARGUMENT_BYTES} bytes for lists; pass a part of it in each call, \
+             or keep a field of all the elements in one array",
             name.rsplit_once("[..]").map_or(name, |(list, _)| list),
             length * room / self.len,
         ))

@@ -110,7 +110,8 @@ fn fill<V: Copy + Default, const COUNT: usize>(
     let (mut done, mut skipped, mut block) = (0, first % COUNT, (first / COUNT) as u64);
     while done < out.len() {
         let (mut words, mut made) = ([[0; VECTOR]; 4], [[V::default(); COUNT]; VECTOR]);
-        count_up!(k < VECTOR => [words[0][k], words[1][k], words[2][k], words[3][k]] = philox(block.wrapping_add(k as u64), counter as u64, key as u64));
+        count_up!(k < VECTOR => [words[0][k], words[1][k], words[2][k], words[3][k]] =
+            philox(block.wrapping_add(k as u64), counter as u64, key as u64));
         count_up!(k < VECTOR => made[k] = numbers([words[0][k], words[1][k], words[2][k], words[3][k]]));
         let made = &made.as_flattened()[skipped..];
         out[done..].iter_mut().zip(made).for_each(|(out, &number)| _ = out.write(number));

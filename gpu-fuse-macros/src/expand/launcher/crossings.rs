@@ -148,7 +148,8 @@ impl Printer<'_> {
         let (ImportedCall { function, arguments, .. }, types) = (call, parse(&types));
         // The pattern has rustc check that both sides have counted as many crossings.
         let blanks = call.crossings.iter().map(|_| quote!(_));
-        self.put_tokens(quote!(let #witnesses @ (#(#blanks,)*) = #function(#(#arguments,)* (#types), &mut |#position, #word| #closure);));
+        let value = quote!(#function(#(#arguments,)* (#types), &mut |#position, #word| #closure));
+        self.put_tokens(quote!(let #witnesses @ (#(#blanks,)*) = #value;));
         for (position, &crossing) in call.crossings.iter().enumerate() {
             let (ty, fuse) = (self.type_of(crossing), self.fuse.clone());
             let is_first = ty

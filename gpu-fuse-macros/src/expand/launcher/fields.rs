@@ -85,7 +85,9 @@ impl Printer<'_> {
             let (name, start) =
                 (self.ident(format!("__field{operand}")), offsets.map(|input| self.ident(format!("__i{input}"))));
             self.put_tokens(match start {
-                Some(start) => quote!(let (mut #name, #start) = #fuse::Gathered::column::<#ty>(#path, #rank, #is_writable, &mut #table)?;),
+                Some(start) => quote! {
+                    let (mut #name, #start) = #fuse::Gathered::column::<#ty>(#path, #rank, #is_writable, &mut #table)?;
+                },
                 None => quote!(let #name = #fuse::Gathered::array::<#ty>(#path, #rank, #is_writable)?;),
             });
             Some(quote!(#fuse::Gathered::operand(&#name)))

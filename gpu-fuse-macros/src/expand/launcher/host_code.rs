@@ -88,8 +88,8 @@ impl Printer<'_> {
         };
         self.hand_over(input, value);
         if self.host.locals[local].is_field {
-            let check = quote_spanned!(Span::call_site().located_at(self.host.locals[local].spans[1])=> #fuse::no_array!(#name););
-            self.put_tokens(check);
+            let span = Span::call_site().located_at(self.host.locals[local].spans[1]);
+            self.put_tokens(quote_spanned!(span=> #fuse::no_array!(#name);));
         }
     }
 

@@ -109,8 +109,9 @@ impl<'a> Printer<'a> {
                 list(self.values(&kernel.tables.values).iter().map(|it| format!("{fuse}::Value::to_word({it})")));
             let suits = kernel.plan.interface.suits.map_or("true".into(), |condition| self.value(condition));
             self.put(format!(
-                "if {suits} {{ {outcome} = unsafe {{ {fuse}::Call::run::<{}>(&{call}, &{module}::__FUNCTION, &[{outputs}], &[{types}], &[{words}],
-                     &mut {results}, &|{arguments}| {module}::__kernel({arguments}, {fuse}::Arguments::words({arguments}), {})) }}; }} }}",
+                "if {suits} {{ {outcome} = unsafe {{ {fuse}::Call::run::<{}>(&{call}, &{module}::__FUNCTION,
+                     &[{outputs}], &[{types}], &[{words}], &mut {results},
+                     &|{arguments}| {module}::__kernel({arguments}, {fuse}::Arguments::words({arguments}), {})) }}; }} }}",
                 kernel.layout.words,
                 list(&witnesses),
             ));

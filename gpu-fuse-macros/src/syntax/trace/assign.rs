@@ -97,7 +97,8 @@ impl<'a> Tracer<'a> {
                 Some((variable, _)) if self.is_host_param(&self.variables[variable].value) => error(
                     name,
                     format!(
-                        "`{name}` is a host value, which a kernel cannot change; return the new value, or take a `&mut Scalar`"
+                        "`{name}` is a host value, which a kernel cannot change; return the new value, \
+                         or take a `&mut Scalar`"
                     ),
                 ),
                 Some(_) => error(name, format!("`{name}` cannot change; declare it with `let mut`")),
@@ -123,7 +124,8 @@ impl<'a> Tracer<'a> {
                     _ => {
                         return error(
                             &field.member,
-                            "only the fields of a tuple or a struct can be assigned; for a complex value, write `Complex::new(re, im)`",
+                            "only the fields of a tuple or a struct can be assigned; \
+                             for a complex value, write `Complex::new(re, im)`",
                         );
                     }
                 }
@@ -142,7 +144,8 @@ impl<'a> Tracer<'a> {
                 if let Value::List(_) = self.read_fields(&place) {
                     return error(
                         &index.index,
-                        "a list is assigned by a literal index; or make it an array first, as in `let mut v: Vector<_> = [a, b, c]`",
+                        "a list is assigned by a literal index; or make it an array first, \
+                         as in `let mut v: Vector<_> = [a, b, c]`",
                     );
                 }
                 let base = self.array_of(self.read_fields(&place), &index.expr)?;

@@ -74,7 +74,10 @@ impl<'a> Tracer<'a> {
             arms.iter().map(|(pattern, _)| pattern.map_or(quote!(_), |it| self.without_self(it))).collect();
         let select = |this: &mut Self, results: Vec<TokenStream>| {
             let span = Span::call_site().located_at(written.span());
-            let code = quote::quote_spanned!(span=> { #[allow(unused_variables)] match #subject { #(#patterns => #results,)* } });
+            let code = quote::quote_spanned!(span=> {
+                #[allow(unused_variables)]
+                match #subject { #(#patterns => #results,)* }
+            });
             this.host_code(
                 &syn::parse2(code)?,
                 written,
@@ -173,7 +176,8 @@ impl<'a> Tracer<'a> {
     pub(super) fn host_comparison(&mut self, binary: &'a ExprBinary) -> Result<Option<Value<'a>>> {
         let ExprBinary { left, op: op @ (BinOp::Eq(_) | BinOp::Ne(_)), right, .. } = binary else { return Ok(None) };
         let is_untyped = |side: &Expr| {
-            let is_number = matches!(as_name(side).and_then(|name| self.lookup(name)), Some(&Value::Host(local)) if self.locals[local].ty.is_some());
+            let value = as_name(side).and_then(|name| self.lookup(name));
+            let is_number = matches!(value, Some(&Value::Host(local)) if self.locals[local].ty.is_some());
             self.is_host_like(side) && !is_number && self.form(side) == Form::Real
         };
         if !is_untyped(left) || !is_untyped(right) {

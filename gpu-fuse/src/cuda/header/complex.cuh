@@ -14,7 +14,9 @@ template <class T> using Pair = Complex<T>;
 template <class T> DEVICE Pair<T> complex(T re, T im) { return {re, im}; }
 template <class T> DEVICE T real_part(Pair<T> z) { return z.re; }
 template <class T> DEVICE T imaginary_part(Pair<T> z) { return z.im; }
-template <class T> DEVICE Pair<T> mul(Pair<T> x, Pair<T> y) { return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re}; }
+template <class T> DEVICE Pair<T> mul(Pair<T> x, Pair<T> y) {
+  return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
+}
 
 // Squares and multiplies in the same order as the CPU, so that the bits agree.
 template <class T> DEVICE Pair<T> complex_pow(Pair<T> z, u32 exponent) {

@@ -128,7 +128,9 @@ template <class T> DEVICE T rotate_left(T x, u32 count) {
 }
 template <class T> DEVICE T rotate_right(T x, u32 count) { return rotate_left(x, -count); }
 template <class T> DEVICE u32 count_ones(T x) { return sizeof(T) == 8 ? __popcll(x) : __popc(to_word(x)); }
-template <class T> DEVICE u32 leading_zeros(T x) { return sizeof(T) == 8 ? __clzll(x) : __clz(to_word(x)) - (32 - 8 * sizeof(T)); }
+template <class T> DEVICE u32 leading_zeros(T x) {
+  return sizeof(T) == 8 ? __clzll(x) : __clz(to_word(x)) - (32 - 8 * sizeof(T));
+}
 template <class T> DEVICE u32 trailing_zeros(T x) { return count_ones(T(~x & (Wrapping<T>(x) - 1))); }
 
 template <class T> DEVICE T div(T x, T y) {

@@ -57,9 +57,15 @@ template <Draw DRAW, class T> struct Drawn {
 template <Draw DRAW, class T> DEVICE Compute<T> draw(usize position, usize key, usize counter) {
   return Drawn<DRAW, T>(position / Drawn<DRAW, T>::COUNT, key, counter).at(position);
 }
-template <class T> DEVICE Compute<T> uniform(usize at, usize key, usize counter) { return draw<Draw::uniform, T>(at, key, counter); }
-template <class T> DEVICE Compute<T> normal(usize at, usize key, usize counter) { return draw<Draw::normal, T>(at, key, counter); }
-template <class T> DEVICE Compute<T> random_bits(usize at, usize key, usize counter) { return draw<Draw::random_bits, T>(at, key, counter); }
+template <class T> DEVICE Compute<T> uniform(usize at, usize key, usize counter) {
+  return draw<Draw::uniform, T>(at, key, counter);
+}
+template <class T> DEVICE Compute<T> normal(usize at, usize key, usize counter) {
+  return draw<Draw::normal, T>(at, key, counter);
+}
+template <class T> DEVICE Compute<T> random_bits(usize at, usize key, usize counter) {
+  return draw<Draw::random_bits, T>(at, key, counter);
+}
 
 // Only the rare packs that are not aligned come here, so they need no copy of the code for each lane.
 template <Draw DRAW, class T> CALLED Compute<T> called_draw(usize position, usize key, usize counter) {
