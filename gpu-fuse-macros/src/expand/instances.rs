@@ -5,7 +5,7 @@ use super::{Context, DUMP, launcher};
 use crate::contract::MAX_RANK;
 use crate::pipeline::{self, Watcher};
 use crate::syntax::signature::rank_params;
-use crate::syntax::{self, Function, Instance, Signature, Traced, limits, misleading};
+use crate::syntax::{self, Failure, Function, Instance, Outcome, Signature, Traced, limits, misleading};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use std::collections::BTreeSet;
@@ -38,29 +38,29 @@ impl Context {
             ));
         }
         if params.is_empty() {
-            return self.of_ranks(kernel, Vec::new(), named);
+            return self.of_ranks(kernel, Vec::new(), named).map_err(|failure| failure.error);
         }
         let extend = |all: Vec<Vec<_>>, param: &Ident| {
             all.iter()
                 .flat_map(|ranks| (0..=MAX_RANK).map(|rank| [ranks.clone(), vec![(param.clone(), rank)]].concat()))
                 .collect()
         };
-        let (mut bodies, mut refusals, mut last_error) = (Vec::new(), Vec::new(), None);
+        let (mut bodies, mut refusals, mut errors) = (Vec::new(), Vec::new(), Vec::new());
         for ranks in params.iter().fold(vec![Vec::new()], extend) {
             let (names, values): (Vec<_>, Vec<_>) = ranks.iter().cloned().unzip();
             let is_chosen = quote!(#(#names == #values)&&*);
             match self.of_ranks(kernel, ranks, named) {
                 Ok(body) => bodies.push(quote!(if const { #is_chosen } { #body } else)),
-                Err(error) => {
+                Err(Failure { error, operations, .. }) => {
                     let message = format!("`{}` cannot take the rank {values:?}: {error}", kernel.item.sig.ident);
                     refusals.push(quote!(const { ::core::assert!(!(#is_chosen), "{}", #message) };));
-                    // Some mistakes show only with two axes, and the highest ranks leave no room for more.
-                    last_error = if values.iter().all(|&rank| rank <= 3) { Some(error) } else { last_error };
+                    errors.push(((operations, values.iter().all(|&rank| rank <= 3)), error));
                 }
             }
         }
-        match last_error.filter(|_| bodies.is_empty()) {
-            Some(error) => Err(error),
+        // If no rank will do, the mistake shows best with one that gets furthest, and that is a common one.
+        match errors.into_iter().max_by_key(|(merit, _)| *merit).filter(|_| bodies.is_empty()) {
+            Some((_, error)) => Err(error),
             None => Ok(quote!(#(#refusals)* #(#bodies)* { ::core::unreachable!("no array has this rank") })),
         }
     }
@@ -70,7 +70,7 @@ impl Context {
         kernel: Function,
         ranks: Vec<(Ident, usize)>,
         named: &mut BTreeSet<Ident>,
-    ) -> Result<TokenStream> {
+    ) -> Outcome<TokenStream> {
         let signature = Signature::parse(kernel, &ranks)?;
         signature.check_kernel(&kernel.item.sig)?;
         let mut instance = Instance { ranks, has_debug_assertions: true };

@@ -20,4 +20,6 @@ pub use host::HostCode;
 pub use module::{Function, Module};
 pub use names::{Namer, mentions};
 pub use signature::Signature;
-pub use trace::{Definition, Instance, REPORTED, Role, Traced, is_stand_in, role, trace, trace_definition};
+pub use trace::{
+    Definition, Failure, Instance, Outcome, REPORTED, Role, Traced, is_stand_in, role, trace, trace_definition,
+};

@@ -18,7 +18,8 @@ fn trace(source: &str) -> syn::Result<(Program, HostCode)> {
     let (module, namer) =
         (Module::new(&file.items, &syn::parse_quote!(::gpu_fuse)), Namer::avoiding(file.to_token_stream()));
     let kernel = module.all_functions().last().expect("there is a function");
-    let traced = syntax::trace(kernel, &Signature::parse(kernel, &[])?, &Instance::default(), &namer)?;
+    let traced = syntax::trace(kernel, &Signature::parse(kernel, &[])?, &Instance::default(), &namer);
+    let traced = traced.map_err(|failure| failure.error)?;
     Ok((traced.program, traced.host))
 }
 

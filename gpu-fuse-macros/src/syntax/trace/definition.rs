@@ -6,7 +6,7 @@
 use super::calls::tail;
 use super::imports::{REPORTED, Role, role};
 use super::scope::{Binding, Value};
-use super::{At, Instance, Traced, Tracer, error, retrace};
+use super::{At, Failure, Instance, Outcome, Traced, Tracer, error, retrace};
 use crate::contract::MAX_RANK;
 use crate::syntax::contents::Form;
 use crate::syntax::host::{FreeNames, LocalId, Usage};
@@ -41,35 +41,29 @@ const CANDIDATES: [StandIn; MAX_RANK + 3] = {
     [Array(1), Array(2), Array(3), Array(0), Array(4), Array(5), Array(6), HostNumber, Nothing]
 };
 
-/// A trace that has failed.
-struct Failure {
-    error: Error,
-    operations: usize,
-    /// The error may come of a stand-in's being an array, where a call would pass something else.
-    is_doubtful: bool,
-    stand_ins: usize,
-}
-
 pub fn trace_definition(function: Function, namer: &Namer) -> Definition {
     let (mut chosen, mut furthest) = (Vec::new(), None::<Failure>);
+    let mut stand_ins = 0;
     let mut guesses = vec![Vec::new()];
     loop {
         let mut has_improved = false;
-        for guess in std::mem::take(&mut guesses) {
+        for given in std::mem::take(&mut guesses) {
+            let guess = Guess { given: &given, taken: Cell::new(0) };
             match attempt(function, namer, &guess) {
                 Ok(definition) => return definition,
                 Err(failure) if furthest.as_ref().is_none_or(|best| failure.operations > best.operations) => {
-                    (chosen, furthest, has_improved) = (guess, Some(failure), true);
+                    (stand_ins, furthest, has_improved) = (guess.taken.get(), Some(failure), true);
+                    chosen = given;
                 }
                 Err(_) => {}
             }
         }
         let best = furthest.as_ref().expect("there has been a guess");
-        if !has_improved || best.stand_ins == 0 {
-            let is_sure = !best.is_doubtful || best.stand_ins == 0 || best.error.to_string() == REPORTED;
+        if !has_improved || stand_ins == 0 {
+            let is_sure = !best.is_doubtful || stand_ins == 0 || best.error.to_string() == REPORTED;
             return if is_sure { Definition::Broken(best.error.clone()) } else { Definition::Untraced };
         }
-        chosen.resize(best.stand_ins, CANDIDATES[0]);
+        chosen.resize(stand_ins, CANDIDATES[0]);
         for candidate in CANDIDATES {
             guesses.push(vec![candidate; chosen.len()]);
             guesses.extend(
@@ -91,27 +85,21 @@ impl Guess<'_> {
     }
 }
 
-fn attempt(function: Function, namer: &Namer, given: &[StandIn]) -> std::result::Result<Definition, Failure> {
-    let guess = Guess { given, taken: Cell::new(0) };
+fn attempt(function: Function, namer: &Namer, guess: &Guess) -> Outcome<Definition> {
     let rank = |name| (name, if let StandIn::Array(rank) = guess.next() { rank } else { 1 });
     let instance =
         Instance { ranks: rank_params(&function.item.sig).into_iter().map(rank).collect(), has_debug_assertions: true };
-    let (first, mut progress, mut passed) = (guess.taken.get(), (0, false), Vec::new());
-    let arena = Arena::new();
-    let traced = Signature::parse(function, &instance.ranks).and_then(|signature| {
-        retrace(function, namer, &instance, &arena, |tracer| {
-            guess.taken.set(first);
-            let locals = tracer.definition(function, &signature, &guess);
-            progress = (tracer.operations, tracer.is_doubtful);
-            let is_passed =
-                |&(_, local, role): &(usize, LocalId, Role)| role == Role::Host || tracer.locals[local].is_named;
-            passed = locals?.into_iter().filter(is_passed).map(|(position, ..)| position).collect();
-            Ok(())
-        })
-    });
-    let failure =
-        |error| Failure { error, operations: progress.0, is_doubtful: progress.1, stand_ins: guess.taken.get() };
-    traced.map(|traced| Definition::Traced(Box::new(traced), passed)).map_err(failure)
+    let (first, mut passed, arena) = (guess.taken.get(), Vec::new(), Arena::new());
+    let signature = Signature::parse(function, &instance.ranks)?;
+    let traced = retrace(function, namer, &instance, &arena, |tracer| {
+        guess.taken.set(first);
+        let locals = tracer.definition(function, &signature, guess)?;
+        let is_passed =
+            |&(_, local, role): &(usize, LocalId, Role)| role == Role::Host || tracer.locals[local].is_named;
+        passed = locals.into_iter().filter(is_passed).map(|(position, ..)| position).collect();
+        Ok(())
+    })?;
+    Ok(Definition::Traced(Box::new(traced), passed))
 }
 
 impl<'a> Tracer<'a> {

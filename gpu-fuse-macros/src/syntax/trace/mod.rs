@@ -97,7 +97,25 @@ pub struct Traced {
     pub has_debug_assertion: bool,
 }
 
-pub fn trace(kernel: Function, signature: &Signature, instance: &Instance, namer: &Namer) -> Result<Traced> {
+/// A trace that has failed.
+pub struct Failure {
+    pub error: Error,
+    /// How many were traced before the error.
+    pub operations: usize,
+    /// The error may come of a stand-in's being an array, where a call would pass something else.
+    is_doubtful: bool,
+}
+
+/// An error that stops no trace comes after all the operations.
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure { error, operations: usize::MAX, is_doubtful: false }
+    }
+}
+
+pub type Outcome<T> = std::result::Result<T, Failure>;
+
+pub fn trace(kernel: Function, signature: &Signature, instance: &Instance, namer: &Namer) -> Outcome<Traced> {
     let arena = Arena::new();
     retrace(kernel, namer, instance, &arena, |tracer| tracer.launched(signature))
 }
@@ -122,14 +140,15 @@ fn retrace<'a>(
     instance: &'a Instance,
     arena: &'a Arena<Expr>,
     mut body: impl FnMut(&mut Tracer<'a>) -> Result<()>,
-) -> Result<Traced> {
+) -> Outcome<Traced> {
     let mut learned = Learned::default();
     loop {
         let mut tracer = Tracer::new(function, namer, instance, arena, learned.clone());
         let outcome = body(&mut tracer).map_err(|error| tracer.with_advice(error));
         tracer.learned.carries_faults |= tracer.ir.must_carry_faults();
         if tracer.learned == learned || outcome.is_err() && tracer.learned.agreed == learned.agreed {
-            return outcome.and_then(|()| tracer.finish());
+            let (operations, is_doubtful) = (tracer.operations, tracer.is_doubtful);
+            return outcome.and_then(|()| tracer.finish()).map_err(|error| Failure { error, operations, is_doubtful });
         }
         learned = tracer.learned;
     }
