@@ -216,7 +216,11 @@ fn damaged_programs_get_errors_about_what_was_written() {
         for (&k, errors) in &batch.rejected {
             // Generated names start with `__`, and generated code has the attribute's position.
             let at_attribute = |text: &str| text.starts_with("error[E") && text.contains(".rs:2:1\n");
-            let generated = |text: &str| text.split("__").skip(1).any(|rest| rest.starts_with(char::is_alphabetic));
+            // A helper that is taken for ordinary Rust shows its signature, and the macro that imported it.
+            let is_shown =
+                |rest: &str| ["private::OnlyInlined", "private::imported"].iter().any(|it| rest.starts_with(it));
+            let is_name = |rest: &str| rest.starts_with(char::is_alphabetic) && !is_shown(rest);
+            let generated = |text: &str| text.split("__").skip(1).any(is_name);
             let internal = |text: &str| text.contains("panicked") || generated(text) || at_attribute(text);
             if let Some((_, error)) = errors.iter().find(|(_, text)| internal(text)) {
                 println!("\nseed {}: {error}{}", seeds.start + k as u64, sources[k]);

@@ -296,3 +296,27 @@ fn a_draw_is_gathered_and_rolled_like_any_array() {
         assert_eq!(windows.to_vec().unwrap(), [r[7], r[8], r[5], r[6]]);
     }
 }
+
+#[fuse]
+fn after_the_least(
+    x: &Matrix<f64>,
+    random: &mut gpu_fuse::Random,
+    rows: usize,
+) -> (Matrix<f64>, f64, Vector<f64>, Vector<f64>) {
+    let r = random.uniform::<f64>([rows, 3]);
+    let chosen = r[[argmin(r[[.., 0]]), 1]];
+    (r, chosen, x[[0, ..]] * chosen, x[[.., (4.0 * chosen) as usize..]].sum_axis(1))
+}
+
+#[test]
+fn one_element_of_a_draw_waits_for_the_reduction_that_picks_it() {
+    for (device, rows) in devices().into_iter().flat_map(|device| [(device.clone(), 5), (device, 30_000)]) {
+        let x = Matrix::full(&device, [2, 4], 1.0).unwrap();
+        let (all, chosen, scaled, tails) = after_the_least(&x, &mut Random::new(4), rows).unwrap();
+        let all = all.to_vec().unwrap();
+        let expected = all.chunks(3).min_by(|a, b| a[0].total_cmp(&b[0])).unwrap()[1];
+        assert_eq!(chosen, expected);
+        assert_eq!(scaled.to_vec().unwrap(), [expected; 4]);
+        assert_eq!(tails.to_vec().unwrap(), [4.0 - (4.0 * expected).floor(); 2]);
+    }
+}

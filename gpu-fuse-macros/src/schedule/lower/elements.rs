@@ -204,7 +204,9 @@ impl Lowering<'_> {
                 let steady = self.index(&steady);
                 self.out.graph.calculate(Prim::Add, steady, only.computed.expect("it varies"))
             }
+            // A load that no sweep moves would need a task of its own, so a single position is worked out below.
             _ if shape[1..].iter().all(|&extent| graph.on_host(extent))
+                && !coordinates.iter().all(|it| it.affine.is_still())
                 && !coordinates.iter().any(|it| varies(graph, it)) =>
             {
                 let capacities: Vec<_> = shape.iter().map(|&extent| graph.capacity(extent)).collect();
