@@ -114,7 +114,7 @@ pub mod __private {
     pub use crate::array::Array;
     pub use crate::call::compare::{Compared, Numbers, Others};
     pub use crate::call::fields::{
-        Anything, Arrays, EACH, Holder, OnlyInlined, Path, Suspect, Visit, is_no_array, still_borrowed, visit_number,
+        Anything, Arrays, AsSuspect, EACH, Holder, OnlyInlined, Path, Visit, is_no_array, still_borrowed, visit_number,
     };
     pub use crate::call::host::{
         Compute, Count, Extents, Leaf, Signed, describe, negated, number, one_type, result, same_type, typed,

@@ -215,10 +215,12 @@ fn damaged_programs_get_errors_about_what_was_written() {
         let batch = Batch::compile(&sources, true);
         for (&k, errors) in &batch.rejected {
             // Generated names start with `__`, and generated code has the attribute's position.
-            let at_attribute = |text: &str| text.starts_with("error[E") && text.contains(".rs:2:1\n");
-            // A helper that is taken for ordinary Rust shows its signature, and the macro that imported it.
-            let is_shown =
-                |rest: &str| ["private::OnlyInlined", "private::imported"].iter().any(|it| rest.starts_with(it));
+            let is_at = |text: &str, place| text.lines().nth(1).is_some_and(|line| line.ends_with(place));
+            let at_attribute = |text: &str| text.starts_with("error[E") && is_at(text, ".rs:2:1");
+            // rustc may show a helper's signature, the macro that imported it, or a path that reaches it.
+            let is_shown = |rest: &str| {
+                ["private::OnlyInlined", "private::imported", "import0::"].iter().any(|it| rest.starts_with(it))
+            };
             let is_name = |rest: &str| rest.starts_with(char::is_alphabetic) && !is_shown(rest);
             let generated = |text: &str| text.split("__").skip(1).any(is_name);
             let internal = |text: &str| text.contains("panicked") || generated(text) || at_attribute(text);

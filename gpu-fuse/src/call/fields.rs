@@ -254,13 +254,22 @@ pub enum OnlyInlined {}
 macro_rules! __no_array {
     ($value:expr) => {{
         #[allow(unused_imports)]
-        use $crate::__private::{Anything as _, Arrays as _};
-        $crate::__private::is_no_array($crate::__private::Suspect(&$value).__examine())
+        use $crate::__private::{Anything as _, Arrays as _, AsSuspect as _};
+        $crate::__private::is_no_array((&$value).__suspect().__examine())
     }};
 }
 
 /// Rust tries a receiver by value before it borrows one, so [`Arrays`] wins over [`Anything`] where it applies.
 pub struct Suspect<'a, T: ?Sized>(pub &'a T);
+
+/// rustc skips a method of a value that it has reported already, such as a misspelt field. It would check a function.
+pub trait AsSuspect {
+    #[inline(always)]
+    fn __suspect(&self) -> Suspect<'_, Self> {
+        Suspect(self)
+    }
+}
+impl<T: ?Sized> AsSuspect for T {}
 
 pub struct ArrayField;
 
