@@ -310,7 +310,7 @@ fn after_the_least(
 
 #[test]
 fn one_element_of_a_draw_waits_for_the_reduction_that_picks_it() {
-    for (device, rows) in devices().into_iter().flat_map(|device| [(device.clone(), 5), (device, 30_000)]) {
+    for (device, rows) in devices().flat_map(|device| [(device.clone(), 5), (device, 30_000)]) {
         let x = Matrix::full(&device, [2, 4], 1.0).unwrap();
         let (all, chosen, scaled, tails) = after_the_least(&x, &mut Random::new(4), rows).unwrap();
         let all = all.to_vec().unwrap();
