@@ -53,6 +53,11 @@ fn smooth(u: &mut Vector<f32>, steps: usize) {
     }
 }
 
+#[fuse]
+fn column_sums(x: &Matrix<f32>, sums: &mut Vector<f32>) {
+    *sums = x.sum_axis(0);
+}
+
 #[cfg(target_os = "linux")]
 fn pool_has_started() -> bool {
     let names = std::fs::read_dir("/proc/self/task").unwrap().map(|task| task.unwrap().path().join("comm"));
@@ -71,6 +76,8 @@ fn warm_calls_and_iterations_allocate_nothing() -> Result<()> {
         assert_eq!(allocations(|| project(&a, &mut y))?, 0, "{device}, {rows} rows");
         assert_eq!(allocations(|| softmax(&mut x))?, 0, "{device}, {rows} rows");
         assert_eq!(allocations(|| smooth(&mut y, 9))?, 0, "{device}, {rows} rows");
+        let (tall, mut sums) = (Matrix::full(device, [rows * 10, 20], 1.0)?, Vector::zeros(device, [20])?);
+        assert_eq!(allocations(|| column_sums(&tall, &mut sums))?, 0, "{device}, {rows} rows");
     }
     Ok(())
 }

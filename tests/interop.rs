@@ -221,19 +221,32 @@ fn what_cannot_be_captured_is_refused_and_the_capture_survives() -> Outcome {
     fn draws(x: &mut Vector<i32>, random: &mut gpu_fuse::Random) {
         *x += (random.uniform::<f32>(x.shape()) >= 1.0) as i32;
     }
+    #[fuse]
+    fn uploads_its_arguments(x: &mut Vector<i32>, seed: i32) {
+        let four = |x, k| x ^ k ^ (k + 1) ^ (k + 2) ^ (k + 3);
+        let sixteen = |x, k| four(four(four(four(x, k), k + 4), k + 8), k + 12);
+        let mut y = *x;
+        for k in [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10] {
+            y = sixteen(sixteen(sixteen(y, seed + 48 * k), seed + 48 * k + 16), seed + 48 * k + 32);
+        }
+        *x = y;
+    }
     on_own_stream(|device, stream| {
         let mut random = gpu_fuse::Random::new(0);
         let (mut x, dropped) = (Vector::from_slice(device, &[1, 2])?, Scalar::new(device, 3)?);
         let mut large = Vector::zeros(device, [100_000])?;
         mirror(&mut large.slice_mut(..20_000)?)?;
         assert_eq!((waits(&x)?, allocates(&x)?.to_vec()?), (3, vec![-1, -2]));
-        add(&mut x, 0).and(draws(&mut x, &mut random))?;
+        add(&mut x, 0).and(draws(&mut x, &mut random)).and(uploads_its_arguments(&mut x, 0))?;
         let ((refusals, added), graph) = capture(stream, || {
             drop(dropped);
             let transfers = [device.synchronize(), x.get(0).map(drop), x.set(0, 5), Scalar::new(device, 1).map(drop)];
             // The last would need more scratch than there is.
             let calls = [waits(&x).map(drop), allocates(&x).map(drop), is_cold(&mut x), mirror(&mut large)];
-            ([&transfers[..], &calls, &[draws(&mut x, &mut random)]].concat(), add(&mut x, 10))
+            (
+                [&transfers[..], &calls, &[draws(&mut x, &mut random), uploads_its_arguments(&mut x, 0)]].concat(),
+                add(&mut x, 10),
+            )
         })?;
         added?;
         assert!(refusals.iter().all(|refusal| matches!(refusal, Err(Error::Capture { .. }))), "{refusals:?}");

@@ -28,7 +28,11 @@
 /// The size of a word.
 pub const WORD_BYTES: usize = size_of::<u64>();
 /// The most that every CUDA driver lets a kernel be passed.
-pub const MAX_ARGUMENT_BYTES: usize = 4096;
+pub const MAX_PARAMETER_BYTES: usize = 4096;
+/// The most that a kernel's arguments take. A call has them on its stack.
+pub const MAX_ARGUMENT_BYTES: usize = 32 << 10;
+/// The most host values that a kernel returns. They must fit a mailbox.
+pub const MAX_HOST_RESULTS: usize = 256;
 /// The most axes that an array has, and so the most that a domain has.
 pub const MAX_RANK: usize = 6;
 /// The most elements that a CPU kernel works on at once. The runtime has buffers of this length on the stack.
@@ -175,6 +179,13 @@ impl AccessWords {
     pub const fn end(self) -> usize {
         self.room() + self.has_room as usize
     }
+}
+
+/// Whether a GPU's kernel is passed the address of its `words`, since they are too many to pass. A kernel with an argument
+/// table needs a further word, which says where that is.
+#[inline(always)]
+pub const fn is_uploaded(words: usize, has_table: bool) -> bool {
+    WORD_BYTES * (words + has_table as usize) > MAX_PARAMETER_BYTES
 }
 
 /// Where the scalars begin, in a kernel of so many `words`. Each has a word, and its bits are that word's low bytes.

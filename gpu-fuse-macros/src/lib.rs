@@ -9,6 +9,7 @@ mod collectives;
 mod contract;
 mod dag;
 mod expand;
+mod formula;
 mod hooks;
 mod linear;
 mod loop_ir;

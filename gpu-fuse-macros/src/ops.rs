@@ -1,6 +1,7 @@
 //! The tables of operations, which both IRs use. One row defines an operation for every stage: the runtime and the
 //! CUDA header each have a function, or for a reduction a type, of the row's name.
 
+use crate::formula::{self, Formula};
 use crate::types::{Generics, Kind, Ty};
 use std::fmt;
 
@@ -50,12 +51,22 @@ impl Elementwise {
             Elementwise::Apply(prim) => {
                 let (row, Some(&first)) = (prim.row(), operands.first()) else { return false };
                 let others = if let Typing::Count(count) = row.typing { count } else { first.real() };
-                let is_typed = operands[1..].iter().all(|&ty| ty.real() == others)
+                let is_typed = (row.typing == Typing::First || operands[1..].iter().all(|&ty| ty.real() == others))
                     && (row.typing == Typing::Chosen || result == prim.result(operands));
                 is_typed && operands.len() == row.arity && prim.operand_kind().contains(first.kind(generics))
             }
             Elementwise::Cast | Elementwise::Round => operands.len() == 1,
             Elementwise::Select => operands == [Ty::Bool, result, result],
+        }
+    }
+
+    /// Its derivative by each operand. A conversion's is 1, in the operand's type.
+    pub fn partials(self) -> Vec<Formula> {
+        use formula::{X, choice};
+        match self {
+            Elementwise::Apply(prim) => prim.partials(),
+            Elementwise::Cast | Elementwise::Round => vec![1.0.into()],
+            Elementwise::Select => vec![0.0.into(), choice(X, 1.0, 0.0), choice(X, 0.0, 1.0)],
         }
     }
 }
@@ -79,6 +90,8 @@ pub const COSTLY: usize = 16;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Typing {
     Same,
+    /// The result has the type of the first operand, and the others have any.
+    First,
     /// The operands agree, and the result is a `bool`.
     Test,
     /// The second operand is any integer, which is cast to this type.
@@ -107,6 +120,13 @@ pub enum Form {
     Internal,
     /// A random number, from a position, a key and a counter. It is costly, and neighbours share their work.
     Draw,
+    /// It only matters to gradients, and `simplify` leaves none:
+    /// - `variable(x)` is `x`, as what a gradient is taken by.
+    /// - `gradient(variable, output, status)` stands for one, until `differentiate` has worked it out.
+    /// - `stop_gradient(x)` is `x`, with no derivative.
+    /// - `surrogate(x, y)` is `x`, with the derivative of `y`.
+    /// - `scale(x, y)` is `x * y`, but 0 wherever `x` is.
+    Marker,
 }
 
 pub struct PrimRow {
@@ -118,7 +138,7 @@ pub struct PrimRow {
 }
 
 macro_rules! primitives {
-    ($($variant:ident $name:literal $arity:literal $kind:ident $typing:expr, $form:expr;)*) => {
+    ($($variant:ident $name:literal $arity:literal $kind:ident $typing:expr, $form:expr, [$($partial:expr),*];)*) => {
         /// A primitive: a function of single elements.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Prim { $($variant),* }
@@ -132,102 +152,114 @@ macro_rules! primitives {
                     &[$(PrimRow { name: $name, arity: $arity, kind: Kind::$kind, typing: $typing, form: $form }),*];
                 &ROWS[self as usize]
             }
+
+            /// Its derivative by each operand, if those are real floats. One that is missing is zero.
+            pub fn partials(self) -> Vec<Formula> {
+                use {formula::*, std::f64::consts::*};
+                match self { $(Prim::$variant => vec![$($partial.into()),*]),* }
+            }
         }
     };
 }
 
-// After the variant, the columns are those of `PrimRow`: name, arity, kind of operand, typing, form.
+// After the variant come the columns of `PrimRow`: name, arity, kind of operand, typing, form. Last are the derivatives
+// by the operands `X`, `Y` and `Z`, where the result is `OUT`.
 primitives! {
-    Add           "add"             2 NUMBER  Same, Operator("+");
-    Sub           "sub"             2 NUMBER  Same, Operator("-");
-    Mul           "mul"             2 NUMBER  Same, Operator("*");
-    Div           "div"             2 NUMBER  Same, Operator("/");
-    Rem           "rem"             2 NUMBER  Same, Operator("%");
-    Neg           "neg"             1 NUMBER  Same, Operator("-");
-    Not           "not"             1 BITS    Same, Operator("!");
-    And           "and"             2 BITS    Same, Operator("&");
-    Or            "or"              2 BITS    Same, Operator("|");
-    Xor           "xor"             2 BITS    Same, Operator("^");
-    Shl           "shl"             2 INTEGER Count(Ty::U32), Operator("<<");
-    Shr           "shr"             2 INTEGER Count(Ty::U32), Operator(">>");
-    Eq            "eq"              2 ANY     Test, Operator("==");
-    Ne            "ne"              2 ANY     Test, Operator("!=");
-    Lt            "lt"              2 ANY     Test, Operator("<");
-    Le            "le"              2 ANY     Test, Operator("<=");
-    Gt            "gt"              2 ANY     Test, Operator(">");
-    Ge            "ge"              2 ANY     Test, Operator(">=");
-    Abs           "abs"             1 NUMBER  Same, Cheap;
-    Signum        "signum"          1 NUMBER  Same, Cheap;
-    Min           "min"             2 NUMBER  Same, Cheap;
-    Max           "max"             2 NUMBER  Same, Cheap;
-    Minimum       "minimum"         2 ANY     Same, Cheap;
-    Maximum       "maximum"         2 ANY     Same, Cheap;
-    Clamp         "clamp"           3 NUMBER  Same, Cheap;
-    RemEuclid     "rem_euclid"      2 NUMBER  Same, Cheap;
-    DivEuclid     "div_euclid"      2 NUMBER  Same, Cheap;
-    Pow           "pow"             2 INTEGER Count(Ty::U32), Cheap;
-    Powi          "powi"            2 FLOAT   Count(Ty::I32), Cheap;
-    RotateLeft    "rotate_left"     2 INTEGER Count(Ty::U32), Cheap;
-    RotateRight   "rotate_right"    2 INTEGER Count(Ty::U32), Cheap;
-    CountOnes     "count_ones"      1 INTEGER Gives(Ty::U32), Cheap;
-    LeadingZeros  "leading_zeros"   1 INTEGER Gives(Ty::U32), Cheap;
-    TrailingZeros "trailing_zeros"  1 INTEGER Gives(Ty::U32), Cheap;
-    Copysign      "copysign"        2 FLOAT   Same, Cheap;
-    Floor         "floor"           1 FLOAT   Same, Cheap;
-    Ceil          "ceil"            1 FLOAT   Same, Cheap;
-    Round         "round"           1 FLOAT   Same, Cheap;
-    RoundTiesEven "round_ties_even" 1 FLOAT   Same, Cheap;
-    Trunc         "trunc"           1 FLOAT   Same, Cheap;
-    Fract         "fract"           1 FLOAT   Same, Cheap;
-    Recip         "recip"           1 FLOAT   Same, Cheap;
-    Sqrt          "sqrt"            1 FLOAT   Same, Cheap;
-    Rsqrt         "rsqrt"           1 FLOAT   Same, Cheap;
-    MulAdd        "mul_add"         3 FLOAT   Same, Cheap;
-    IsNan         "is_nan"          1 FLOAT   Test, Cheap;
-    IsFinite      "is_finite"       1 FLOAT   Test, Cheap;
-    IsInfinite    "is_infinite"     1 FLOAT   Test, Cheap;
-    Cbrt          "cbrt"            1 FLOAT   Same, Costly;
-    Exp           "exp"             1 FLOAT   Same, Costly;
-    Exp2          "exp2"            1 FLOAT   Same, Costly;
-    ExpM1         "exp_m1"          1 FLOAT   Same, Costly;
-    Ln            "ln"              1 FLOAT   Same, Costly;
-    Log2          "log2"            1 FLOAT   Same, Costly;
-    Log10         "log10"           1 FLOAT   Same, Costly;
-    Ln1p          "ln_1p"           1 FLOAT   Same, Costly;
-    Powf          "powf"            2 FLOAT   Same, Costly;
-    Hypot         "hypot"           2 FLOAT   Same, Costly;
-    Sin           "sin"             1 FLOAT   Same, Costly;
-    Cos           "cos"             1 FLOAT   Same, Costly;
-    Tan           "tan"             1 FLOAT   Same, Costly;
-    Asin          "asin"            1 FLOAT   Same, Costly;
-    Acos          "acos"            1 FLOAT   Same, Costly;
-    Atan          "atan"            1 FLOAT   Same, Costly;
-    Atan2         "atan2"           2 FLOAT   Same, Costly;
-    Sinh          "sinh"            1 FLOAT   Same, Costly;
-    Cosh          "cosh"            1 FLOAT   Same, Costly;
-    Tanh          "tanh"            1 FLOAT   Same, Costly;
-    Asinh         "asinh"           1 FLOAT   Same, Costly;
-    Acosh         "acosh"           1 FLOAT   Same, Costly;
-    Atanh         "atanh"           1 FLOAT   Same, Costly;
-    Erf           "erf"             1 FLOAT   Same, Costly;
-    Erfc          "erfc"            1 FLOAT   Same, Costly;
-    Sigmoid       "sigmoid"         1 FLOAT   Same, Costly;
-    Conj          "conj"            1 COMPLEX Same, Expanded;
-    Arg           "arg"             1 COMPLEX Part, Expanded;
-    NormSqr       "norm_sqr"        1 COMPLEX Part, Expanded;
-    Uniform       "uniform"         3 INTEGER Chosen, Draw;
-    Normal        "normal"          3 INTEGER Chosen, Draw;
-    Bits          "random_bits"     3 INTEGER Chosen, Draw;
-    Complex       "complex"         2 FLOAT   Complex, Internal;
-    Re            "real_part"       1 COMPLEX Part, Internal;
-    Im            "imaginary_part"  1 COMPLEX Part, Internal;
-    ComplexPow    "complex_pow"     2 COMPLEX Count(Ty::U32), Internal;
-    ToWord        "to_word"         1 ANY     Gives(Ty::U64), Internal;
-    FromWord      "of_word"         1 INTEGER Chosen, Internal;
-    Entry         "table_entry"     2 INTEGER Chosen, Internal;
-    IsIntegerZero "is_integer_zero" 1 NUMBER  Test, Internal;
-    Wrap          "wrap"            2 INTEGER Same, Internal;
-    AtMost        "at_most"         2 INTEGER Same, Internal;
+    Add           "add"             2 NUMBER  Same, Operator("+"), [1.0, 1.0];
+    Sub           "sub"             2 NUMBER  Same, Operator("-"), [1.0, -1.0];
+    Mul           "mul"             2 NUMBER  Same, Operator("*"), [Y, X];
+    Div           "div"             2 NUMBER  Same, Operator("/"), [recip(Y), -(X * recip(Y) * recip(Y))];
+    Rem           "rem"             2 NUMBER  Same, Operator("%"), [1.0, round((OUT - X) / Y)];
+    Neg           "neg"             1 NUMBER  Same, Operator("-"), [-1.0];
+    Not           "not"             1 BITS    Same, Operator("!"), [];
+    And           "and"             2 BITS    Same, Operator("&"), [];
+    Or            "or"              2 BITS    Same, Operator("|"), [];
+    Xor           "xor"             2 BITS    Same, Operator("^"), [];
+    Shl           "shl"             2 INTEGER Count(Ty::U32), Operator("<<"), [];
+    Shr           "shr"             2 INTEGER Count(Ty::U32), Operator(">>"), [];
+    Eq            "eq"              2 ANY     Test, Operator("=="), [];
+    Ne            "ne"              2 ANY     Test, Operator("!="), [];
+    Lt            "lt"              2 ANY     Test, Operator("<"), [];
+    Le            "le"              2 ANY     Test, Operator("<="), [];
+    Gt            "gt"              2 ANY     Test, Operator(">"), [];
+    Ge            "ge"              2 ANY     Test, Operator(">="), [];
+    Abs           "abs"             1 NUMBER  Same, Cheap, [choice(lt(0.0, X), 1.0, choice(lt(X, 0.0), -1.0, 0.0))];
+    Signum        "signum"          1 NUMBER  Same, Cheap, [];
+    Min           "min"             2 NUMBER  Same, Cheap, [share(X, Y), share(Y, X)];
+    Max           "max"             2 NUMBER  Same, Cheap, [share(X, Y), share(Y, X)];
+    Minimum       "minimum"         2 ANY     Same, Cheap, [share(X, Y), share(Y, X)];
+    Maximum       "maximum"         2 ANY     Same, Cheap, [share(X, Y), share(Y, X)];
+    Clamp         "clamp"           3 NUMBER  Same, Cheap, [clamped(0), clamped(1), clamped(2)];
+    RemEuclid     "rem_euclid"      2 NUMBER  Same, Cheap, [1.0, round((OUT - X) / Y)];
+    DivEuclid     "div_euclid"      2 NUMBER  Same, Cheap, [];
+    Pow           "pow"             2 INTEGER Count(Ty::U32), Cheap, [];
+    Powi          "powi"            2 FLOAT   Count(Ty::I32), Cheap, [unless_zero(Y, float(Y) * powi(X, Y - 1.0))];
+    RotateLeft    "rotate_left"     2 INTEGER Count(Ty::U32), Cheap, [];
+    RotateRight   "rotate_right"    2 INTEGER Count(Ty::U32), Cheap, [];
+    CountOnes     "count_ones"      1 INTEGER Gives(Ty::U32), Cheap, [];
+    LeadingZeros  "leading_zeros"   1 INTEGER Gives(Ty::U32), Cheap, [];
+    TrailingZeros "trailing_zeros"  1 INTEGER Gives(Ty::U32), Cheap, [];
+    Copysign      "copysign"        2 FLOAT   Same, Cheap, [unless_zero(X, signum(X) * signum(Y))];
+    Floor         "floor"           1 FLOAT   Same, Cheap, [];
+    Ceil          "ceil"            1 FLOAT   Same, Cheap, [];
+    Round         "round"           1 FLOAT   Same, Cheap, [];
+    RoundTiesEven "round_ties_even" 1 FLOAT   Same, Cheap, [];
+    Trunc         "trunc"           1 FLOAT   Same, Cheap, [];
+    Fract         "fract"           1 FLOAT   Same, Cheap, [1.0];
+    Recip         "recip"           1 FLOAT   Same, Cheap, [-(OUT * OUT)];
+    Sqrt          "sqrt"            1 FLOAT   Same, Cheap, [0.5 * recip(OUT)];
+    Rsqrt         "rsqrt"           1 FLOAT   Same, Cheap, [-0.5 * OUT * OUT * OUT];
+    MulAdd        "mul_add"         3 FLOAT   Same, Cheap, [Y, X, 1.0];
+    IsNan         "is_nan"          1 FLOAT   Test, Cheap, [];
+    IsFinite      "is_finite"       1 FLOAT   Test, Cheap, [];
+    IsInfinite    "is_infinite"     1 FLOAT   Test, Cheap, [];
+    Cbrt          "cbrt"            1 FLOAT   Same, Costly, [recip(3.0 * OUT * OUT)];
+    Exp           "exp"             1 FLOAT   Same, Costly, [OUT];
+    Exp2          "exp2"            1 FLOAT   Same, Costly, [LN_2 * OUT];
+    ExpM1         "exp_m1"          1 FLOAT   Same, Costly, [exp(X)];
+    Ln            "ln"              1 FLOAT   Same, Costly, [recip(X)];
+    Log2          "log2"            1 FLOAT   Same, Costly, [LOG2_E * recip(X)];
+    Log10         "log10"           1 FLOAT   Same, Costly, [LOG10_E * recip(X)];
+    Ln1p          "ln_1p"           1 FLOAT   Same, Costly, [recip(1.0 + X)];
+    Powf          "powf"            2 FLOAT   Same, Costly, [unless_zero(Y, Y * powf(X, Y - 1.0)), unless_zero(X, OUT * ln(X))];
+    Hypot         "hypot"           2 FLOAT   Same, Costly, [unless_zero(OUT, X / OUT), unless_zero(OUT, Y / OUT)];
+    Sin           "sin"             1 FLOAT   Same, Costly, [cos(X)];
+    Cos           "cos"             1 FLOAT   Same, Costly, [-sin(X)];
+    Tan           "tan"             1 FLOAT   Same, Costly, [1.0 + OUT * OUT];
+    Asin          "asin"            1 FLOAT   Same, Costly, [rsqrt((1.0 - X) * (1.0 + X))];
+    Acos          "acos"            1 FLOAT   Same, Costly, [-rsqrt((1.0 - X) * (1.0 + X))];
+    Atan          "atan"            1 FLOAT   Same, Costly, [recip(1.0 + X * X)];
+    Atan2         "atan2"           2 FLOAT   Same, Costly, [over_square_radius(Y), over_square_radius(-X)];
+    Sinh          "sinh"            1 FLOAT   Same, Costly, [cosh(X)];
+    Cosh          "cosh"            1 FLOAT   Same, Costly, [sinh(X)];
+    Tanh          "tanh"            1 FLOAT   Same, Costly, [(1.0 - OUT) * (1.0 + OUT)];
+    Asinh         "asinh"           1 FLOAT   Same, Costly, [recip(hypot(X, 1.0))];
+    Acosh         "acosh"           1 FLOAT   Same, Costly, [rsqrt(X - 1.0) * rsqrt(X + 1.0)];
+    Atanh         "atanh"           1 FLOAT   Same, Costly, [recip((1.0 - X) * (1.0 + X))];
+    Erf           "erf"             1 FLOAT   Same, Costly, [FRAC_2_SQRT_PI * exp(-(X * X))];
+    Erfc          "erfc"            1 FLOAT   Same, Costly, [-FRAC_2_SQRT_PI * exp(-(X * X))];
+    Sigmoid       "sigmoid"         1 FLOAT   Same, Costly, [OUT * (1.0 - OUT)];
+    Conj          "conj"            1 COMPLEX Same, Expanded, [];
+    Arg           "arg"             1 COMPLEX Part, Expanded, [];
+    NormSqr       "norm_sqr"        1 COMPLEX Part, Expanded, [];
+    Uniform       "uniform"         3 INTEGER Chosen, Draw, [];
+    Normal        "normal"          3 INTEGER Chosen, Draw, [];
+    Bits          "random_bits"     3 INTEGER Chosen, Draw, [];
+    Complex       "complex"         2 FLOAT   Complex, Internal, [];
+    Re            "real_part"       1 COMPLEX Part, Internal, [];
+    Im            "imaginary_part"  1 COMPLEX Part, Internal, [];
+    ComplexPow    "complex_pow"     2 COMPLEX Count(Ty::U32), Internal, [];
+    ToWord        "to_word"         1 ANY     Gives(Ty::U64), Internal, [];
+    FromWord      "of_word"         1 INTEGER Chosen, Internal, [];
+    Entry         "table_entry"     2 INTEGER Chosen, Internal, [];
+    IsIntegerZero "is_integer_zero" 1 NUMBER  Test, Internal, [];
+    Wrap          "wrap"            2 INTEGER Same, Internal, [];
+    AtMost        "at_most"         2 INTEGER Same, Internal, [];
+    Variable      "variable"        1 FLOAT   First, Marker, [1.0];
+    Gradient      "gradient"        3 FLOAT   First, Marker, [];
+    StopGradient  "stop_gradient"   1 STORABLE First, Marker, [];
+    Surrogate     "surrogate"       2 FLOAT   Same, Marker, [0.0, 1.0];
+    Scale         "scale"           2 FLOAT   Same, Marker, [Y, X];
 }
 
 impl Prim {
@@ -242,7 +274,7 @@ impl Prim {
 
     /// Whether only a kernel computes it, even from host values.
     pub fn stays_on_device(self) -> bool {
-        self == Prim::Entry || self.row().form == Form::Draw
+        [Prim::Entry, Prim::Variable].contains(&self) || self.row().form == Form::Draw
     }
 
     /// The types that it takes. The row's kind has those that the back ends implement it for.
@@ -258,6 +290,7 @@ impl Prim {
         match self.row().typing {
             Typing::Same if self == Prim::Abs => widest.real(),
             Typing::Same | Typing::Count(_) => widest,
+            Typing::First => operands[0],
             Typing::Test => Ty::Bool,
             Typing::Gives(ty) => ty,
             Typing::Part => widest.real(),
@@ -294,7 +327,7 @@ impl Prim {
     pub fn spelling(self) -> &'static str {
         match self.row().form {
             Form::Operator(symbol) => symbol,
-            Form::Cheap | Form::Costly | Form::Expanded | Form::Internal | Form::Draw => self.row().name,
+            Form::Cheap | Form::Costly | Form::Expanded | Form::Internal | Form::Draw | Form::Marker => self.row().name,
         }
     }
 
@@ -340,7 +373,7 @@ pub struct ReducerRow {
 }
 
 macro_rules! reducers {
-    ($($(#[$doc:meta])* $variant:ident $noun:literal $gives:ident $cost:literal;)*) => {
+    ($($(#[$doc:meta])* $variant:ident $noun:literal $gives:ident $cost:literal $partial:expr;)*) => {
         /// A way to combine many elements into one in a single sweep.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Reducer { $($(#[$doc])* $variant),* }
@@ -352,23 +385,30 @@ macro_rules! reducers {
                 ),*];
                 &ROWS[self as usize]
             }
+
+            /// The derivative of its result by one element.
+            pub fn partial(self) -> Formula {
+                use {Reducer::*, formula::*};
+                match self { $($variant => $partial.into()),* }
+            }
         }
     };
 }
 
-// The columns are those of `ReducerRow`: accumulator, noun, what it gives, cost.
+// The columns are those of `ReducerRow`: accumulator, noun, what it gives, cost. Last is the derivative by the element
+// `X`, where the result is `OUT`.
 reducers! {
-    Sum       "sum"                 Value    1;
-    Prod      "prod"                Value    1;
-    Min       "min"                 Value    1;
-    Max       "max"                 Value    1;
-    ArgMin    "argmin"              Position 3;
-    ArgMax    "argmax"              Position 3;
-    Norm      "norm"                Value    1;
-    /// `sum(exp(x - max(x)))`.
-    SumExp    "sum of exponentials" Value    6;
+    Sum       "sum"                 Value    1 1.0;
+    Prod      "prod"                Value    1 product_of_others();
+    Min       "min"                 Value    1 share_of_extreme();
+    Max       "max"                 Value    1 share_of_extreme();
+    ArgMin    "argmin"              Position 3 0.0;
+    ArgMax    "argmax"              Position 3 0.0;
+    Norm      "norm"                Value    1 unless_zero(OUT, X / OUT);
+    /// `sum(exp(x - max(x)))`. Its derivative takes the maximum as a constant, as `logsumexp` does.
+    SumExp    "sum of exponentials" Value    6 exp(X - constant(over(Max, X)));
     /// `sum((x - mean(x))²)`.
-    Deviation "deviation"           Value    3;
+    Deviation "deviation"           Value    3 2.0 * (X - over(Sum, X) / Formula::Count);
 }
 
 impl Reducer {

@@ -8,6 +8,7 @@ use crate::passes::Policy;
 use crate::verdict::Verdict;
 use crate::{passes, schedule};
 use std::fmt::Display;
+use std::ops::Range;
 
 pub struct Compiled {
     pub plan: Plan,
@@ -67,28 +68,37 @@ pub fn compile(program: Program, watcher: Watcher) -> Vec<Compiled> {
     })
 }
 
-fn run(program: Program, mut watcher: Watcher) -> Vec<Compiled> {
+fn run(mut program: Program, mut watcher: Watcher) -> Vec<Compiled> {
     watcher.after("trace", &program);
-    let mut kernels = Vec::new();
-    for policy in [Policy::Generous, Policy::Frugal, Policy::Compact] {
+    passes::differentiate(&mut program);
+    watcher.after("differentiate", &program);
+    // The policies are tried in turn. Arguments that must be uploaded cost a copy, and bar a call from CUDA graphs.
+    let mut plans = Vec::new();
+    let chosen = [Policy::Generous, Policy::Frugal, Policy::Compact].into_iter().find_map(|policy| {
         let plan = plan(program.clone(), policy, &mut watcher);
         let layout = schedule::lay_out_arguments(&plan);
         (watcher.show)("lay_out_arguments", &layout.show(&plan));
-        if policy != Policy::Compact && WORD_BYTES * layout.words > MAX_ARGUMENT_BYTES {
-            kernels.clear();
-            continue;
-        }
-        let may_decline = plan.scratch_buffers().iter().any(|&buffer| plan.graph.buffers[buffer].is_optional());
-        let is_last = !may_decline && plan.interface.suits.is_none();
+        plans.push((plan, layout));
+        first_complete(&plans, |layout| !layout.is_uploaded())
+    });
+    let chosen = chosen.or_else(|| first_complete(&plans, |layout| WORD_BYTES * layout.words <= MAX_ARGUMENT_BYTES));
+    let compiled = |(plan, layout): (Plan, Layout)| {
         let (cuda, cpu) = (backend::cuda(&plan, &layout), backend::cpu(&plan, &layout));
         (watcher.show)("cuda", &cuda);
         (watcher.show)("cpu", &cpu);
-        kernels.push(Compiled { tables: backend::tables(&plan, &layout, &cuda), plan, layout, cpu });
-        if is_last {
-            break;
-        }
-    }
-    kernels
+        Compiled { tables: backend::tables(&plan, &layout, &cuda), plan, layout, cpu }
+    };
+    // If none fits, the front end reports the size of the smallest.
+    plans.drain(chosen.unwrap_or(plans.len() - 1..plans.len())).map(compiled).collect()
+}
+
+/// The first run of plans that each fit, and whose last suits every call.
+fn first_complete(plans: &[(Plan, Layout)], fits: impl Fn(&Layout) -> bool) -> Option<Range<usize>> {
+    let may_decline = |plan: &Plan| {
+        plan.interface.suits.is_some() || plan.scratch_buffers().iter().any(|&it| plan.graph.buffers[it].is_optional())
+    };
+    let last = plans.iter().position(|(plan, layout)| fits(layout) && !may_decline(plan))?;
+    Some(plans[..last].iter().rposition(|(_, layout)| !fits(layout)).map_or(0, |before| before + 1)..last + 1)
 }
 
 fn plan(mut program: Program, policy: Policy, watcher: &mut Watcher) -> Plan {

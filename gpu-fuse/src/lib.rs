@@ -131,11 +131,13 @@ pub mod __private {
     pub use crate::cpu::cursor::Cursor;
     pub use crate::cpu::draws::*;
     pub use crate::cpu::groups::{GROUP, count_down, join_group};
+    pub use crate::cpu::masks::{Stretch, is_whole, mask};
     pub use crate::cpu::panel::{Along, Panel, Terms};
     pub use crate::cpu::pieces::Pieces;
     pub use crate::cpu::reused::Reused;
     pub use crate::cpu::rolled::Roll;
     pub use crate::cpu::sweep::{Accumulators, Span, moved_extents};
+    pub use crate::cpu::tall::Tall;
     pub use crate::cpu::terms::{STEPS, Way};
     pub use crate::cpu::tiles::{fold_terms, reduce_terms};
     pub use crate::cpu::versions::{MovingChoice, PLAIN, Tiles, choose_version, goes_along_rows};

@@ -63,7 +63,7 @@ fn the_cpu_gives_the_same_bits_with_any_number_of_threads() -> Outcome {
     if !is_child() {
         let [one, two, five] =
             ["1", "2", "5"].map(|threads| child::run(child::again().env("GPU_FUSE_THREADS", threads)));
-        assert_eq!((one.lines().count(), &one, &one), (14, &two, &five));
+        assert_eq!((one.lines().count(), &one, &one), (17, &two, &five));
         return Ok(());
     }
     let report_bits = |values: Vec<f32>| {
@@ -79,7 +79,7 @@ fn the_cpu_gives_the_same_bits_with_any_number_of_threads() -> Outcome {
     }
     let (low_bits, total) = doubles(&x)?;
     [low_bits.to_vec()?, vec![total]].into_iter().for_each(report_bits);
-    for shape in [[3, LEN / 3], [600, LEN / 600], [LEN / 3, 3]] {
+    for shape in [[3, LEN / 3], [600, LEN / 600], [LEN / 24, 24], [LEN / 3, 3]] {
         let (columns, rows, all) = axes(&x.reshape(shape)?)?;
         [columns.to_vec()?, rows.to_vec()?, vec![all]].into_iter().for_each(report_bits);
     }

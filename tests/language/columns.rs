@@ -89,3 +89,27 @@ fn a_column_out_of_range_is_still_a_fault() {
         expect_error!(settled(&device, recur(&mut x, &steps)) => OutOfBounds);
     }
 }
+
+/// The CPU stores `u` by columns if its rows are short and many.
+#[test]
+fn each_row_runs_a_stencil_of_its_own() {
+    #[fuse]
+    fn diffuse(start: &Matrix<f64>, steps: usize) -> Matrix<f64> {
+        let mut u = start;
+        for _ in 0..steps {
+            u[[.., 1..-1]] += 0.25 * (u[[.., 2..]] + u[[.., ..-2]] - u.mean_keepdim(1));
+        }
+        u
+    }
+    for device in devices() {
+        for shape @ [_, n] in each([[31, 5], [32, 2], [96, 48], [98, 49], [1040, 7]]) {
+            let (start, mut u) = (upload(&device, &noise(shape, 6)), noise(shape, 6));
+            for _ in 0..3 {
+                let means = u.mean_axis(Axis(1)).unwrap().insert_axis(Axis(1));
+                let change = 0.25 * (&u.slice(s![.., 2..]) + &u.slice(s![.., ..n - 2]) - means);
+                u.slice_mut(s![.., 1..n - 1]).zip_mut_with(&change, |u, change| *u += change);
+            }
+            expect!(diffuse(&start, 3).unwrap() => u; 1e-13);
+        }
+    }
+}

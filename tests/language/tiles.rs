@@ -35,6 +35,35 @@ fn products_of_any_shape_and_layout() {
 }
 
 #[test]
+fn threads_share_the_rows_of_a_tall_table() {
+    #[fuse]
+    fn columns<T: Float>(x: &Matrix<T>, weights: &Vector<f64>, shift: &Vector<f32>) -> (Vector<f64>, Vector<f32>) {
+        (dot(weights, x as f64), (x as f32 - 2.0 * shift).min_axis(0))
+    }
+    #[fuse]
+    fn total_into_first(x: &mut Array<f32, 3>) {
+        x[0] = x.sum_axis(0);
+    }
+    let cpu = Device::cpu();
+    // The last chunk is full, short, or a single row, and the widest table has several blocks of lanes.
+    for shape @ [rows, width] in each([[40_000, 5], [4096, 32], [2049, 70], [1025, 130], [2100, 1100]]) {
+        let (mut x, weights, shift) = (whole(shape, 8), noise([rows], 9).round(), noise([width], 10));
+        (0..width).for_each(|j| x[[rows - 1 - j * 997 % rows, j]] = -5.0 - j as f64 % 9.0);
+        let (sums, least) = (weights.dot(&x), (&x - 2.0 * &shift).fold_axis(Axis(0), f64::MAX, |a, &b| a.min(b)));
+        let (weights, shift) = (upload(&cpu, &weights), upload(&cpu, &shift));
+        for layout in each(LAYOUTS) {
+            expect!(columns(&Laid::<f32, 2>::new(&cpu, &x, layout).view(), &weights, &shift).unwrap() => sums, least);
+        }
+        expect!(columns::<bf16>(&upload(&cpu, &x), &weights, &shift).unwrap() => sums, least);
+    }
+    let mut want = noise([9000, 4, 6], 11).round();
+    let (mut x, total) = (upload(&cpu, &want), want.sum_axis(Axis(0)));
+    total_into_first(&mut x).unwrap();
+    want.index_axis_mut(Axis(0), 0).assign(&total);
+    expect!(x => want);
+}
+
+#[test]
 fn distances_to_centroids_reuse_their_points() {
     #[fuse]
     fn least(points: &Matrix<f32>, centroids: &Matrix<f32>) -> Vector<f32> {

@@ -1,19 +1,11 @@
 use gpu_fuse::*;
 
-macro_rules! polynomial {
-    ($($k:literal)*) => {
-        #[fuse]
-        fn f(x: &Vector<f64>, w: &[[f64; 8]]) -> Vector<f64> {
-            let mut y = *x;
-            $(y = (((y * w[$k][0] + w[$k][1]) * w[$k][2] + w[$k][3]) * w[$k][4] + w[$k][5]) * w[$k][6] + w[$k][7];)*
-            y
-        }
-    };
+#[fuse]
+fn f(x: &Array<f32, 6>) -> Array<f32, 6> {
+    let once = |x| x / x.sum_keepdim(1) - x.max_keepdim(3) * x.flip(2).cumsum_axis(4);
+    let thrice = |x| once(once(once(x)));
+    let often = |x| thrice(thrice(thrice(x)));
+    grad(|x| sum(often(often(x))), x)
 }
-
-polynomial!(
-    0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34
-    35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64 65
-);
 
 fn main() {}

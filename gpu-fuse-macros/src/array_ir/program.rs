@@ -209,6 +209,15 @@ impl Program {
         true
     }
 
+    /// Replaces the host values that the tables name, for a pass that builds a new graph.
+    pub fn renew_host_values(&mut self, renew: impl Fn(NodeId) -> NodeId) {
+        let pairs = self.equal.iter_mut().flat_map(|(a, b)| [a, b]);
+        let others = self.exports.iter_mut().chain(&mut self.table).chain(self.lists.values_mut());
+        pairs.chain(others).for_each(|id| *id = renew(*id));
+        self.sites = self.sites.iter().map(|site| site.map(&renew)).collect();
+        self.checks = self.checks.iter().map(|check| check.map(&renew)).collect();
+    }
+
     /// Every commit, with its region.
     pub fn commits(&self) -> impl Iterator<Item = (RegionId, &Commit)> {
         self.regions.iter_enumerated().flat_map(|(id, region)| region.commits.iter().map(move |commit| (id, commit)))

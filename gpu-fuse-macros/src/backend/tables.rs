@@ -51,8 +51,9 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         };
         format!(
             "ScratchArray {{ size: {size}, shape: {shape}, order: Order::{order}, slot: {}, oversize: {oversize}, \
-             copy: {copy} }}",
-            slot.expect("it shares its own")
+             copy: {copy}, has_row_loops: {} }}",
+            slot.expect("it shares its own"),
+            buffer.has_row_loops
         )
     }));
     let sites = list(plan.live_sites().into_iter().map(|(number, Site { problem, message, place, extent, .. })| {
@@ -70,7 +71,7 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         "pub(super) static __FUNCTION: FusedFunction = FusedFunction::new(Plan {{ name: {:?}, params: &{:?}, \
          description: {:?}, entry: {:?}, source: {source:?}, domains: &[{domains}], accesses: &[{accesses}], \
          scratch: &[{scratch}], results: &[{}], scalars: {}, combines: {}, barriers: {}, folds: {}, finishes: {}, \
-         can_fault: {}, sites: &[{sites}], prints: &[{prints}], draws: {}, has_table: {}, is_long: {} }});",
+         can_fault: {}, sites: &[{sites}], prints: &[{prints}], draws: {}, table: {:?}, is_long: {} }});",
         interface.name,
         interface.params.iter().map(|(name, _)| name).collect::<Vec<_>>(),
         describe(plan),
@@ -83,7 +84,7 @@ pub fn tables(plan: &Plan, layout: &Layout, source: &str) -> Tables {
         plan.finishing_combine().is_some(),
         interface.can_fault,
         interface.draws,
-        interface.table.is_some(),
+        layout.table,
         plan.is_long(),
     );
     Tables { text, values: [&layout.scalars[..], &printer.values.raw].concat() }

@@ -101,9 +101,9 @@ impl Context {
         };
         let kernels =
             pipeline::compile(program, Watcher { verifies: is_dumped || cfg!(feature = "verify"), show: &mut show });
-        // A word says where the argument table is.
-        let words = kernels.iter().map(|it| it.layout.words + usize::from(host.table.is_some())).max();
-        limits::check_arguments(words.expect("there is a kernel"), &kernel.item.sig.ident)?;
+        for it in &kernels {
+            limits::check_kernel(it.layout.words, it.plan.interface.results.len(), &kernel.item.sig.ident)?;
+        }
         Ok(launcher::launcher(signature, host, &kernels, self))
     }
 }

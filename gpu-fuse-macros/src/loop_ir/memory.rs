@@ -21,6 +21,8 @@ pub struct Buffer {
     pub outlasts_turns: bool,
     /// It is scratch memory whose last axis has the greatest stride.
     pub is_by_columns: bool,
+    /// It is a scratch matrix, each of whose rows runs a loop of its own. The CPU may store it by columns.
+    pub has_row_loops: bool,
     /// It is a scratch vector of which each of a GPU's blocks may have its own.
     pub is_per_block: bool,
     /// Its first axis counts the arrays of a list, whose offsets are in the argument table from this position on.
@@ -39,6 +41,7 @@ impl Buffer {
             oversize: None,
             outlasts_turns: false,
             is_by_columns: false,
+            has_row_loops: false,
             is_per_block: false,
             offsets: None,
         }

@@ -108,6 +108,14 @@ pub struct Layout {
     /// The host values that the kernel reads, which are its last words.
     pub scalars: Vec<ExprId>,
     pub words: usize,
+    /// The word of the scalar that is the argument table's address, if the kernel reads that.
+    pub table: Option<usize>,
+}
+
+impl Layout {
+    pub fn is_uploaded(&self) -> bool {
+        crate::contract::is_uploaded(self.words, self.table.is_some())
+    }
 }
 
 impl Plan {

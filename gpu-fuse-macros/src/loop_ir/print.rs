@@ -70,7 +70,8 @@ impl<'a> Printer<'a> {
                 Memory::Operand { .. } | Memory::Result(_) | Memory::Positions => &buffer.name,
             };
             let slot = if buffer.slot == id { String::new() } else { format!(", after {:?}", buffer.slot) };
-            put!(printer, "{id:?}: {}[{}] = {name}{slot}", buffer.ty, printer.operands(&buffer.shape));
+            let loops = if buffer.has_row_loops { ", with a loop in each row" } else { "" };
+            put!(printer, "{id:?}: {}[{}] = {name}{loops}{slot}", buffer.ty, printer.operands(&buffer.shape));
         }
         if let Some(condition) = interface.suits {
             put!(printer, "only if {}", printer.operand(condition));

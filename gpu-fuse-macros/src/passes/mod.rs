@@ -4,6 +4,7 @@
 
 mod costs;
 mod dead_commits;
+mod differentiate;
 mod double_buffer;
 mod in_place;
 mod simplify;
@@ -12,6 +13,7 @@ mod store;
 
 pub use costs::Costs;
 pub use dead_commits::remove_dead_commits;
+pub use differentiate::{Refusal, check_gradients, differentiate};
 pub use double_buffer::double_buffer;
 pub use in_place::write_in_place;
 pub use simplify::simplify;

@@ -27,5 +27,6 @@ pub fn lay_out_arguments(plan: &Plan) -> Layout {
     let used = walk(&plan.body).flat_map(|(stmt, _)| stmt.operands(graph));
     let used = used.chain(plan.live_sites().into_iter().filter_map(|(_, site)| site.extent));
     let scalars: BTreeSet<_> = used.filter(|&id| graph.on_host(id) && graph.as_literal(id).is_none()).collect();
-    Layout { domains, accesses, words: next + scalars.len(), scalars: scalars.into_iter().collect() }
+    let table = scalars.iter().position(|&id| plan.interface.table == Some(id)).map(|position| next + position);
+    Layout { domains, accesses, table, words: next + scalars.len(), scalars: scalars.into_iter().collect() }
 }

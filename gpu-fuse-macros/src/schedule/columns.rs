@@ -12,6 +12,9 @@
 //! ```
 //! An array that is in scratch memory anyway needs no copy. Whether a copy pays depends on the call's strides and
 //! extents, so only a generous plan has any.
+//!
+//! Where each row of a scratch matrix runs a loop of its own, the CPU's lanes do best to go across the rows, if those are
+//! short. So such a matrix is only marked, and a call chooses its order.
 
 use crate::array_ir::{Jump, RegionId};
 use crate::contract::DomainKind;
@@ -26,6 +29,9 @@ use std::collections::BTreeMap;
 use std::slice::from_ref;
 
 pub fn store_by_columns(plan: &mut Plan, policy: Policy) {
+    for buffer in with_row_loops(plan) {
+        plan.graph.buffers[buffer].has_row_loops = true;
+    }
     let mut copies = Vec::new();
     for (buffer, turns) in walked_by_columns(plan) {
         let (own, copy) = (&plan.graph.buffers[buffer], plan.graph.buffers.next_idx());
@@ -56,6 +62,31 @@ pub fn store_by_columns(plan: &mut Plan, policy: Policy) {
     let forth: Vec<_> = params.map(|&(buffer, copy, _)| copy_sweep(plan, buffer, copy)).collect();
     plan.body.splice(end..end, back);
     plan.body.splice(start..start, forth);
+}
+
+/// The scratch matrices of each loop that is within a sweep of rows, and that takes little else element by element.
+fn with_row_loops(plan: &Plan) -> Vec<BufferId> {
+    let (graph, mut found) = (&plan.graph, Vec::new());
+    let is_matrix = |touch: &Touch| {
+        let (buffer, indices) = (graph.buffer_of(touch.subscript), &graph.subscripts[touch.subscript].indices);
+        let depths = |index: &Affine| Vec::from_iter(index.terms.iter().map(|term| term.index.depth));
+        let own = &indices[usize::from(buffer.memory == Memory::DoubleBuffer)..];
+        buffer.memory.is_unrounded() && matches!(own, [row, column] if depths(row) == [0] && depths(column).len() == 1)
+    };
+    let nests = walk(&plan.body).filter_map(|(stmt, _)| stmt.as_sweep());
+    for nest in nests.filter(|sweep| plan.domains[sweep.domain].parent.is_none() && plan.rank(sweep.domain) == 1) {
+        for (stmt, _) in walk(&nest.body).filter(|(stmt, _)| matches!(stmt, Stmt::Loop { .. })) {
+            let is_element = |it: &Touch| {
+                graph.is_memory(it.subscript) && graph.depth(it.id) > 1 && graph.subscripts[it.subscript].follows(0)
+            };
+            let (matrices, others): (Vec<_>, Vec<_>) =
+                graph.touches(from_ref(stmt)).filter(is_element).partition(is_matrix);
+            if matrices.len() > others.len() {
+                found.extend(matrices.iter().map(|touch| graph.buffer_id(touch.id)));
+            }
+        }
+    }
+    found
 }
 
 /// The buffers of which every touch in a loop is of one column, and not always of the same. With each come the turns of

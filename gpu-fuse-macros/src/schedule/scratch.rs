@@ -29,7 +29,8 @@ pub fn reuse_scratch(plan: &mut Plan) {
         let is_alike = |other: BufferId| {
             let other = &graph.buffers[other];
             (other.ty, &other.shape, other.memory) == (own.ty, &own.shape, own.memory)
-                && (own.is_by_columns, own.is_per_block) == (other.is_by_columns, other.is_per_block)
+                && (own.is_by_columns, own.has_row_loops) == (other.is_by_columns, other.has_row_loops)
+                && own.is_per_block == other.is_per_block
                 && [own, other].iter().all(|it| !it.is_optional() && it.memory != Memory::Workspace)
         };
         let free = slots.iter_mut().filter(|(_, until)| until < span.start());

@@ -95,6 +95,10 @@ functions! {
         WrappingNeg  wrapping_neg(x);
         ToBits       to_bits(x);
         SinCos       sin_cos(x);
+        Grad         grad(f, x);
+        ValueAndGrad value_and_grad(f, x);
+        Vjp          vjp(f, x, v);
+        StopGradient stop_gradient(x);
     }
     ByPath {
         Eye      eye(n);
@@ -139,6 +143,10 @@ const FOREIGN: &[(&[&str], &str)] = &[
     (&["roll"], "write `x.roll_axis(axis, shift)`"),
     (&["real", "imag", "re", "im"], "the parts of a complex value are `z.re` and `z.im`"),
     (&["uniform", "normal", "bits"], "draw from a parameter that is written `&mut gpu_fuse::Random`"),
+    (&["detach", "no_grad"], "write `stop_gradient(x)`"),
+    (&["backward", "gradient"], "write `grad(f, x)`, where `f` is a closure or a helper"),
+    (&["jacobian", "jacrev", "jacfwd", "jvp"], "write `vjp(f, x, v)` for each row `v` of the identity"),
+    (&["hessian", "hvp"], "write `vjp(|x| grad(f, x), x, v)` for the Hessian times `v`"),
     (&["softmax"], "write `let e = exp(x - max(x)); e / sum(e)`"),
     (
         &["clone", "to_array", "to_owned", "item"],
@@ -173,6 +181,11 @@ impl Builtin {
             Builtin::Scan(..) => Claim::OnDevice,
             Builtin::Function(function) => FUNCTIONS[function as usize].3,
         }
+    }
+
+    /// Whether its first argument is a function to differentiate.
+    pub fn differentiates(self) -> bool {
+        matches!(self, Builtin::Function(Function::Grad | Function::ValueAndGrad | Function::Vjp))
     }
 
     /// Whether it gives an array even if it is given only host values.

@@ -1,6 +1,6 @@
 //! Keeps the compiler prompt, and within its stack, whatever it is given.
 
-use crate::contract::{MAX_ARGUMENT_BYTES, WORD_BYTES};
+use crate::contract::{MAX_ARGUMENT_BYTES, MAX_HOST_RESULTS, WORD_BYTES};
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use syn::{Error, Result};
 
@@ -61,7 +61,11 @@ fn empty_bodies(item: TokenStream) -> TokenStream {
     item.into_iter().map(empty).collect()
 }
 
-pub fn check_arguments(words: usize, function: &Ident) -> Result<()> {
+pub fn check_kernel(words: usize, host_results: usize, function: &Ident) -> Result<()> {
+    if host_results > MAX_HOST_RESULTS {
+        let message = format!("this returns more than {MAX_HOST_RESULTS} host values; return them in an array");
+        return Err(Error::new(function.span(), message));
+    }
     if WORD_BYTES * words <= MAX_ARGUMENT_BYTES {
         return Ok(());
     }

@@ -61,6 +61,7 @@ macro_rules! passes {
 
 passes! {
     trace: Output,
+    differentiate: InputAndOutput,
     simplify: InputAndOutput,
     remove_dead_commits: InputAndOutput,
     write_in_place: InputAndOutput,

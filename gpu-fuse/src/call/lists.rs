@@ -6,13 +6,13 @@
 
 use super::fields::{Field, Path, UNROLL, disagreement};
 use super::operand::Operand;
-use crate::contract::{MAX_ARGUMENT_BYTES, MAX_RANK, WORD_BYTES};
+use crate::contract::{MAX_PARAMETER_BYTES, MAX_RANK, WORD_BYTES};
 use crate::device::Device;
 use crate::element::{Element, Storable};
 use crate::error::{Result, error};
 use crate::kernel::Placement;
 
-const WORDS: usize = MAX_ARGUMENT_BYTES / WORD_BYTES;
+const WORDS: usize = MAX_PARAMETER_BYTES / WORD_BYTES;
 /// The widest load of a GPU. It can use those only if every array of a column is aligned alike.
 const PACK_BYTES: u64 = 16;
 
@@ -66,7 +66,7 @@ impl Table {
         Err(error!(
             InvalidArgument,
             "`{function}`: `{}` has {length} elements, and the limit is {}, as a kernel's arguments have \
-             {MAX_ARGUMENT_BYTES} bytes for lists; pass a part of it in each call, \
+             {MAX_PARAMETER_BYTES} bytes for lists; pass a part of it in each call, \
              or keep a field of all the elements in one array",
             name.rsplit_once("[..]").map_or(name, |(list, _)| list),
             length * room / self.len,

@@ -3,8 +3,9 @@
 //! Every `unsafe` method asks the promises that [`cursor`](super::cursor) lists.
 #![allow(clippy::missing_safety_doc)]
 
-use super::blocks::Block;
+use super::blocks::{Block, RankedBlock};
 use super::cursor::{Cursor, Lanes};
+use super::masks::is_whole;
 use super::strided::rows;
 use crate::contract::MAX_LANES;
 use crate::element::Stored;
@@ -18,13 +19,51 @@ versioned!(fn are_equal(indices: &[usize]) -> bool = |_| {
     indices.iter().fold(0, |bits, index| bits | (index ^ indices[0])) == 0
 });
 
+versioned!(
+    /// Copies elements of `size` 4 or 8 where `guards` hold, and writes zeros elsewhere.
+    ///
+    /// # Safety
+    ///
+    /// Those elements may be read, `to` has room for one for each guard, and both are aligned to `size`.
+    unsafe fn copy_where(size: usize, from: *const u8, guards: &[bool], to: *mut u8) = |_| {
+        #[inline(always)]
+        unsafe fn copy<U: Copy + Default>(from: *const U, guards: &[bool], to: *mut U) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let to = std::slice::from_raw_parts_mut(to.cast::<MaybeUninit<U>>(), guards.len());
+                count_up!(k < guards.len() => _ = to[k].write(if guards[k] { *from.wrapping_add(k) } else { U::default() }));
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { if size == 4 { copy::<u32>(from.cast(), guards, to.cast()) } else { copy::<u64>(from.cast(), guards, to.cast()) } }
+    }
+);
+
 /// Shorter rows are gathered faster element by element.
 const SHORTEST_COPIED: u64 = 8;
 
 impl<T: Stored> Cursor<'_, T> {
     /// As [`Cursor::read`], but zero where `guards` are false.
+    #[inline(always)]
+    pub unsafe fn read_where<'b, const RANK: usize>(
+        self,
+        slot: usize,
+        at: &RankedBlock<RANK>,
+        guards: &[bool],
+        may_borrow: bool,
+        buffer: &'b mut Lanes<T>,
+    ) -> &'b [T::Compute] {
+        // SAFETY: the caller's promises, passed on. A whole mask has only true guards.
+        unsafe {
+            match is_whole(guards) {
+                true => self.read(slot, at, may_borrow, buffer),
+                false => at.lend(|at| self.read_some(slot, at, guards, may_borrow, buffer)),
+            }
+        }
+    }
+
     #[inline(never)]
-    pub unsafe fn read_where<'b>(
+    unsafe fn read_some<'b>(
         self,
         slot: usize,
         at: &Block,
@@ -37,11 +76,21 @@ impl<T: Stored> Cursor<'_, T> {
             if all(guards) {
                 return self.read_any(slot, at, may_borrow, buffer);
             }
-            rows(&self.strides[slot..], at, |start, first, len| {
-                for (k, lane) in (first..first + len).enumerate() {
-                    buffer[lane].write(self.moved(start).by(slot, k).get(guards[lane]));
-                }
-            });
+            let is_plain = !T::WIDENS
+                && self.stride(slot) == 1
+                && [4, 8].contains(&align_of::<T>())
+                && size_of::<T>() == align_of::<T>();
+            let to = buffer.as_mut_ptr();
+            match self.run(slot, at).filter(|_| is_plain) {
+                Some(first) => copy_where(size_of::<T>(), first.cast(), guards, to.cast()),
+                None => rows(&self.strides[slot..], at, |start, first, len| {
+                    let (row, guards) = (self.moved(start), &guards[first..first + len]);
+                    if is_plain {
+                        return copy_where(size_of::<T>(), row.element.cast(), guards, to.add(first).cast());
+                    }
+                    count_up!(k < len => to.add(first + k).write(MaybeUninit::new(row.by(slot, k).get(guards[k]))));
+                }),
+            }
             filled(buffer)
         }
     }

@@ -7,6 +7,7 @@
 
 // Safe code, which decides what each thread and each block does.
 pub(crate) mod blocks;
+pub(crate) mod masks;
 mod order;
 pub(crate) mod pieces;
 pub(crate) mod sweep;
@@ -39,6 +40,8 @@ pub(crate) mod rolled;
 mod row_tiles;
 #[allow(unsafe_code)]
 mod strided;
+#[allow(unsafe_code)]
+pub(crate) mod tall;
 #[allow(unsafe_code)]
 pub(crate) mod terms;
 #[allow(unsafe_code)]

@@ -179,7 +179,7 @@ impl Panel {
     }
 
     /// Room for `len` elements. It is the last one, with its contents, if that was as large.
-    fn take<V>(&mut self, len: usize) -> *mut MaybeUninit<V> {
+    pub(super) fn take<V>(&mut self, len: usize) -> *mut MaybeUninit<V> {
         let lines = (len * size_of::<V>()).div_ceil(LINE);
         if lines > self.room.capacity() {
             self.reserve(lines);

@@ -14,7 +14,7 @@ use crate::reduce::Reducer;
 
 /// The least work that pays for waking a thread, and the least in a chunk. The unit of work is the cost of one load.
 pub(super) const PARALLEL_WORK: u64 = 1 << 17;
-const CHUNK_WORK: u64 = 1 << 15;
+pub(super) const CHUNK_WORK: u64 = 1 << 15;
 // `Span::sweep` has no fence after a small sweep, so that must be too small for non-temporal stores.
 const _: () = assert!(PARALLEL_WORK as usize * size_of::<u64>() < NONTEMPORAL_BYTES);
 const MAX_CHUNKS: usize = MAX_RESULTS;
@@ -145,6 +145,12 @@ impl<'a> Span<'a> {
         Span { order, ..*self }
     }
 
+    /// Chunk `index` of a whole sweep, whose chunks have `chunk` elements.
+    #[inline]
+    pub(super) fn part(&self, index: usize, chunk: usize) -> Self {
+        Span { start: index * chunk, end: self.end.min((index + 1) * chunk), ..*self }
+    }
+
     /// How many elements it has.
     #[inline(always)]
     pub fn count(&self) -> usize {
@@ -252,8 +258,7 @@ pub(super) fn map_chunks<T: Copy + Send>(
     work: ChunkWork<T>,
     finish: &mut dyn FnMut(&mut [T]),
 ) {
-    let own = |index: usize| Span { start: index * chunk, end: span.end.min((index + 1) * chunk), ..*span };
-    parallel_map(span.end.div_ceil(chunk), |index| work(index, &own(index)), finish)
+    parallel_map(span.end.div_ceil(chunk), |index| work(index, &span.part(index, chunk)), finish)
 }
 
 impl Arguments<'_> {

@@ -5,6 +5,7 @@
 //! the set-up of a block. This estimates what each version would cost beyond vectorised arithmetic, following the
 //! costliest child at every level. The unit is the cost of one load, about a quarter of a cycle.
 
+use super::hints::LINE;
 use super::order::{TRANSPOSED_IN_PATCHES, WIDE_ROW};
 use super::row_tiles::{MOST_TERMS, ROWS, WIDTH};
 use super::sweep::{FEW_ROWS, FEWEST_STREAMS, PARALLEL_WORK};
@@ -46,6 +47,8 @@ const COPIED_BYTE: f32 = 0.09;
 /// What it costs to combine the accumulators of a lane that goes along its row, and what each term then saves.
 const TREE: f32 = 52.0;
 const SHARED_LOADS: f32 = 0.25;
+/// What a byte costs that comes again from beyond the first cache, and from memory; and the bytes that those begin at.
+const REREAD: [(u64, f32); 2] = [(32 << 10, 0.25), (8 << 20, 1.0)];
 /// A tile is set up once for about so many terms.
 const TERMS_OF_A_TILE: f32 = 4.0;
 /// About so many rows of a strip use one panel.
@@ -183,7 +186,22 @@ impl<'a> Nest<'a> {
         }
         // Even the smallest nest sets up a block for each sweep.
         let nested = if index == self.innermost { 0.0 } else { 2.0 * BLOCK };
-        nested + total * self.set_up(index, tiles != Tiles::None) + self.copies(index, tiles)
+        let saved = if tiles == Tiles::None { 0.0 } else { self.rereading(index) };
+        nested + total * (self.set_up(index, tiles != Tiles::None) - saved) + self.copies(index, tiles)
+    }
+
+    /// What lanes across a table's columns save for each element. Any other version reads all of the table for each column.
+    fn rereading(&self, index: usize) -> f32 {
+        let (arguments, domains) = (self.arguments, self.arguments.plan.domains);
+        let (lanes, terms) = (&domains[index], &domains[self.innermost]);
+        let is_across =
+            |access| lanes.uses.iter().any(|it| it.access == access && arguments.stride(it.strides, 0) == 1);
+        let cost = |it: &Use| {
+            let bytes = arguments.stride(it.strides, 0).unsigned_abs().saturating_mul(arguments.size(it) as u64);
+            let level = REREAD.iter().rfind(|level| bytes.saturating_mul(arguments.count(terms)) >= level.0);
+            level.map_or(0.0, |level| level.1 * bytes.min(LINE as u64) as f32)
+        };
+        terms.uses.iter().filter(|it| index != self.innermost && is_across(it.access)).map(cost).sum()
     }
 
     /// What it then costs to copy all the lanes that are strided.

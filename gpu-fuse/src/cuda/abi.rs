@@ -3,7 +3,7 @@
 //! The header has no copy of these numbers: [`definitions`] prints them in front of it. Its structs for the
 //! kernel's arguments are written by hand, so [`layout_checks`] has the CUDA compiler compare them with the contract.
 
-use crate::contract::{AccessWords, DomainWords, MAX_ARGUMENT_BYTES, WORD_BYTES, common, fault};
+use crate::contract::{AccessWords, DomainWords, MAX_HOST_RESULTS, MAX_PARAMETER_BYTES, WORD_BYTES, common, fault};
 use crate::kernel::{log, workspace};
 
 /// Defines numbers and enums for Rust, and `definitions`, which gives the same ones in C++.
@@ -71,7 +71,7 @@ for_both! {
     const DOUBLE: u64 = log::DOUBLE;
     const TRUTH: u64 = log::TRUTH;
     /// The size of a kernel's arguments with their table.
-    const ARGUMENT_WORDS: usize = MAX_ARGUMENT_BYTES / WORD_BYTES;
+    const ARGUMENT_WORDS: usize = MAX_PARAMETER_BYTES / WORD_BYTES;
     ;
     /// How the elements of one pack lie in an access's memory.
     enum Mode {
@@ -94,9 +94,7 @@ pub(super) const HOST_LOG_WORD: usize = LOG_WORD + 1;
 /// The low bits of a call's name, which are the address of its plan.
 pub(super) const PLAN_BITS: u32 = 48;
 
-// Each result is an access, and only so many of those fit a kernel's arguments.
-const _: () =
-    assert!(FIRST_RESULT_WORD + MAX_ARGUMENT_BYTES / WORD_BYTES / AccessWords::new(0, 0, None).end() <= MAILBOX_WORDS);
+const _: () = assert!(FIRST_RESULT_WORD + MAX_HOST_RESULTS <= MAILBOX_WORDS);
 
 /// The word that the header reads as two `u32`s, in this order.
 pub(super) fn halves(first: u64, second: u64) -> u64 {

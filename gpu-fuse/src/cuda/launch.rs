@@ -1,9 +1,10 @@
 //! Launches a fused kernel. A warm call hashes no source, allocates nothing and waits for no lock but its scratch's.
 
-use super::abi::{ARGUMENT_WORDS, FIRST_RESULT_WORD, PLAN_BITS};
+use super::abi::{FIRST_RESULT_WORD, PLAN_BITS};
 use super::geometry::Geometry;
 use super::gpu::Limits;
 use super::module::{LaunchShape, LoadedKernel};
+use super::parameters;
 use super::pinned::Mailbox;
 use super::recent::Recent;
 use super::source::source;
@@ -165,11 +166,9 @@ pub(crate) unsafe fn launch(
         [] => Some(stream.mailbox()?),
         _ => Some(stream.mailbox_with_log()?),
     };
-    // An argument table that does not fit after the kernel's own words goes through the end of the scratch memory.
-    let is_uploaded = plan.has_table && arguments.words.len() + 1 + arguments.table.len() > ARGUMENT_WORDS;
     let (mailbox_address, used) =
         (mailbox.map_or(0, |mailbox| mailbox.device_address()), intermediates.saturating_add(partials));
-    let bytes = used.saturating_add(if is_uploaded { size_of_val(arguments.table) } else { 0 });
+    let bytes = used.saturating_add(parameters::uploaded_bytes(arguments));
     arguments.words[common::MAILBOX] = mailbox_address;
     arguments.words[common::NAME] = mailbox.map_or(0, |_| name_of_call(plan));
     let scratch = if bytes > 0 { Some(stream.scratch(bytes)?) } else { None };
@@ -183,14 +182,9 @@ pub(crate) unsafe fn launch(
             mailbox_address + (FIRST_RESULT_WORD * WORD_BYTES) as u64,
         );
     }
-    let uploaded = scratch.as_ref().filter(|_| is_uploaded).map(|scratch| scratch.memory + used as u64);
-    if let Some(address) = uploaded {
-        stream.forbid_capture("pass so long a list")?;
-        // SAFETY: the scratch has room for it there, and is ours until the launch is queued.
-        unsafe { stream.upload(address, arguments.table) }?;
-    }
+    let room = scratch.as_ref().filter(|_| bytes > used).map(|scratch| scratch.memory + used as u64);
     // SAFETY: the caller's promise. The scratch is ours until the launch is queued, and fewer blocks need no more.
-    while !unsafe { launch_once(stream, kernel, shape, arguments, uploaded) }? {
+    while !unsafe { parameters::launch(stream, kernel, shape, arguments, room) }? {
         // Each refusal lowers the limit. One block needs no cooperation, so this ends.
         (shape, _) = Geometry { kernel_config, key, kernel, limits, tuning }.shape(arguments, stream.largest_grid());
     }
@@ -203,34 +197,6 @@ pub(crate) unsafe fn launch(
 fn name_of_call(plan: &'static Plan) -> u64 {
     thread_local!(static CALLS: Cell<u64> = const { Cell::new(0) });
     std::ptr::from_ref(plan).expose_provenance() as u64 | CALLS.replace(CALLS.get().wrapping_add(1)) << PLAN_BITS
-}
-
-/// # Safety
-///
-/// As for [`Stream::launch`].
-#[inline]
-unsafe fn launch_once(
-    stream: &Stream,
-    kernel: LoadedKernel,
-    shape: LaunchShape,
-    arguments: &Arguments,
-    uploaded: Option<u64>,
-) -> Result<bool> {
-    let mut all;
-    let words = if arguments.plan.has_table {
-        all = [0; ARGUMENT_WORDS];
-        let (own, rest) = all.split_at_mut(arguments.words.len());
-        own.copy_from_slice(arguments.words);
-        match uploaded {
-            Some(address) => rest[0] = address,
-            None => rest[1..=arguments.table.len()].copy_from_slice(arguments.table),
-        }
-        &all
-    } else {
-        &*arguments.words
-    };
-    // SAFETY: the caller's promise.
-    unsafe { stream.launch(kernel, shape, words) }
 }
 
 impl Launched {

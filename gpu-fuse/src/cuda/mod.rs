@@ -58,6 +58,8 @@ mod module;
 #[allow(unsafe_code)]
 mod nvrtc;
 #[allow(unsafe_code)]
+mod parameters;
+#[allow(unsafe_code)]
 mod pinned;
 #[allow(unsafe_code)]
 mod probe;

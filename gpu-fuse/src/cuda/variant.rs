@@ -4,6 +4,7 @@
 use super::gpu::Limits;
 use super::key::DomainConfig;
 use super::module::LoadedKernel;
+use super::parameters::are_words_uploaded;
 use super::tuning::Tuning;
 use super::{batch, products, rows};
 use crate::contract::{Collective, DomainKind, common};
@@ -131,7 +132,9 @@ impl KernelConfig {
         // blocks cannot wait for each other, so one block does everything.
         let per_block = plan.accesses.iter().filter(|access| access.is_per_block);
         let widest = per_block.map(|access| access.size.bytes(arguments.types) as u64).max().unwrap_or(0);
+        // A block finds its own buffers by changing its copy of the arguments, and has no copy of uploaded ones.
         let is_replicated = !is_small
+            && !are_words_uploaded(arguments)
             && replicable.is_some_and(|count| count <= tuning.replicated_elements && count * widest <= PER_BLOCK_BYTES);
         let tier = match (plan.combines.saturating_sub(is_replicated.into()), plan.barriers > 0 || splits) {
             (0, false) if has_rows => Tier::Rows,

@@ -9,13 +9,11 @@
 //! 3. [`Arguments::merge_axes`] then reorders and joins the loop's axes, to suit all of its accesses at once.
 
 use super::log::Logged;
-use super::plan::{Access, Domain, HostValue, Memory, Order, Plan, ScratchArray, Use};
+use super::plan::{Access, Domain, Memory, Order, Plan, ScratchArray, Use};
+use super::scratch::{ALIGNMENT, ScratchLayout, product};
 use crate::contract::{Collective, DomainKind, MAX_RANK, WORD_BYTES, first_scalar};
 use crate::element::Type;
 use crate::number::Value;
-
-/// Scratch arrays begin at multiples of this many bytes, and each side of a doubled one at this many elements.
-const ALIGNMENT: u64 = 256;
 
 /// A GPU transposes through tiles only if both axes are at least this long.
 pub(crate) const NARROW: u64 = 8;
@@ -129,14 +127,16 @@ impl Arguments<'_> {
                     self.locate(access, operand.address, operand.strides.iter().rev().map(|&stride| stride as u64));
                 }
                 Memory::Result(index) => self.words[access.words.address()] = (WORD_BYTES * index) as u64,
-                Memory::Positions(shape) => self.locate(access, 0, dense(self.values, shape, Order::ByRows)),
+                Memory::Positions(shape) => {
+                    self.locate(access, 0, ScratchLayout::by_rows(shape, self.values).strides())
+                }
                 Memory::Scratch(index) => {
                     let (own, start) = (&plan.scratch[index], self.scratch_before(plan.scratch[index].slot, is_gpu)?);
                     match own.order {
                         Order::Workspace(it) => {
                             self.locate(access, start, self.workspace_bytes(it, is_gpu).into_iter())
                         }
-                        order => self.locate(access, start, dense(self.values, own.shape, order)),
+                        _ => self.locate(access, start, ScratchLayout::of(own, self.values, is_gpu).strides()),
                     }
                 }
             }
@@ -179,9 +179,7 @@ impl Arguments<'_> {
             if let Order::Workspace(workspace) = array.order {
                 return self.workspace_bytes(workspace, is_gpu)?.checked_next_multiple_of(ALIGNMENT);
             }
-            let doubled = array.order == Order::Doubled;
-            let side = product(self.values, &array.shape[usize::from(doubled)..])?.next_multiple_of(ALIGNMENT);
-            side.checked_mul((array.size.bytes(self.types) as u64) << u8::from(doubled))
+            ScratchLayout::of(array, self.values, is_gpu).elements()?.checked_mul(array.size.bytes(self.types) as u64)
         };
         let all = self.plan.scratch;
         (0..end).filter(|&slot| all[slot].slot == slot).try_fold(0u64, |total, slot| {
@@ -291,24 +289,4 @@ impl Arguments<'_> {
         }
         merged.max(1) as u64
     }
-}
-
-/// The number of elements in `shape`, if offsets can count that far.
-#[inline]
-pub(super) fn product(values: &[u64], shape: &[HostValue]) -> Option<u64> {
-    let count = shape.iter().fold(1u64, |count, &extent| count.saturating_mul(values[extent as usize]));
-    (count <= isize::MAX as u64).then_some(count)
-}
-
-/// The strides of an array of `shape`, last axis first. The second side of a doubled one is aligned too.
-#[inline]
-fn dense(values: &[u64], shape: &'static [HostValue], order: Order) -> impl Iterator<Item = u64> {
-    shape.iter().enumerate().rev().scan(1u64, move |next, (axis, &extent)| {
-        if order == Order::ByColumns && axis == shape.len() - 1 {
-            return Some(product(values, &shape[..axis]).unwrap_or(0));
-        }
-        let stride = if order == Order::Doubled && axis == 0 { next.next_multiple_of(ALIGNMENT) } else { *next };
-        *next = stride.wrapping_mul(values[extent as usize]);
-        Some(stride)
-    })
 }

@@ -1,7 +1,8 @@
 //! Whether a call gains by the scratch arrays that its function could do without.
 
-use super::arguments::{Arguments, Operands, product};
+use super::arguments::{Arguments, Operands};
 use super::plan::ScratchArray;
+use super::scratch::product;
 
 /// They may have so many elements in all, or so many times its largest array's.
 const BUDGET: u64 = 1 << 26;

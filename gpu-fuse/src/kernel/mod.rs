@@ -7,6 +7,7 @@ mod budget;
 pub(crate) mod log;
 pub(crate) mod plan;
 pub(crate) mod problem;
+mod scratch;
 pub(crate) mod workspace;
 
 pub use arguments::Arguments;

@@ -41,8 +41,9 @@ pub struct Plan {
     pub prints: &'static [Print],
     /// It draws random numbers.
     pub draws: bool,
-    /// Its words are followed by the *argument table*, which says where the arrays of its lists are.
-    pub has_table: bool,
+    /// Its words are followed by the *argument table*, which says where the arrays of its lists are. This word is for
+    /// the table's address.
+    pub table: Option<usize>,
     /// It has so many sweeps that the size of their code matters to NVRTC.
     pub is_long: bool,
 }
@@ -163,6 +164,8 @@ pub struct ScratchArray {
     pub slot: usize,
     pub oversize: Option<Oversize>,
     pub copy: Option<CopyOf>,
+    /// It is a matrix, each of whose rows runs a loop of its own.
+    pub has_row_loops: bool,
 }
 
 impl ScratchArray {

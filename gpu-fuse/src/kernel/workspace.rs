@@ -3,8 +3,9 @@
 //! A collective is told what it has got, and lays that out for itself. So these sizes bound what it does at once, and
 //! it relies on only the least that each function here promises.
 
-use super::arguments::{Arguments, product};
+use super::arguments::Arguments;
 use super::plan::Workspace;
+use super::scratch::product;
 use crate::contract::Collective;
 
 /// A scatter to few targets has up to so many copies of its table, so that threads keep out of each other's way.

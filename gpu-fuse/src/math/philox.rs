@@ -82,6 +82,25 @@ pub(crate) struct Lanes<'a> {
     pub(crate) counters: &'a [usize],
 }
 
+/// Whole vectors of blocks are computed, as a scalar loop over more than a few would take longer.
+const VECTOR: usize = 16;
+const FEWEST_FOR_A_VECTOR: usize = 4;
+
+/// What `numbers` makes of each of a vector of blocks. `operands` gives a block's number, counter and key.
+#[inline(always)]
+fn vector<V: Copy + Default, const COUNT: usize>(
+    operands: impl Fn(usize) -> [usize; 3],
+    numbers: &impl Fn([u32; 4]) -> [V; COUNT],
+) -> [[V; COUNT]; VECTOR] {
+    let (mut words, mut made) = ([[0; VECTOR]; 4], [[V::default(); COUNT]; VECTOR]);
+    count_up!(k < VECTOR => {
+        let [block, counter, key] = operands(k);
+        [words[0][k], words[1][k], words[2][k], words[3][k]] = philox(block as u64, counter as u64, key as u64);
+    });
+    count_up!(k < VECTOR => made[k] = numbers([words[0][k], words[1][k], words[2][k], words[3][k]]));
+    made
+}
+
 /// Fills `out` with what `numbers` makes of each lane's words.
 #[inline(always)]
 fn fill<V: Copy + Default, const COUNT: usize>(
@@ -89,8 +108,6 @@ fn fill<V: Copy + Default, const COUNT: usize>(
     out: &mut [MaybeUninit<V>],
     numbers: impl Fn([u32; 4]) -> [V; COUNT],
 ) {
-    /// Whole vectors of blocks are computed, as a scalar loop over the last few would take longer.
-    const VECTOR: usize = 16;
     let Some(&first) = lanes.positions.first().filter(|_| !out.is_empty()) else { return };
     let is_run = lanes.positions.len() == out.len()
         && lanes
@@ -100,22 +117,37 @@ fn fill<V: Copy + Default, const COUNT: usize>(
             .fold(true, |is_run, (&position, k)| is_run & (position == first.wrapping_add(k)));
     let (&[key], &[counter], true) = (lanes.keys, lanes.counters, is_run && out.len() > COUNT) else {
         let at = |values: &[usize], k: usize| values[k.min(values.len() - 1)];
-        for (k, out) in out.iter_mut().enumerate() {
-            let position = at(lanes.positions, k);
-            let words = philox((position / COUNT) as u64, at(lanes.counters, k) as u64, at(lanes.keys, k) as u64);
-            out.write(numbers(words)[position % COUNT]);
+        for (out, start) in out.chunks_mut(VECTOR).zip((0..).step_by(VECTOR)) {
+            let position = |k: usize| at(lanes.positions, start + k);
+            let operands = |k: usize| [position(k) / COUNT, at(lanes.counters, start + k), at(lanes.keys, start + k)];
+            if out.len() < FEWEST_FOR_A_VECTOR {
+                for (k, out) in out.iter_mut().enumerate() {
+                    let [block, counter, key] = operands(k);
+                    out.write(numbers(philox(block as u64, counter as u64, key as u64))[position(k) % COUNT]);
+                }
+            } else {
+                let mut all = [[0; VECTOR]; 3];
+                count_up!(k < VECTOR => [all[0][k], all[1][k], all[2][k]] = operands(k));
+                let made = vector(
+                    #[inline(always)]
+                    |k| [all[0][k], all[1][k], all[2][k]],
+                    &numbers,
+                );
+                out.iter_mut().enumerate().for_each(|(k, out)| _ = out.write(made[k][position(k) % COUNT]));
+            }
         }
         return;
     };
-    let (mut done, mut skipped, mut block) = (0, first % COUNT, (first / COUNT) as u64);
+    let (mut done, mut skipped, mut block) = (0, first % COUNT, first / COUNT);
     while done < out.len() {
-        let (mut words, mut made) = ([[0; VECTOR]; 4], [[V::default(); COUNT]; VECTOR]);
-        count_up!(k < VECTOR => [words[0][k], words[1][k], words[2][k], words[3][k]] =
-            philox(block.wrapping_add(k as u64), counter as u64, key as u64));
-        count_up!(k < VECTOR => made[k] = numbers([words[0][k], words[1][k], words[2][k], words[3][k]]));
+        let made = vector(
+            #[inline(always)]
+            |k| [block.wrapping_add(k), counter, key],
+            &numbers,
+        );
         let made = &made.as_flattened()[skipped..];
         out[done..].iter_mut().zip(made).for_each(|(out, &number)| _ = out.write(number));
-        (done, skipped, block) = (done + made.len(), 0, block.wrapping_add(VECTOR as u64));
+        (done, skipped, block) = (done + made.len(), 0, block.wrapping_add(VECTOR));
     }
 }
 
@@ -165,13 +197,15 @@ mod tests {
     }
 
     #[test]
-    fn a_run_of_lanes_has_the_numbers_that_each_has_alone() {
+    fn many_lanes_have_the_numbers_that_each_has_alone() {
         on_every_isa(|_| {
-            let positions: Vec<_> = (5..300).collect();
             let draw = |positions: &[usize]| {
                 written(positions.len(), |out| single_normal(Lanes { positions, keys: &[7], counters: &[9] }, out))
             };
-            assert_eq!(draw(&positions), positions.chunks(1).flat_map(draw).collect::<Vec<_>>());
+            for step in [1, 3, 32] {
+                let positions: Vec<_> = (5..3000).step_by(step).collect();
+                assert_eq!(draw(&positions), positions.chunks(1).flat_map(draw).collect::<Vec<_>>());
+            }
         });
     }
 }

@@ -29,7 +29,7 @@ impl Builder {
     }
 
     /// Applies `prim`, and reports no fault.
-    pub(super) fn unchecked(&mut self, prim: Prim, operands: &[NodeId]) -> NodeId {
+    pub fn unchecked(&mut self, prim: Prim, operands: &[NodeId]) -> NodeId {
         let types: Vec<_> = operands.iter().map(|&operand| self.ty(operand)).collect();
         self.map(Elementwise::Apply(prim), operands, prim.result(&types))
     }
@@ -52,7 +52,7 @@ impl Builder {
     }
 
     /// Wrapping arithmetic or logic on two scalars, without the steps that change nothing.
-    pub(super) fn calculate(&mut self, prim: Prim, a: NodeId, b: NodeId) -> NodeId {
+    pub fn calculate(&mut self, prim: Prim, a: NodeId, b: NodeId) -> NodeId {
         if self.on_host(a) && self.on_host(b) {
             return self.program.graph.calculate(prim, a, b);
         }

@@ -115,7 +115,8 @@ impl Builder {
         self.insert_axis(sums, axis)
     }
 
-    fn transposed(&mut self, x: NodeId) -> NodeId {
+    /// Exchanges the last two axes.
+    pub fn transposed(&mut self, x: NodeId) -> NodeId {
         let mut axes: Vec<_> = (0..self.rank(x)).collect();
         axes.swap(self.rank(x) - 2, self.rank(x) - 1);
         self.permute(x, &axes)

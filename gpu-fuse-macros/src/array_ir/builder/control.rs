@@ -97,6 +97,11 @@ impl Builder {
         self.storage(self.ty(like), self.shape(like), StorageKind::Variable { shares: param })
     }
 
+    /// A storage for a variable that is no parameter.
+    pub fn new_variable(&mut self, ty: Ty, shape: Vec<NodeId>) -> StorageId {
+        self.storage(ty, shape, StorageKind::Variable { shares: None })
+    }
+
     /// Notes what the user calls `id`, unless it has a name already, or is only another variable's value.
     pub fn name(&mut self, id: NodeId, name: &str) {
         if self.rank(id) > 0 && !matches!(self.graph()[id].op, Op::State(_)) {

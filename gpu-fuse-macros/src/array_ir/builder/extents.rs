@@ -85,7 +85,7 @@ impl Builder {
     }
 
     /// A view of `x` whose `axis` has `extent`. It loads nothing unless that is the axis's own.
-    fn resized(&mut self, x: NodeId, axis: usize, extent: NodeId) -> NodeId {
+    pub fn resized(&mut self, x: NodeId, axis: usize, extent: NodeId) -> NodeId {
         let mut shape = self.shape(x);
         let in_range = self.calculate(Prim::Eq, extent, std::mem::replace(&mut shape[axis], extent));
         let pick = Pick::Along { axis, start: Graph::ZERO, step: Graph::ONE, may_repeat: false, in_range };

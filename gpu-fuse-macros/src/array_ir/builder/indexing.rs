@@ -38,6 +38,12 @@ enum Part {
     Index { index: NodeId, in_range: NodeId },
 }
 
+impl From<Window> for Selection {
+    fn from(window: Window) -> Selection {
+        Selection { window, poisons: Vec::new() }
+    }
+}
+
 impl Selection {
     /// Whether an array of indices picks its elements.
     pub fn gathers(&self, graph: &Graph) -> bool {
@@ -147,7 +153,7 @@ impl Builder {
     pub fn row(&self, base: NodeId, index: NodeId, in_range: NodeId) -> Selection {
         let shape = self.shape(base).split_off(1);
         let picks = [Pick::At { index, in_range }].into_iter().chain((0..shape.len()).map(Pick::whole)).collect();
-        Selection { window: Window { shape, picks }, poisons: Vec::new() }
+        Window { shape, picks }.into()
     }
 
     /// The first of `indices`, if they count up by one, as `arange(n) + k` does.

@@ -16,6 +16,7 @@ mod collectives;
 mod control;
 mod extents;
 mod faults;
+mod gradients;
 mod indexing;
 mod lists;
 mod log;
@@ -85,6 +86,19 @@ impl Builder {
         Builder { program, types, place, cursor, faults, sites, draws, next_operand: 0.into(), next_result: 0.into() }
     }
 
+    /// Begins a program that has the interface and the storages of `old`, and none of its values. Those still name the
+    /// old graph's nodes, until the caller renews them.
+    pub fn in_place_of(old: &Program) -> Builder {
+        let mut builder = Builder::new(&old.name, false);
+        let Program { graph, regions, names, status, .. } = builder.program;
+        builder.types.generics.clone_from(&old.generics);
+        Builder { program: Program { graph, regions, names, status, ..old.clone() }, ..builder }
+    }
+
+    pub fn program_mut(&mut self) -> &mut Program {
+        &mut self.program
+    }
+
     /// Gives every value its final type, and ends the program.
     pub fn finish(mut self) -> Program {
         self.report_faults();
@@ -120,7 +134,8 @@ impl Builder {
         self.types.find(self.program.graph[id].ty)
     }
 
-    fn node(&mut self, op: Op, ty: Ty, shape: Vec<NodeId>) -> NodeId {
+    /// Adds a node as it is, with no checks.
+    pub fn node(&mut self, op: Op, ty: Ty, shape: Vec<NodeId>) -> NodeId {
         self.program.graph.push(Node { op, ty, shape, region: self.cursor.region })
     }
 
@@ -199,7 +214,7 @@ impl Builder {
     }
 
     /// What `storage` holds from the start of the current region on.
-    fn state(&mut self, storage: StorageId) -> NodeId {
+    pub fn state(&mut self, storage: StorageId) -> NodeId {
         let Storage { ty, ref shape, .. } = self.program.storages[storage];
         let state = self.node(Op::State(storage), ty, shape.clone());
         self.program.regions[self.cursor.region].states.insert(storage, state);

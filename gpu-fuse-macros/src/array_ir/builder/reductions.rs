@@ -35,12 +35,14 @@ impl Builder {
                 let divisor = self.calculate(Prim::Sub, enough, lost);
                 let divisor = self.cast(divisor, self.ty(x).real());
                 let average = self.unchecked(Prim::Div, &[reduced, divisor]);
-                if root { self.unchecked(Prim::Sqrt, &[average]) } else { average }
+                if root { self.root_with_kink(average) } else { average }
             }
             Finish::LogSumExp => {
                 let (max, log) = (self.reduce(Reducer::Max, x, axes), self.unchecked(Prim::Ln, &[reduced]));
                 let (finite, sum) = (self.unchecked(Prim::IsFinite, &[max]), self.unchecked(Prim::Add, &[max, log]));
-                self.select(finite, sum, max)
+                let value = self.select(finite, sum, max);
+                // The result does not depend on what is taken out before the exponentials and put back after.
+                self.unchecked(Prim::Surrogate, &[value, log])
             }
         }
     }

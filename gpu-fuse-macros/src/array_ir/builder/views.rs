@@ -7,7 +7,7 @@ use crate::ops::{Prim, Reducer};
 use crate::types::Ty;
 
 impl Builder {
-    pub(super) fn view(&mut self, source: NodeId, shape: Vec<NodeId>, picks: Vec<Pick>) -> NodeId {
+    pub fn view(&mut self, source: NodeId, shape: Vec<NodeId>, picks: Vec<Pick>) -> NodeId {
         let poison = self.poison_through(source, |this, poison| this.view(poison, shape.clone(), picks.clone()));
         let id = self.node(Op::View { source, picks }, self.ty(source), shape);
         self.add_poison(id, poison);
@@ -15,7 +15,7 @@ impl Builder {
     }
 
     /// A view that has `shape`, and leaves every axis but one as it is.
-    pub(super) fn view_along(&mut self, x: NodeId, shape: Vec<NodeId>, axis: usize, pick: Pick) -> NodeId {
+    pub fn view_along(&mut self, x: NodeId, shape: Vec<NodeId>, axis: usize, pick: Pick) -> NodeId {
         let picks = (0..shape.len()).map(|own| if own == axis { pick } else { Pick::whole(own) }).collect();
         self.view(x, shape, picks)
     }

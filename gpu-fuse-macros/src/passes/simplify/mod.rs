@@ -21,7 +21,7 @@ mod slices;
 mod updates;
 
 use crate::array_ir::{Graph, Node, NodeId, Op, Pick, Program, Region, RegionId, Step, StorageId, StorageKind};
-use crate::ops::{Elementwise, Prim};
+use crate::ops::{Elementwise, Form, Prim};
 use crate::types::Ty;
 use index_vec::{IndexVec, index_vec};
 use lifting::Lifter;
@@ -75,13 +75,10 @@ fn rebuild(program: &mut Program, findings: &Findings, unrolls: bool) {
         });
     }
     program.names = std::mem::take(&mut program.names).into_iter().rev().map(|(id, name)| (renew(id), name)).collect();
-    program.exports.iter_mut().for_each(|id| *id = renew(*id));
-    program.table.iter_mut().chain(program.lists.values_mut()).for_each(|id| *id = renew(*id));
-    program.sites = program.sites.iter().map(|site| site.map(renew)).collect();
+    program.renew_host_values(renew);
     program.body = Step::map_conditions(&program.body, &mut renew);
     let mut tested = HashSet::new();
-    let checks = program.checks.iter().map(|check| check.map(renew));
-    program.checks = checks.filter(|it| graph.as_integer(it.fails) != Some(0) && tested.insert(it.fails)).collect();
+    program.checks.retain(|it| graph.as_integer(it.fails) != Some(0) && tested.insert(it.fails));
     program.equal.clear();
     program.graph = graph;
 }
@@ -164,6 +161,10 @@ impl Rebuilt<'_> {
             return Some(split);
         }
         match op {
+            Op::Map(Elementwise::Apply(prim), operands) if prim.row().form == Form::Marker => {
+                let value = if *prim == Prim::Scale { self.scale(operands[0], operands[1]) } else { operands[0] };
+                Some(self.broadcast(value, shape))
+            }
             Op::Map(operation, operands) => {
                 if *operation == Elementwise::Round && !ty.may_round() {
                     *operation = Elementwise::Cast;
@@ -208,6 +209,13 @@ impl Rebuilt<'_> {
 
     fn select(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> NodeId {
         self.map(Elementwise::Select, &[condition, a, b], self.graph[a].ty)
+    }
+
+    /// `x * y`, but 0 wherever `x` is.
+    fn scale(&mut self, x: NodeId, y: NodeId) -> NodeId {
+        let (zero, product) = (self.graph.integer(0, self.graph[x].ty), self.apply(Prim::Mul, &[x, y]));
+        let is_zero = self.apply(Prim::Eq, &[x, zero]);
+        self.select(is_zero, zero, product)
     }
 
     fn view(&mut self, source: NodeId, shape: &[NodeId], picks: Vec<Pick>) -> NodeId {

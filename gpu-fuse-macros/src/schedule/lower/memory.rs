@@ -8,7 +8,7 @@ use super::timeline::{Clash, Home, Time};
 use crate::array_ir::{NodeId, Op as Array, RegionId, StorageId, StorageKind};
 use crate::dag::find_or_push;
 use crate::loop_ir::{
-    Buffer, BufferId, Expr, ExprId, Graph, Load, Memory, Op, Stmt, Store, Subscript, VariableId, Work,
+    Affine, Buffer, BufferId, Expr, ExprId, Graph, Load, Memory, Op, Stmt, Store, Subscript, Term, VariableId, Work,
 };
 use crate::ops::{Elementwise, LOAD, Prim};
 use crate::types::Ty;
@@ -33,7 +33,9 @@ impl Lowering<'_> {
         }
         let indices = coordinates.iter().map(|it| it.affine.clone()).collect();
         let subscript = find_or_push(&mut self.out.graph.subscripts, Subscript { buffer: home.buffer, indices });
-        let in_range = self.guard(&coordinates);
+        let shape = &self.out.graph.buffers[home.buffer].shape;
+        let doubtful = coordinates.iter().zip(shape).filter(|&(it, &extent)| !self.is_always_within(it, extent));
+        let in_range = self.guard(&Vec::from_iter(doubtful.map(|(it, _)| it.clone())));
         let guard = self.out.graph.calculate(Prim::And, in_range, condition.unwrap_or(Graph::TRUE));
         let op = Op::Load(Load {
             subscript,
@@ -42,6 +44,12 @@ impl Lowering<'_> {
             version: if home.since.region == region { home.since.writes } else { 0 },
         });
         self.out.graph.add(Expr { op, ty: self.out.graph.buffers[home.buffer].ty, region })
+    }
+
+    /// Whether a coordinate needs no guard, as it is the index of a sweep over just this `extent`.
+    fn is_always_within(&self, coordinate: &Coordinate, extent: ExprId) -> bool {
+        let [Term { index, .. }] = coordinate.affine.terms[..] else { return false };
+        coordinate.affine == Affine::along(index) && self.out.graph.spaces[index.space][index.axis] == extent
     }
 
     /// Where an array of a list lies, as an index along the first axis of its buffer.

@@ -207,6 +207,8 @@ impl<'a> Tracer<'a> {
                     [Prim::Sin, Prim::Cos].map(|prim| Value::Array(self.ir.apply(prim, &[x]))).into(),
                 ));
             }
+            Function::Grad | Function::ValueAndGrad | Function::Vjp => return self.gradient(function, name, args),
+            Function::StopGradient => return self.stop_gradient(args[0]),
             Function::Len => self.len(args[0])?,
             Function::IsEmpty => self.len(args[0]).map(|length| self.ir.is_zero(length))?,
             Function::Shape => {

@@ -21,9 +21,19 @@ impl Tracer<'_> {
     pub(super) fn claimed(&self, name: &Ident, args: &[&Expr]) -> Option<Builtin> {
         Builtin::named(name, args.len()).filter(|builtin| match builtin.claim() {
             Claim::All => true,
+            Claim::OnDevice if builtin.differentiates() && args.first().is_some_and(|f| self.is_on_device_only(f)) => {
+                true
+            }
             Claim::OnDevice => args.iter().any(|arg| self.is_device_expr(arg)),
             Claim::ByPath => false,
         })
+    }
+
+    /// Whether ordinary Rust could not be given `function`: it computes with arrays, or it is in a loop or a branch.
+    fn is_on_device_only(&self, function: &Expr) -> bool {
+        let is_closure = |name: &Ident| matches!(self.lookup(name), Some(Value::Closure(_) | Value::StandIn(_)));
+        !self.ir.always_runs_once()
+            || as_name(function).is_some_and(|name| is_closure(name) && self.gives_array(name, false))
     }
 
     /// Whether `expr` has a value on the device in it.

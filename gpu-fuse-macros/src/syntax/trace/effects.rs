@@ -112,8 +112,20 @@ impl<'a> Scan<'_, 'a> {
                 self.assign(arg);
             }
         }
-        // A function reaches the caller's variables only through its arguments, but it may loop.
-        for function in callees {
+        self.enter(callees);
+    }
+
+    fn named(&mut self, path: &[Ident]) {
+        match path {
+            [name] if self.tracer.lookup(name).is_some() => self.mention(name),
+            [name] if self.own.contains(name) || self.tracer.means_builtin(name) => {}
+            _ => self.enter(self.module.function_at(path)),
+        }
+    }
+
+    /// A function reaches the caller's variables only through its arguments, but it may loop.
+    fn enter(&mut self, functions: impl IntoIterator<Item = Function<'a>>) {
+        for function in functions {
             if !self.seen.iter().any(|seen| std::ptr::eq(*seen, function.item)) {
                 self.seen.push(function.item);
                 let (assigned, module) =
@@ -137,7 +149,8 @@ impl Visit<'_> for Scan<'_, '_> {
             Expr::MethodCall(call) => {
                 self.call(std::slice::from_ref(&call.method), [&*call.receiver].into_iter().chain(&call.args))
             }
-            Expr::Path(_) => as_name(expr).into_iter().for_each(|name| self.mention(name)),
+            // A function that is named may be called too, as by `grad`.
+            Expr::Path(_) => as_path(expr).into_iter().for_each(|path| self.named(&path)),
             _ => {}
         }
         visit::visit_expr(self, expr);

@@ -89,7 +89,8 @@ impl<'a> Tracer<'a> {
     /// Runs `body`, whose faults are at `span`.
     pub(super) fn at<T>(&mut self, span: Option<Span>, body: impl FnOnce(&mut Self) -> T) -> T {
         let outer = span.map(|span| std::mem::replace(&mut self.ir.place, place_of(span)));
-        let result = body(self);
+        let (first, result) = (self.ir.graph().ids().len(), body(self));
+        self.spans.extend(span.map(|span| (first..self.ir.graph().ids().len(), span)));
         outer.into_iter().for_each(|outer| self.ir.place = outer);
         result
     }

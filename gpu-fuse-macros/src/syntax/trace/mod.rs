@@ -25,6 +25,7 @@ mod effects;
 mod expr;
 mod fields;
 mod generics;
+mod gradients;
 mod host_expr;
 mod imports;
 mod index;
@@ -204,6 +205,8 @@ struct Tracer<'a> {
     literals: Vec<(NodeId, Span)>,
     negations: Vec<(NodeId, Span)>,
     drawn_bits: Vec<(NodeId, Span)>,
+    /// The nodes that each expression has made, inner expressions first.
+    spans: Vec<(std::ops::Range<usize>, Span)>,
     /// The operands of the functions whose results depend on the width of their type.
     unwidened: Vec<NodeId>,
     has_generator: bool,
@@ -260,6 +263,7 @@ impl<'a> Tracer<'a> {
             literals: Vec::new(),
             negations: Vec::new(),
             drawn_bits: Vec::new(),
+            spans: Vec::new(),
             unwidened: Vec::new(),
             has_generator: false,
             is_definition: false,
@@ -322,6 +326,7 @@ impl<'a> Tracer<'a> {
             let ty = typing::describe(graph[id].ty, graph[id].ty.kind(&program.generics), &program.generics);
             return Err(Error::new(span, format!("this does not fit {ty}; use a type that holds it")));
         }
+        gradients::check(&program, &self.spans)?;
         host.inputs = self.inputs.iter().map(|&id| graph[id].ty).collect();
         host.exports = self.exports.iter().map(|&id| graph[id].ty).collect();
         host.types = self.call_types.iter().map(|&id| graph[id].ty).collect();

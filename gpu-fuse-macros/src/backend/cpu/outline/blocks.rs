@@ -1,16 +1,19 @@
 //! The choices for a body that works on a block of lanes: which statements share a loop, and which values are computed
 //! right where they are stored.
 
+use super::masks::tests;
 use super::{Item, Outliner, Reuse, Target, Targets};
 use crate::backend::lanes::{Group, Nesting, group};
 use crate::contract::DomainKind;
 use crate::loop_ir::{ExprId, Stmt};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 impl Outliner {
     pub(super) fn on_block<'a>(&mut self, at: &Nesting<'a>, body: &'a [Stmt]) -> Vec<Item<'a>> {
-        let groups = group(at.graph, self.without_spare_indices(at, body), |stmt| is_per_lane(at, stmt));
+        let is_mask = |stmt: &Stmt| stmt.as_let().is_some_and(|id| tests(at, id, &self.carried).is_some());
+        let is_in_loop = |stmt: &Stmt| is_per_lane(at, stmt) && !is_mask(stmt);
+        let groups = group(at.graph, self.without_spare_indices(at, body), is_in_loop);
         let (finals, early_targets) = (final_targets(at, &groups), self.early_targets(at, body));
         let is_updated = |id: ExprId| finals.values().flat_map(Targets::values).any(|&it| it == Target::Updated(id));
 
@@ -18,7 +21,12 @@ impl Outliner {
         for (position, group) in groups.into_iter().enumerate() {
             let targets = finals.get(&position).unwrap_or(&early_targets);
             match group {
-                Group::Loop(each) => items.push(Item::Each { each, targets: targets.clone() }),
+                Group::Loop(each) => {
+                    let operands: BTreeSet<_> = each.stmts.iter().flat_map(|stmt| stmt.operands(at.graph)).collect();
+                    let is_used = |item: &Item| if let Item::Mask { id, .. } = item { operands.get(id) } else { None };
+                    let masks = items.iter().filter_map(is_used).copied().collect();
+                    items.push(Item::Each { each, masks, targets: targets.clone() });
+                }
                 Group::Whole(&Stmt::Let(id)) if at.varies(id) && at.graph[id].op.as_load().is_some() => {
                     items.extend(self.prefetch(id));
                     // The loop that updates a place reads it too.
@@ -28,8 +36,13 @@ impl Outliner {
                 }
                 Group::Whole(&Stmt::Let(id)) if is_updated(id) => {}
                 Group::Whole(&Stmt::Let(id)) if at.varies(id) => {
-                    let reuse = self.reused.get_mut(&id).map(|next| std::mem::replace(next, Reuse::Again));
-                    items.push(Item::Costly { id, target: targets.get(&id).copied(), reuse });
+                    items.push(tests(at, id, &self.carried).map_or_else(
+                        || {
+                            let reuse = self.reused.get_mut(&id).map(|next| std::mem::replace(next, Reuse::Again));
+                            Item::Costly { id, target: targets.get(&id).copied(), reuse }
+                        },
+                        |tests| Item::Mask { id, tests },
+                    ));
                 }
                 Group::Whole(Stmt::Sweep(sweep)) if at.plan.kind(sweep.domain) == DomainKind::Values => {
                     items.push(Item::Results {

@@ -1,5 +1,6 @@
 //! The choices for a load of a block: how it reaches memory, and whether it prefetches.
 
+use super::masks::tests;
 use super::{Item, Method, Outliner, Roll};
 use crate::backend::collective::only_lends;
 use crate::backend::lanes::Nesting;
@@ -94,7 +95,7 @@ impl Outliner {
         is_lookup.then_some(Method::Lookup { keys, extent })
     }
 
-    /// `body` without the indices and guards that only lookups and rolls would need.
+    /// `body` without the indices and guards that only lookups, rolls and masks would need.
     pub(super) fn without_spare_indices<'a>(&self, at: &Nesting, body: &'a [Stmt]) -> Vec<&'a Stmt> {
         let (mut kept, mut needed, mut spare) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for stmt in body.iter().rev().filter(|stmt| !only_lends(at, stmt)) {
@@ -111,7 +112,12 @@ impl Outliner {
             if let Some(Method::Lookup { keys, .. }) = lookup {
                 needed.insert(keys);
             }
-            let is_direct = lookup.is_some() || varying.is_some_and(|id| rolls(at, id, &self.carried).is_some());
+            let mask = varying.and_then(|id| tests(at, id, &self.carried));
+            let scalars =
+                mask.iter().flatten().flat_map(|test| at.graph.operands(test.positions).iter().chain([&test.bound]));
+            needed.extend(scalars);
+            let is_direct =
+                lookup.is_some() || mask.is_some() || varying.is_some_and(|id| rolls(at, id, &self.carried).is_some());
             if is_direct { &mut spare } else { &mut needed }.extend(at.graph.uses(stmt));
             kept.push(stmt);
         }

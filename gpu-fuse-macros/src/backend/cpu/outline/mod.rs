@@ -3,10 +3,12 @@
 
 mod blocks;
 mod loads;
+mod masks;
 mod plain;
 mod sweeps;
 mod tiles;
 
+pub use masks::Test;
 pub use sweeps::lanes_per_block;
 
 use crate::array_ir::LoopId;
@@ -67,6 +69,11 @@ pub enum Item<'a> {
         id: ExprId,
         method: Method,
     },
+    /// A mask that is true where all the tests hold.
+    Mask {
+        id: ExprId,
+        tests: Vec<Test>,
+    },
     /// A costly function of a whole block.
     Costly {
         id: ExprId,
@@ -76,6 +83,8 @@ pub enum Item<'a> {
     /// A loop over the lanes.
     Each {
         each: LaneLoop<'a>,
+        /// Its operands that are such masks. It has a second form for the blocks in which they are all true.
+        masks: Vec<ExprId>,
         targets: Targets,
     },
 }
@@ -86,7 +95,7 @@ impl Item<'_> {
         match self {
             Item::Each { each, .. } => each.stmts.iter().filter_map(|stmt| stmt.as_let()).count(),
             Item::Simple(stmt) => matches!(stmt, Stmt::Store { .. } | Stmt::Feed { .. }).into(),
-            Item::Load { .. } | Item::Costly { .. } => 1,
+            Item::Load { .. } | Item::Mask { .. } | Item::Costly { .. } => 1,
             Item::If { .. }
             | Item::Loop { .. }
             | Item::Scope(_)
@@ -172,6 +181,8 @@ pub struct Tile<'a> {
     pub feeds: Vec<(ExprId, ExprId)>,
     /// How many terms the loop takes at once.
     pub unroll: usize,
+    /// It is all that an outermost sweep has within it, so threads may share its terms if the nest is tall.
+    pub may_be_tall: bool,
 }
 
 /// A load or a store of a `PerLane` sweep that may be transposed, some columns at a time. A copy `may_be_kept` if no

@@ -77,7 +77,10 @@ impl Outliner {
             None if !has_lanes => (Block::One, self.within(at, sweep, false)),
             None => {
                 let tiles = self.tiles;
-                let body = self.within(at, sweep, true);
+                let mut body = self.within(at, sweep, true);
+                if at.path.is_empty() {
+                    mark_tall(sweep, &mut body);
+                }
                 (if self.tiles > tiles { Block::Tiled } else { block(at, sweep) }, body)
             }
         };
@@ -120,6 +123,18 @@ impl Outliner {
         };
         let (versions, is_in_loop) = ((0..=deepest).map(version).collect(), self.is_in_loop);
         Item::Nest { sweep, versions, plain: plain_version(at, sweep, is_in_loop), is_in_loop }
+    }
+}
+
+/// Marks the tile in the `body` of an outermost sweep, if threads could share that in place of the sweep. It must be
+/// nearly all the work, have extents that a call knows, and feed only folds of its own.
+fn mark_tall(sweep: &Sweep, body: &mut [Item]) {
+    let is_alone = walk(&sweep.body).filter_map(|(stmt, _)| stmt.as_sweep()).count() == 1 && !has_loop(&sweep.body);
+    for item in body {
+        if let Item::Tiled(tile) = item {
+            let is_fixed = sweep.lengths.is_empty() && tile.sweep.lengths.is_empty();
+            tile.may_be_tall = is_alone && is_fixed && tile.feeds.iter().all(|(it, _)| tile.sweep.folds.contains(it));
+        }
     }
 }
 

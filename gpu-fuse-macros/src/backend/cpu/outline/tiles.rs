@@ -13,8 +13,9 @@ const MOST_FOLDS: usize = 10;
 impl Outliner {
     /// `sweep` as a tile, if it can be one. `inside` is the nesting of its body.
     pub(super) fn tile<'a>(&self, inside: &Nesting<'a>, sweep: &'a Sweep) -> Option<Tile<'a>> {
-        let (graph, mut tile) =
-            (inside.graph, Tile { sweep, loads: Vec::new(), maps: Vec::new(), feeds: Vec::new(), unroll: 0 });
+        let graph = inside.graph;
+        let mut tile =
+            Tile { sweep, loads: Vec::new(), maps: Vec::new(), feeds: Vec::new(), unroll: 0, may_be_tall: false };
         for stmt in &sweep.body {
             match *stmt {
                 Stmt::Let(id) if graph[id].op.as_load().is_some() => tile.loads.push((id, self.operand(inside, id)?)),

@@ -49,7 +49,7 @@ impl Printer<'_> {
         }
     }
 
-    pub(super) fn each(&mut self, each: &LaneLoop, targets: &Targets) {
+    pub(super) fn each(&mut self, each: &LaneLoop, masks: &[ExprId], targets: &Targets) {
         let (graph, mut params, mut lines) = (self.at.graph, BTreeMap::new(), Vec::new());
         let mut slices = String::new();
         let operands: BTreeSet<_> = each.stmts.iter().flat_map(|stmt| stmt.operands(graph)).collect();
@@ -59,7 +59,10 @@ impl Printer<'_> {
             } else if self.at.varies(id) {
                 params.insert(format!("__v{id}"), format!("&[{}]", self.ty(id)));
                 slices += &format!("let __v{id} = exactly(__v{id}, __len); ");
-                lines.push(format!("let __v{id} = __v{id}[__k];"));
+                lines.push(format!(
+                    "let __v{id} = {}__v{id}[__k];",
+                    if masks.contains(&id) { "__WHOLE || " } else { "" }
+                ));
             } else {
                 params.insert(format!("__v{id}"), self.ty(id));
             }
@@ -94,10 +97,18 @@ impl Printer<'_> {
             put!(self, "let __zero = black_box(0);");
             params.insert("__zero".into(), "u64".into());
         }
-        self.versions(
-            &params,
-            &format!("let (mut __k, __len) = (0, bounded(__len)); {slices}while __k < __len {{ {body} __k += 1; }}"),
-        );
+        let code =
+            format!("let (mut __k, __len) = (0, bounded(__len)); {slices}while __k < __len {{ {body} __k += 1; }}");
+        if masks.is_empty() {
+            self.versions(&params, &code);
+        } else {
+            let tests = Vec::from_iter(masks.iter().map(|id| format!("is_whole(__v{id})")));
+            put!(self, open "if {} {{", tests.join(" && "));
+            self.versions(&params, &format!("const __WHOLE: bool = true; {code}"));
+            put!(self, reopen "}} else {{");
+            self.versions(&params, &format!("const __WHOLE: bool = false; {code}"));
+            put!(self, close "}}");
+        }
         each.outputs.iter().for_each(|id| put!(self, "let __v{id} = filled(__o{id});"));
     }
 

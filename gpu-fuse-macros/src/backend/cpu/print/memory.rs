@@ -1,7 +1,7 @@
 //! Prints the CPU's loads and stores.
 
 use super::Printer;
-use crate::backend::cpu::outline::{Column, Method, Roll};
+use crate::backend::cpu::outline::{Column, Method, Roll, Test};
 use crate::backend::element;
 use crate::loop_ir::ExprId;
 use crate::text::{list, put};
@@ -120,6 +120,16 @@ impl Printer<'_> {
             }
             None => put!(self, "let __v{id} = Cursor::{call};"),
         }
+    }
+
+    pub(super) fn mask(&mut self, id: ExprId, tests: &[Test]) {
+        let tests = list(tests.iter().map(|&Test { positions, bound, is_equality }| {
+            let ((cursor, slot), bound) = (self.cursor(positions), self.value(bound));
+            let (first, count) = if is_equality { (&bound[..], "1") } else { ("0", &bound[..]) };
+            format!("Stretch {{ positions: ({cursor}, {slot}), first: {first}, count: {count} }}")
+        }));
+        let (block, buffer) = (self.block(), self.buffer("bool"));
+        put!(self, "let __v{id} = mask([{tests}], {block}, {buffer});");
     }
 
     pub(super) fn store(&mut self, place: ExprId, value: ExprId) {

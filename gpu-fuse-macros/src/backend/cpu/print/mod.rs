@@ -10,6 +10,7 @@
 //! | `__d1`, `__c2` | The span of domain 1, and the version of a nest that this call takes |
 //! | `__e1`, `__u1` | If domain 1 moves: its extents, and the span of one element |
 //! | `__a0_1` | Whether the tiles of domain 1 go along rows, where domain 0 has the lanes |
+//! | `__t0_1`, `__p0` | Whether the nest of domains 0 and 1 is tall, and the panels of its tile |
 //! | `__at0` | The current block of the sweep at depth 0, or in a plain loop its index |
 //! | `__q7` | In a plain loop, what the current piece gives fold 7 |
 //! | `__g2` | Whether the strides suit the groups of a plain loop |
@@ -181,13 +182,20 @@ impl Printer<'_> {
         format!("splat({}, {})", self.value(id), self.buffer(&self.ty(id)))
     }
 
-    fn body(&mut self, items: &[Item]) {
+    /// What `print` prints, after the declaration of the variables that it binds.
+    fn scope(&mut self, print: impl FnOnce(&mut Self)) {
         let (top, outer) = (self.out.mark(), std::mem::take(&mut self.declared));
-        let scalars = items.iter().filter(|item| matches!(item, Item::Simple(Stmt::Let(_)))).count();
-        self.count(&format!("{scalars} + {}", items.iter().map(Item::operations).sum::<usize>()));
-        items.iter().for_each(|item| self.item(item));
+        print(self);
         let declared = std::mem::replace(&mut self.declared, outer);
         self.out.insert(top, &declaration(&declared));
+    }
+
+    fn body(&mut self, items: &[Item]) {
+        let scalars = items.iter().filter(|item| matches!(item, Item::Simple(Stmt::Let(_)))).count();
+        self.scope(|printer| {
+            printer.count(&format!("{scalars} + {}", items.iter().map(Item::operations).sum::<usize>()));
+            items.iter().for_each(|item| printer.item(item));
+        });
     }
 
     /// Tells the fuzzer, if it is watching, of so many `operations`. Their last term is for each lane.
@@ -236,8 +244,9 @@ impl Printer<'_> {
                 put!(self, "Cursor::prefetch({cursor}, {slot}, {}, {part}, {parts});", self.block());
             }
             Item::Load { id, method } => self.load_block(*id, method),
+            Item::Mask { id, tests } => self.mask(*id, tests),
             Item::Costly { id, target, reuse } => self.costly(*id, *target, *reuse),
-            Item::Each { each, targets } => self.each(each, targets),
+            Item::Each { each, masks, targets } => self.each(each, masks, targets),
         }
     }
 

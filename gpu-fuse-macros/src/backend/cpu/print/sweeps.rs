@@ -1,7 +1,7 @@
 //! Prints the CPU's sweeps, and their accumulators.
 
 use super::Printer;
-use crate::backend::cpu::outline::{Block, Column, Item, Plain, Shared, Tiles, lanes_per_block};
+use crate::backend::cpu::outline::{Block, Column, Item, Plain, Shared, Tile, Tiles, lanes_per_block};
 use crate::backend::{accumulator, balanced};
 use crate::loop_ir::{ExprId, Sweep, walk};
 use crate::text::{list, put};
@@ -97,7 +97,16 @@ impl Printer<'_> {
         let span = if *block == Block::Tiled {
             let tiled = walk(&sweep.body).filter_map(|(stmt, _)| stmt.as_sweep());
             let along: BTreeSet<_> = tiled.map(|terms| self.goes_along_rows(domain, terms.domain)).collect();
-            format!("Span::for_tiles(&__d{domain}, {})", Vec::from_iter(along).join(" || "))
+            let along = Vec::from_iter(along).join(" || ");
+            let span = format!("Span::for_tiles(&__d{domain}, {along})");
+            match body.iter().find_map(|it| if let Item::Tiled(tile) = it { Some(tile) } else { None }) {
+                Some(Tile { may_be_tall: true, sweep: terms, .. }) => {
+                    let (name, terms) = (format!("__t{domain}_{}", terms.domain), terms.domain);
+                    self.choices.push(format!("let {name} = Tall::new(__arguments, {domain}, {terms}, {along});"));
+                    format!("Tall::lanes({name}, {span})")
+                }
+                _ => span,
+            }
         } else {
             format!("__d{domain}")
         };

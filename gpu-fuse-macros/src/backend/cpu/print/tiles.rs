@@ -15,18 +15,44 @@ impl Tile<'_> {
 }
 
 impl Printer<'_> {
-    /// A sweep with lanes round it. If one tile has all its terms, then that has the results.
+    /// A sweep with lanes round it.
     pub(super) fn tiled(&mut self, tile: &Tile) {
-        let (domain, depth, folds) = (tile.sweep.domain, self.at.path.len(), tile.folds());
-        let along = self.goes_along_rows(self.at.path[self.at.lanes.expect("there are lanes")], domain);
+        let (domain, folds) = (tile.sweep.domain, tile.folds());
         self.resize(tile.sweep);
-        // It may also feed totals of all the rows.
-        let (own, totals): (Vec<_>, Vec<_>) = folds.iter().partition(|fold| tile.sweep.folds.contains(fold));
-        own.iter().for_each(|&fold| self.lane_reducer(fold));
         folds.iter().for_each(|&fold| self.output(fold, None));
+        if tile.may_be_tall {
+            self.tall(tile);
+        } else {
+            self.all_tiles(tile, &format!("&__d{domain}"));
+        }
+        tile.sweep.folds.iter().for_each(|fold| put!(self, "let __v{fold} = filled(__o{fold});"));
+    }
+
+    /// Prints the tiles as a closure, which threads may call for some terms each, with outputs and panels of their own.
+    fn tall(&mut self, tile: &Tile) {
+        let (nest, terms, folds, count) = (self.at.path[0], tile.sweep.domain, tile.folds(), tile.loads.len());
+        self.lasting.push(format!("let mut __p{nest} = [Panel::EMPTY; {count}];"));
+        let types = pairs(&folds, |fold| accumulator(self.at.graph, fold));
+        let results = format!("(__at0.len, {})", pairs(&folds, |fold| format!("&raw mut *__o{fold}")));
+        let closure =
+            format!("#[inline(always)] move |__span, {}, __panels|", pairs(&folds, |fold| format!("__o{fold}")));
+        put!(self, open "Tall::reduce::<{types}, {count}>(__t{nest}_{terms}, &__d{terms}, {results}, &mut __p{nest}, {closure} {{");
+        folds.iter().for_each(|fold| put!(self, "let __o{fold} = &mut *__o{fold};"));
+        self.scope(|printer| printer.all_tiles(tile, "__span"));
+        put!(self, close "}});");
+    }
+
+    /// Fills the `__o` of the sweep's own folds with the reduction of `span`. If one tile has all of the sweep's terms,
+    /// then that has the results.
+    fn all_tiles(&mut self, tile: &Tile, span: &str) {
+        let (domain, depth) = (tile.sweep.domain, self.at.path.len());
+        let along = self.goes_along_rows(self.at.path[self.at.lanes.expect("there are lanes")], domain);
+        // It may also feed totals of all the rows.
+        let (own, totals): (Vec<_>, Vec<_>) = tile.folds().into_iter().partition(|it| tile.sweep.folds.contains(it));
+        own.iter().for_each(|&fold| self.lane_reducer(fold));
         put!(
             self,
-            "let (mut __blocks, mut __is_whole) = (Blocks::<{}>::new(&__d{domain}, Way::most_terms({along}, {})), false);",
+            "let (mut __blocks, mut __is_whole) = (Blocks::<{}>::new({span}, Way::most_terms({along}, {})), false);",
             self.at.plan.rank(domain),
             tile.unroll
         );
@@ -40,10 +66,7 @@ impl Printer<'_> {
         let pushes = own.iter().map(|fold| format!("LaneReducer::push(&mut __r{fold}, filled(__o{fold}), 0);"));
         put!(self, "if !__is_whole {{ {} }}", pushes.collect::<String>());
         put!(self, close "}}");
-        for fold in own {
-            put!(self, "if !__is_whole {{ LaneReducer::finish(&__r{fold}, __o{fold}); }}");
-            put!(self, "let __v{fold} = filled(__o{fold});");
-        }
+        own.iter().for_each(|fold| put!(self, "if !__is_whole {{ LaneReducer::finish(&__r{fold}, __o{fold}); }}"));
     }
 
     /// The name of the choice whether the tiles of the domain `terms` go along rows, where `lanes` has the lanes.
@@ -95,7 +118,11 @@ impl Printer<'_> {
         );
 
         let (mut params, mut lines) = (BTreeMap::from([("__shape".into(), "(usize, usize, Way)".into())]), Vec::new());
-        for &(id, operand) in &tile.loads {
+        for (index, &(id, operand)) in tile.loads.iter().enumerate() {
+            let panel = |printer: &mut Self| match tile.may_be_tall {
+                true => format!("&mut __panels[{index}]"),
+                false => printer.panel(id, false),
+            };
             let ((cursor, slot), guard, term_slot) =
                 (self.cursor(id), self.guard(id), self.at.access(id).1.sweep_slot(depth));
             let along = format!("Along {{ slot: {term_slot}, gap: {gap}, count: {terms} }}");
@@ -109,11 +136,11 @@ impl Printer<'_> {
                     continue;
                 }
                 Operand::Uniform => (
-                    format!("uniform({}, {cursor}, {along}, {guard})", self.panel(id, false)),
+                    format!("uniform({}, {cursor}, {along}, {guard})", panel(self)),
                     format!("get_uniform(__v{id}, __way, __j)"),
                 ),
                 Operand::Lanes { may_be_broadcast, may_be_kept } => {
-                    let (panel, may_be_kept) = (self.panel(id, false), may_be_kept && !is_folded);
+                    let (panel, may_be_kept) = (panel(self), may_be_kept && !is_folded);
                     let operand = format!("({cursor}, {slot}, {block}), {along}, {guard}, __shape.2, {may_be_kept}");
                     let lanes = format!("lanes::<{may_be_broadcast}, _, _>({panel}, {operand})");
                     (lanes, format!("get::<{may_be_broadcast}>(__v{id}, __way, __j, __k)"))

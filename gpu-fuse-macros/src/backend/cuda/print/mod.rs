@@ -95,7 +95,11 @@ impl Printer<'_> {
     fn begin(&mut self, layout: &Layout) {
         let plan = self.at.plan;
         let head = format!("extern \"C\" __global__ void BOUNDS {}", entry(plan));
-        if let Some(table) = plan.interface.table.filter(|table| layout.scalars.contains(table)) {
+        if layout.is_uploaded() {
+            // A copy would be in each thread's local memory, so these are read where they are.
+            put!(self, open "{head}(const Arguments* __restrict__ uploaded) {{");
+            put!(self, "const Arguments& p = *uploaded;");
+        } else if let Some(table) = layout.table.and(plan.interface.table) {
             put!(self, open "{head}(const IN_PLACE WithTable<Arguments> all) {{");
             put!(self, "Arguments p = specialise(all.arguments);");
             put!(self, "p.v{table} = all.table();");
