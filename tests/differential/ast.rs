@@ -151,6 +151,17 @@ pub enum Stmt {
     },
     Jump(Jump),
     Assert(Expr),
+    Gradient(Gradient),
+}
+
+/// `let (value, variables) = value_and_grad(|variables| { body; result }, points);`
+#[derive(Clone, Debug)]
+pub struct Gradient {
+    pub value: String,
+    /// Each with its point. After the statement, the name stands for the gradient.
+    pub variables: Vec<(String, Expr)>,
+    pub body: Vec<Stmt>,
+    pub result: Expr,
 }
 
 #[derive(Clone, Debug)]
@@ -263,6 +274,8 @@ pub struct Program {
     pub is_module: bool,
     /// The helpers are in a module of their own, which the kernel's imports.
     pub imports: bool,
+    /// It takes gradients, so it has only the loops and the numbers that those allow.
+    pub differentiates: bool,
     /// Each calls only those before it.
     pub helpers: Vec<Function>,
     pub decoys: Vec<Decoy>,

@@ -38,6 +38,9 @@ impl Case {
         }
         let special = random.pick(&[0, 0, 0, 1, 1, 2]);
         free[special] = match random.below(20) {
+            2.. if program.differentiates && !draw.is_multiple_of(4) => {
+                free[special].min(9).max(program.least[special] as usize)
+            }
             0 | 1 => program.least[special] as usize,
             2..9 => random.pick(&[31, 32, 33, 64, 65, 100, 129, 257]),
             9..12 => random.pick(&[512, 513, 1025, 2050]),
@@ -83,7 +86,7 @@ impl Case {
         let argument = |param: &Param| {
             let mut random = Random::new(program.seed, &format!("case {draw} {}", param.name));
             let mut argument = Argument::laid_out(param, free, dense, &mut random);
-            argument.fill(free, wild, &mut random);
+            argument.fill(free, wild, program.differentiates && draw % 3 < 2, &mut random);
             argument
         };
         let arguments: Vec<Argument> = program.kernel.params.iter().map(argument).collect();
@@ -199,8 +202,8 @@ impl Argument {
         tabulate(&self.shape, |i| self.offset.wrapping_add_signed(distance(i)))
     }
 
-    /// Mostly small whole numbers, whose sums are exact in any order.
-    fn fill(&mut self, free: [usize; FREE], wild: bool, random: &mut Random) {
+    /// Mostly small whole numbers, whose sums are exact in any order. `smooth` ones are where most functions have a slope.
+    fn fill(&mut self, free: [usize; FREE], wild: bool, smooth: bool, random: &mut Random) {
         let (ty, positions) = (self.param.of.ty, self.positions());
         let (spread, rare) = (random.pick(&[2, 4, 4, 9, 60]), random.pick(&[0, 1, 10, 40]));
         let (fractional, beyond) = (wild && random.percent(40), usize::from(random.percent(4)));
@@ -209,6 +212,7 @@ impl Argument {
             Role::Indices(_) | Role::Offsets(_) if beyond == 1 && random.percent(rare) => special(ty, random),
             Role::Indices(extent) => below(random, extent.given(free) + beyond),
             Role::Offsets(extent) => below(random, extent.given(free) + 1 + beyond),
+            _ if smooth && ty.is_float() => Num::exactly(random.between(16, 250) as f64 / 256.0),
             _ if wild && random.percent(rare) => special(ty, random),
             _ if fractional && ty.is_float() => Num::exactly(random.between(-4000, 4000) as f64 / 1000.0),
             _ => ty.number(random.between(if ty.is_signed() { -spread } else { 0 }, spread)),

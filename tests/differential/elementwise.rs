@@ -1,5 +1,6 @@
 //! The reference for operations on single elements. Rust's own operation is tried on the ends of each interval.
 
+use crate::dual;
 use crate::number::{Fault, Num, Ty};
 
 const COMPARISONS: [&str; 6] = ["<", "<=", ">", ">=", "==", "!="];
@@ -21,6 +22,7 @@ pub fn divides(op: &str) -> bool {
 pub fn apply(op: &str, ty: Ty, args: &[Num]) -> Num {
     match (Num::taint(args), args) {
         (Some(taint), _) => taint,
+        _ if dual::any(args) => dual::apply(op, ty, args),
         (_, &[Num::Int(bits)]) if op == "f32::from_bits" => Ty::F32.decode(bits as u64),
         // A NaN may have any bits.
         (_, &[x @ Num::Real(low, high)]) if op == "to_bits" => match low.to_bits() == high.to_bits() && !x.is_nan() {
@@ -38,6 +40,7 @@ pub fn apply(op: &str, ty: Ty, args: &[Num]) -> Num {
 /// `rounds` is whether the language promises that a cast to a storage type rounds this value.
 pub fn cast(x: Num, to: Ty, rounds: bool) -> Num {
     let wide = match x {
+        Num::Dual(..) => return dual::chained(to, cast(x.value(), to, rounds), &[x], |_| Num::exactly(1.0)),
         Num::Int(x) if to == Ty::F64 => Num::exactly(x as f64),
         Num::Int(x) if to.is_float() => Num::exactly((x as f32).into()),
         Num::Int(x) => to.wrap(x),
@@ -98,7 +101,7 @@ fn integer(op: &str, ty: Ty, a: i128, b: i128, c: i128) -> Num {
 }
 
 /// Every combination of the arguments' ends, and of the zeros between them, where functions turn or jump.
-fn corners(args: &[Num]) -> Vec<[f64; 3]> {
+pub fn corners(args: &[Num]) -> Vec<[f64; 3]> {
     let mut corners = vec![[0.0; 3]];
     for (k, arg) in args.iter().enumerate() {
         let [low, high] = if let Num::Int(x) = *arg { [x as f64; 2] } else { arg.ends() };

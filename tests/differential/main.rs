@@ -6,6 +6,7 @@ mod batch;
 mod case;
 #[path = "../common/mod.rs"]
 mod common;
+mod dual;
 mod elementwise;
 mod evaluate;
 mod generate;
@@ -65,7 +66,7 @@ struct Tally {
     on_cpu: usize,
     on_cuda: usize,
     failed: Vec<u64>,
-    /// Programs that pass the limit on arguments, or for which the evaluator could decide no case.
+    /// Programs for which the evaluator could decide no case.
     not_run: usize,
     cases: usize,
     faulting_cases: usize,
@@ -96,8 +97,7 @@ impl Tally {
     fn test(&mut self, batch: &mut Batch, k: usize, program: &Program, has_cuda: bool) -> Result<(), (Trial, String)> {
         let cases = (0..4 * CASES).filter_map(|draw| Some((draw, Case::new(program, draw)?))).take(CASES);
         let cases: Vec<(usize, Case)> = cases.collect();
-        let too_large = batch.rejected.get(&k).is_some_and(|errors| errors[0].0.contains("bytes of arguments"));
-        let Some(first) = cases.first().filter(|_| !too_large) else {
+        let Some(first) = cases.first() else {
             self.not_run += 1;
             return Ok(());
         };
@@ -157,14 +157,11 @@ fn compile(programs: &[Program]) -> Batch {
     Batch::compile(&programs.iter().map(Program::source).collect::<Vec<_>>(), false)
 }
 
-#[test]
-fn back_ends_agree_with_the_evaluator() {
+fn compare_with_the_evaluator(default_count: u64, generate: impl Fn(u64) -> Program) -> Tally {
     let has_cuda = common::gpu().is_some();
     let mut tally = Tally::default();
-    for seeds in batches(60, BATCH) {
-        // Even seeds have no decoys, so the failing seeds show whether the fault is in the handling of names.
-        let generate = |seed| blaming(seed, || generate::generate(seed, seed % 2 == 1));
-        let programs: Vec<Program> = seeds.clone().map(generate).collect();
+    for seeds in batches(default_count, BATCH) {
+        let programs: Vec<Program> = seeds.clone().map(|seed| blaming(seed, || generate(seed))).collect();
         let mut batch = compile(&programs);
         for (k, program) in programs.iter().enumerate() {
             if let Err((trial, report)) = blaming(program.seed, || tally.test(&mut batch, k, program, has_cuda)) {
@@ -183,6 +180,19 @@ fn back_ends_agree_with_the_evaluator() {
         tally.on_cpu < 20 || tally.counted * 2 >= tally.on_cpu && tally.most_work > 1.0,
         "too little work was counted: {tally:?}"
     );
+    tally
+}
+
+#[test]
+fn back_ends_agree_with_the_evaluator() {
+    // Even seeds have no decoys, so the failing seeds show whether the fault is in the handling of names.
+    compare_with_the_evaluator(60, |seed| generate::generate(seed, seed % 2 == 1));
+}
+
+#[test]
+fn gradients_agree_with_dual_numbers() {
+    let tally = compare_with_the_evaluator(20, generate::with_gradients);
+    assert!(tally.bounded_elements >= 20 * tally.on_cpu, "too few slopes were compared: {tally:?}");
 }
 
 #[test]

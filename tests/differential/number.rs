@@ -1,5 +1,6 @@
 //! Element types, and what the evaluator knows of one element.
 
+use crate::dual::Slope;
 use gpu_fuse::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +36,8 @@ pub enum Num {
     Int(i128),
     /// The least and the greatest right answer, with -0 below +0. Both are NaN or neither is.
     Real(f64, f64),
+    /// The same, for a value that depends on the element by which a derivative is taken.
+    Dual([f64; 2], Slope),
     /// The language allows too many answers, as when a rounding error decides a comparison.
     Unknown,
     /// Computing this element faults.
@@ -162,21 +165,26 @@ impl Num {
         if narrow || first.is_nan() { Num::Real(low, high) } else { Num::Unknown }
     }
 
+    /// Without its slope.
+    pub fn value(self) -> Num {
+        if let Num::Dual([low, high], _) = self { Num::Real(low, high) } else { self }
+    }
+
     pub fn ends(self) -> [f64; 2] {
-        let Num::Real(low, high) = self else { panic!("{self:?} is no float") };
+        let Num::Real(low, high) = self.value() else { panic!("{self:?} is no float") };
         [low, high]
     }
 
     /// Whether it is known, but for the sign of a zero.
     pub fn is_sharp(self) -> bool {
-        match self {
+        match self.value() {
             Num::Real(low, high) => low == high || low.is_nan(),
             other => matches!(other, Num::Int(_)),
         }
     }
 
     pub fn is_nan(self) -> bool {
-        matches!(self, Num::Real(x, _) if x.is_nan())
+        matches!(self.value(), Num::Real(x, _) if x.is_nan())
     }
 
     /// What anything computed from these elements is, if one of them has no value.

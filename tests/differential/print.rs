@@ -1,7 +1,7 @@
 //! Writes a program as Rust.
 
 use crate::ast::{
-    Decoy, Expr, Extent, FREE, Function, Head, HelperCall, Item, Packing, Pick, Program, Role, Stmt, Type,
+    Decoy, Expr, Extent, FREE, Function, Gradient, Head, HelperCall, Item, Packing, Pick, Program, Role, Stmt, Type,
 };
 use crate::number::{Num, Ty};
 
@@ -245,6 +245,12 @@ impl Function {
                     format!("&mut {}", self.place(name, picks))
                 };
                 self.helper_call(call, Some(first)) + ";"
+            }
+            Stmt::Gradient(Gradient { value, variables, body, result }) => {
+                let names = tuple(variables.iter().map(|(name, _)| name.clone()));
+                let (points, indent) = (tuple(variables.iter().map(|(_, x)| self.expr(x))), "    ".repeat(depth));
+                let body = format!("{}{indent}    {}", self.statements(body, depth + 1), self.expr(result));
+                format!("let ({value}, {names}) = value_and_grad(|{names}| {{\n{body}\n{indent}}}, {points});")
             }
             Stmt::Assert(condition) => format!("assert!({});", self.expr(condition)),
             Stmt::If { condition, then, otherwise } if self.style.matches => {

@@ -1,5 +1,6 @@
 //! The reference for reductions. A result is exact if every order of evaluation gives it, and else an interval.
 
+use crate::dual;
 use crate::elementwise::apply;
 use crate::number::{Fault, Num, Ty};
 
@@ -22,6 +23,7 @@ pub fn reduce(op: &str, ty: Ty, xs: &[Num]) -> Num {
         return taint;
     }
     match op {
+        _ if dual::any(xs) => dual::reduce(op, ty, xs),
         "min" | "max" | "argmin" | "argmax" if xs.is_empty() => Num::Fault(Fault::Empty),
         "min" => fold("minimum", ty, xs[0]),
         "max" => fold("maximum", ty, xs[0]),
@@ -63,6 +65,9 @@ fn quantum(x: f64) -> f64 {
 }
 
 pub fn running_sums(ty: Ty, xs: &[Num]) -> Vec<Num> {
+    if dual::any(xs) {
+        return dual::running_sums(ty, xs, running_sums(ty, &dual::values(xs)));
+    }
     let (epsilon, _, greatest) = ty.precision();
     // The sum of the integers, or of what is not finite.
     let mut plain = ty.number(0);

@@ -1,6 +1,6 @@
 //! Makes a failing program smaller, one edit at a time.
 
-use crate::ast::{Expr, Extent, Function, Head, HelperCall, Param, Pick, Program, Role, Stmt, Type};
+use crate::ast::{Expr, Extent, Function, Gradient, Head, HelperCall, Param, Pick, Program, Role, Stmt, Type};
 use crate::mutate::tokens;
 
 /// `first_failing` gives the position of the first candidate that still fails in the same way.
@@ -98,6 +98,7 @@ impl Editor {
                 Stmt::Let { bindings, .. } => bindings.iter_mut().for_each(|(_, value)| self.expr(value)),
                 Stmt::Update { call, .. } => call.args.iter_mut().for_each(|arg| self.expr(arg)),
                 Stmt::Closure { body: x, .. }
+                | Stmt::Gradient(Gradient { result: x, .. })
                 | Stmt::Assign { value: x, .. }
                 | Stmt::If { condition: x, .. }
                 | Stmt::Loop { head: Head::While(x), .. } => self.expr(x),
@@ -133,7 +134,7 @@ fn jumps(statement: &Stmt) -> bool {
 fn blocks(statement: &mut Stmt) -> Vec<&mut Vec<Stmt>> {
     match statement {
         Stmt::If { then, otherwise, .. } => [then, otherwise].into_iter().filter(|block| !block.is_empty()).collect(),
-        Stmt::Loop { body, .. } => vec![body],
+        Stmt::Loop { body, .. } | Stmt::Gradient(Gradient { body, .. }) => vec![body],
         _ => vec![],
     }
 }

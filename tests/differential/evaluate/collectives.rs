@@ -1,6 +1,7 @@
 //! The reference for scatters, scans, sorts and matrix products.
 
 use super::Machine;
+use crate::dual;
 use crate::elementwise::apply;
 use crate::number::{Num, Ty};
 use crate::reduce::{reduce, running_sums};
@@ -58,8 +59,7 @@ impl Machine<'_> {
             "cumsum" | "cumprod" | "cummin" | "cummax" => {
                 let flat = Tensor { shape: vec![x.data.len()], ..x.clone() };
                 let (x, k) = if stem == name { (&flat, 0) } else { (x, axis()) };
-                // The reference for a product starts again at each element.
-                let extra = if stem == "cumprod" { x.data.len() * x.shape[k] / 4 } else { 0 };
+                let extra = if starts_again(&stem[3..], &x.data) { x.data.len() * x.shape[k] / 4 } else { 0 };
                 self.spend(extra)
                     .and_then(|()| self.by_lanes(x, ty, [k, x.shape[k]], |lane| running(&stem[3..], ty, lane)))
             }
@@ -113,10 +113,15 @@ impl Machine<'_> {
     }
 }
 
+/// Whether the reference reduces each prefix anew. A tie's slope is shared among all who lead in it.
+fn starts_again(op: &str, xs: &[Num]) -> bool {
+    op == "prod" || op != "sum" && dual::any(xs)
+}
+
 fn running(op: &str, ty: Ty, lane: &[Num]) -> Vec<Num> {
     match op {
         "sum" => running_sums(ty, lane),
-        "prod" => (1..=lane.len()).map(|len| reduce(op, ty, &lane[..len])).collect(),
+        _ if starts_again(op, lane) => (1..=lane.len()).map(|len| reduce(op, ty, &lane[..len])).collect(),
         _ => {
             let step = |so_far: &mut Option<Num>, &x| Some(*so_far.insert(reduce(op, ty, &[so_far.unwrap_or(x), x])));
             lane.iter().scan(None, step).collect()
@@ -139,6 +144,9 @@ fn order(a: Num, b: Num) -> Ordering {
 
 /// A term of a matrix product, which may be added with or without being rounded.
 fn unrounded(ty: Ty, a: Num, b: Num) -> Num {
+    if dual::any(&[a, b]) {
+        return dual::chained(ty, unrounded(ty, a.value(), b.value()), &[a, b], |k| [b, a][k].value());
+    }
     let (term, (epsilon, tiny, _)) = (apply("*", ty, &[a, b]), ty.precision());
     let (Num::Real(low, high), Num::Real(x, _), Num::Real(y, _)) = (term, a, b) else { return term };
     let is_exact =

@@ -4,6 +4,7 @@
 //! of a choice that is not taken, and may if it is dropped in any other way, since dead code need not run.
 
 mod collectives;
+mod gradients;
 mod shapes;
 
 use crate::ast::{Expr, FREE, Function, Head, HelperCall, Jump, Pick, Program, Role, Stmt};
@@ -128,6 +129,7 @@ impl<'a> Machine<'a> {
                 self.may_fault.extend([Fault::Assertion, Fault::OutOfBounds, Fault::DivisionByZero, Fault::Empty]);
             }
             Stmt::Assert(_) => {}
+            Stmt::Gradient(gradient) => self.gradient(gradient)?,
         }
         Some(None)
     }

@@ -18,7 +18,8 @@ fn both(op: &str, a: &Expr, b: &Expr) -> Expr {
 impl Generator {
     /// A real array that is taken from a complex one.
     pub(super) fn complex(&mut self, of: &Type, depth: usize) -> Option<Expr> {
-        plain(of).filter(|shape| !shape.is_empty() && matches!(of.ty, Ty::F32 | Ty::F64))?;
+        plain(of)
+            .filter(|shape| !shape.is_empty() && matches!(of.ty, Ty::F32 | Ty::F64) && !self.program.differentiates)?;
         let Complex { written, parts: [re, im] } = self.complex_value(of, depth + 1);
         let name = self.random.word("re re im im norm_sqr abs arg");
         let meaning = match name {

@@ -5,6 +5,7 @@ mod arrays;
 mod collectives;
 mod complex;
 mod decoys;
+mod gradients;
 mod helpers;
 mod moving;
 mod networks;
@@ -104,9 +105,18 @@ struct Generator {
     only_elementwise: bool,
     /// Inside a closure, which must not borrow what is assigned later.
     in_closure: bool,
+    in_gradient: bool,
 }
 
 pub fn generate(seed: u64, has_decoys: bool) -> Program {
+    begin(seed, has_decoys, false).finish()
+}
+
+pub fn with_gradients(seed: u64) -> Program {
+    begin(seed, false, true).finish()
+}
+
+fn begin(seed: u64, has_decoys: bool, differentiates: bool) -> Generator {
     let mut random = Random::new(seed, "program");
     let forms = WHOLE_ARRAY.into_iter().map(|(weight, form)| (weight * random.pick(&[0, 1, 1, 2]), form));
     let mut forms: Vec<(usize, Form)> = forms.chain(ELEMENTWISE).collect();
@@ -121,7 +131,10 @@ pub fn generate(seed: u64, has_decoys: bool) -> Program {
         &[Ty::F32, Ty::F32, Ty::F32, Ty::F64, Ty::F64, Ty::I32, Ty::Bool],
     ]
     .concat();
-    let types: Vec<Ty> = (0..random.between(1, 3)).map(|_| random.pick(&all)).collect();
+    let mut types: Vec<Ty> = (0..random.between(1, 3)).map(|_| random.pick(&all)).collect();
+    if differentiates {
+        types.splice(..1, [random.pick(&[Ty::F32, Ty::F64, Ty::F64]); 6]);
+    }
     let mut extents: Vec<Extent> = (0..=random.below(FREE)).map(|id| Extent::Free { id, plus: 0, step: 1 }).collect();
     extents.extend(random.percent(35).then(|| Extent::Fixed(random.between(1, 4))));
     let generic = (types[0].is_float() && random.percent(20)).then_some(types[0]);
@@ -130,9 +143,9 @@ pub fn generate(seed: u64, has_decoys: bool) -> Program {
     let packing = random.pick(&[Packing::Plain, Packing::Plain, Packing::Struct, Packing::List]);
     let [has_any_rank, matches, unrolls, imports] = [3, 15, 15, 40].map(|chance| random.percent(chance));
     let style = Style { packing: if is_module { packing } else { Packing::Plain }, has_any_rank, matches, unrolls };
-    let generator = Generator {
+    Generator {
         random,
-        program: Program { seed, is_module, imports, ..Program::default() },
+        program: Program { seed, is_module, imports, differentiates, ..Program::default() },
         function: Function { name: "f".into(), generic, declares, style, ..Function::default() },
         open_helpers: 0,
         helpers_generic,
@@ -150,8 +163,8 @@ pub fn generate(seed: u64, has_decoys: bool) -> Program {
         target: None,
         only_elementwise: false,
         in_closure: false,
-    };
-    generator.finish()
+        in_gradient: false,
+    }
 }
 
 impl Type {
@@ -171,7 +184,7 @@ impl Type {
 impl Generator {
     fn finish(mut self) -> Program {
         self.theme = Some(self.any_type()).filter(|of| !of.shape.is_empty() && self.random.percent(55));
-        let updated = self.random.pick(&[0, 1, 1, 2]);
+        let updated = self.random.pick(if self.program.differentiates { &[0, 0, 0, 1] } else { &[0, 1, 1, 2] });
         for _ in 0..updated {
             let of = self.any_type();
             self.parameter(&of, Role::Mutable);
@@ -180,10 +193,12 @@ impl Generator {
         self.function.body = self.host_calls();
         let draw = self.draw();
         self.function.body.extend(draw);
-        let statements = self.statements(count, 2);
+        let statements = self.statements(if self.program.differentiates { updated } else { count }, 2);
         self.function.body.extend(statements);
+        let gradient = if self.program.differentiates { self.gradient(0) } else { None };
+        self.function.body.extend(gradient.into_iter().flatten());
         let mut outputs = Vec::new();
-        if updated == 0 || self.random.percent(40) {
+        if !self.program.differentiates && (updated == 0 || self.random.percent(40)) {
             let of = self.any_type();
             outputs.push((self.expr(&of, 3), of));
         }

@@ -14,7 +14,7 @@ impl Generator {
         while statements.len() < count {
             let nests = usize::from(depth > 0 && self.variables().iter().any(|variable| variable.mutable));
             let [scatters, moves] = self.rare_statements.map(|it| if self.only_elementwise { 0 } else { it });
-            let forms: [(usize, Form); 20] = [
+            let forms: [(usize, Form); 21] = [
                 (usize::from(self.open_helpers == 0 && self.random.percent(30)), Self::assertion),
                 (scatters, Self::scatter),
                 (moves, Self::moving_assignment),
@@ -35,6 +35,12 @@ impl Generator {
                 ((2 + 3 * depth) * nests, Self::repetition),
                 (5, Self::jump),
                 (5 * usize::from(self.program.is_module), Self::update),
+                (
+                    20 * usize::from(
+                        self.program.differentiates && depth < 2 && self.open_helpers == 0 && !self.in_gradient,
+                    ),
+                    Self::gradient,
+                ),
             ];
             statements.extend(self.random.weighted(&forms)(self, depth).into_iter().flatten());
         }
@@ -291,9 +297,10 @@ impl Generator {
 
     fn jump(&mut self, _: usize) -> Option<Vec<Stmt>> {
         let label = Some(self.random.pick_any(&self.loops).copied()?).filter(|_| self.random.percent(50));
+        let label = label.filter(|_| !self.program.differentiates);
         let condition = self.condition();
         let mut then = if self.random.percent(30) { self.assignment(0)? } else { vec![] };
-        then.push(Stmt::Jump(Jump { breaks: self.random.percent(55), label }));
+        then.push(Stmt::Jump(Jump { breaks: self.random.percent(55) && !self.program.differentiates, label }));
         Some(vec![Stmt::If { condition, then, otherwise: vec![] }])
     }
 
@@ -304,14 +311,16 @@ impl Generator {
         let mut ty = self.random.pick(&[Ty::Usize, Ty::Usize, Ty::I32, Ty::U32, Ty::I64]);
         let trips = Expr::Literal(ty, Num::Int(self.random.pick(&[0, 1, 2, 2, 3, 3, 4, 5])));
         let (mut before, mut body) = (Vec::new(), Vec::new());
-        let head = if self.random.percent(65) {
+        let head = if self.random.percent(65) || self.program.differentiates {
             let (end, below) = match self.random.below(10) {
                 0..3 => {
                     let extent = self.random.pick(&self.extents);
                     ty = Ty::Usize;
                     (self.length(extent).cast(ty), Some(extent))
                 }
-                3..5 => (Expr::call("%", [self.expr(&Type::new(ty, &[]), 1), Expr::Bare(ty, Num::Int(5))]), None),
+                3..5 if !self.program.differentiates => {
+                    (Expr::call("%", [self.expr(&Type::new(ty, &[]), 1), Expr::Bare(ty, Num::Int(5))]), None)
+                }
                 _ => (trips, None),
             };
             self.declare(&name, Type::new(ty, &[]), false, below);
