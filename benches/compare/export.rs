@@ -67,7 +67,7 @@ impl Problem<'_> {
             "interest": INTEREST, "volatility": VOLATILITY, "drift": DRIFT, "converged": CONVERGED,
         });
         self.print(json!({ "export": {
-            "formula": formula, "dtype": T::NAME, "tolerance": T::TOLERANCE, "shape": shape, "steps": steps,
+            "formula": formula, "dtype": T::NAME, "tolerance": self.tolerance, "shape": shape, "steps": steps,
             "inputs": files, "constants": constants, "stride": stride, "expected": self.save("expected", samples)?,
         }}));
         Ok(())

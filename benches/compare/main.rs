@@ -7,6 +7,7 @@ mod common;
 mod constants;
 mod cublas;
 mod export;
+mod gradients;
 mod input;
 mod kernels;
 mod limits;

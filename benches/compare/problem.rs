@@ -18,12 +18,15 @@ pub const UNFUSED: &str = "unfused";
 pub const PLAIN: &str = "plain";
 pub const TILE: &str = "tile";
 pub const CHEAP: &str = "cheap";
+pub const FUNCTION: &str = "function";
+pub const BY_HAND: &str = "by-hand";
 pub const NDARRAY: &str = "ndarray";
 pub const ZIP: &str = "ndarray-zip";
 pub const CUBLAS: &str = "cublas";
 pub const COPY: &str = "copy";
 pub const LAUNCH: &str = "launch";
-pub const CONTENDERS: [&str; 10] = [FUSED, UNFUSED, PLAIN, TILE, CHEAP, NDARRAY, ZIP, CUBLAS, COPY, LAUNCH];
+pub const CONTENDERS: [&str; 12] =
+    [FUSED, UNFUSED, PLAIN, TILE, CHEAP, FUNCTION, BY_HAND, NDARRAY, ZIP, CUBLAS, COPY, LAUNCH];
 
 pub struct Problem<'a> {
     pub work: &'static Work,
@@ -33,7 +36,7 @@ pub struct Problem<'a> {
     /// Empty until [`expect`](Self::expect), and in an unchecked run.
     pub expected: Vec<Vec<f64>>,
     pub fused_failed: bool,
-    tolerance: f64,
+    pub tolerance: f64,
     next_seed: usize,
     criterion: &'a mut Criterion,
 }

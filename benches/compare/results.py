@@ -6,6 +6,8 @@ from processes import Line
 
 OURS = "gpu-fuse"
 LIMITS = ("copy", "launch")
+# Contenders that are fused functions too.
+VARIANTS = ("unfused", "cheap", "function", "by-hand")
 
 
 @dataclass
@@ -76,7 +78,7 @@ class Results:
 
     @property
     def peers(self) -> list[str]:
-        return [name for name in self.contenders if name not in (OURS, "unfused", "cheap", *LIMITS)]
+        return [name for name in self.contenders if name not in (OURS, *VARIANTS, *LIMITS)]
 
     @property
     def hardware(self) -> str:

@@ -1,5 +1,8 @@
 """The Python peers. Each is a function from a problem to the ways in which its library can solve it."""
 
+# The formulas that need gradients through loops, which only JAX compiles.
+FITTING = ("lbfgs", "hmc", "calibration")
+
 # A name, and its module and function.
 CPU = {
     "numpy": ("with_numpy", "plain"),

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from . import FITTING
 from .problem import Case, Problem, Variants
 
 CHECKED_CALLS = 2
@@ -73,6 +74,7 @@ def main() -> None:
     arguments = parser.parse_args()
     started = time.monotonic()
     problems = [Problem(line) for line in json.loads(arguments.problems.read_text())]
+    problems = [problem for problem in problems if arguments.module == "with_jax" or problem.formula not in FITTING]
     try:
         module = importlib.import_module(f"peers.{arguments.module}")
     except ImportError as failure:

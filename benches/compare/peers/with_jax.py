@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import sparse
 
+from . import FITTING, fitting
 from .formulas import Arrays, Formulas, is_traced, split, updating, widened
 from .problem import Array, Case, Problem, Variants
 
@@ -71,14 +72,21 @@ def heat(problem: Problem, formulas: Formulas) -> Case:
     return jitted(lambda u: (iterate(problem, step, u, jnp.float32(jnp.inf)),), [], problem.inputs(jnp), donate=True)
 
 
+def fitted(problem: Problem, unroll: bool) -> Case:
+    function = partial(problem.method_of(fitting), problem.steps, unroll)
+    return jitted(function, problem.inputs(jnp), [jnp.zeros(problem.shape, problem.dtype)], donate=False)
+
+
 def variants(problem: Problem, platform: str) -> Variants:
     if jax.default_backend() != platform:
         raise SystemExit(f"missing: JAX runs on the {jax.default_backend()}, not the {platform}")
-    if not is_traced(problem):
+    if not is_traced(problem) and problem.formula not in FITTING:
         return {}
     # The others do not round a product's factors to TF32.
     jax.config.update("jax_default_matmul_precision", "highest")
     jax.config.update("jax_enable_x64", problem.dtype == "float64")
+    if problem.formula in FITTING:
+        return {"loops": partial(fitted, problem, False), "unrolled": partial(fitted, problem, True)}
     formulas = Formulas(problem, jnp, jax.lax.erf)
     if problem.formula == "cg":
         return {"BCSR": partial(cg, problem, formulas, False), "segment_sum": partial(cg, problem, formulas, True)}

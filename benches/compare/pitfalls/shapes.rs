@@ -5,6 +5,7 @@ use crate::kernels::particles::{self, plain_product};
 use crate::kernels::{STEPS, dot};
 use crate::problem::{PLAIN, Problem, UNFUSED};
 use gpu_fuse::Vector;
+use ndarray::NdFloat;
 use std::hint::black_box;
 
 #[gpu_fuse::fuse]
@@ -37,6 +38,12 @@ pub mod fused {
         }
     }
 
+    pub fn diffuse_rows(u: &mut Matrix<f32>, steps: usize) {
+        for _ in 0..steps {
+            u[[.., 1..-1]] += 0.1 * (u[[.., 2..]] - 2.0 * u[[.., 1..-1]] + u[[.., ..-2]]);
+        }
+    }
+
     pub fn eigenvectors(m: &Array<f64, 3>, v: &mut Matrix<f64>, steps: usize) {
         for _ in 0..steps {
             let w = (m * v.insert_axis(1)).sum_axis(2);
@@ -58,6 +65,19 @@ pub fn narrow_product(problem: &mut Problem) -> Outcome {
         particles::fused::product(&a.reshape(shape)?, &b.reshape([n, n])?, &mut c.reshape_mut(shape)?)
     });
     Ok(())
+}
+
+pub fn sums_of_five_columns(problem: &mut Problem) -> Outcome {
+    let shape @ [rows, n] = [problem.size.div_ceil(5), 5];
+    let mut state = problem.state::<f32, 2>([(rows * n, 0.0..1.0), (n, 0.0..1.0)])?;
+    state.expect(column_sums).on_host(PLAIN, column_sums);
+    state.fused(|[x, sums]| fused::column_sums(&x.reshape(shape)?, sums));
+    Ok(())
+}
+
+fn column_sums<T: NdFloat>([x, sums]: [&mut [T]; 2]) {
+    sums.fill(T::zero());
+    x.chunks_exact(sums.len()).for_each(|row| sums.iter_mut().zip(row).for_each(|(sum, &x)| *sum += x));
 }
 
 pub fn argmax_of_two(problem: &mut Problem) -> Outcome {
@@ -97,6 +117,25 @@ pub fn smoothing_along_rows(problem: &mut Problem) -> Outcome {
     });
     state.fused(|[x, h]| fused::along_rows(&x.reshape(shape)?, &mut h.reshape_mut(shape)?));
     Ok(())
+}
+
+/// A stencil in a loop, in each of many short rows.
+pub fn diffusing_rows(problem: &mut Problem) -> Outcome {
+    let shape @ [rows, n] = [problem.size.div_ceil(20), 20];
+    let mut state = problem.state::<f32, 1>([(rows * n, 0.0..1.0)])?;
+    state.expect(|[u]| diffuse_rows(u, n)).on_host(PLAIN, |[u]| diffuse_rows(u, black_box(n)));
+    state.fused(|[u]| fused::diffuse_rows(&mut u.reshape_mut(shape)?, STEPS));
+    Ok(())
+}
+
+fn diffuse_rows<T: NdFloat + From<f32>>(u: &mut [T], n: usize) {
+    let (mut old, rate, two): (_, T, T) = (vec![T::zero(); n], 0.1.into(), 2.0.into());
+    for u in u.chunks_exact_mut(n) {
+        for _ in 0..STEPS {
+            old.copy_from_slice(u);
+            u[1..].iter_mut().zip(old.windows(3)).for_each(|(u, old)| *u += rate * (old[2] - two * old[1] + old[0]));
+        }
+    }
 }
 
 pub fn chained_sums(problem: &mut Problem) -> Outcome {

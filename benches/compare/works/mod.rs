@@ -15,6 +15,7 @@ mod scalars;
 mod softmax;
 
 use crate::common::Outcome;
+use crate::gradients;
 use crate::kernels::{fields, fluids, learning, linear, particles, stencils, sweeps};
 use crate::numbers::{complex, random};
 use crate::pitfalls::{indices, repeats, shapes, stores};
@@ -53,6 +54,9 @@ const LONG_ROWS: Sizes = Sizes { usual: &[1 << 24], quick: &[100_000], ..RANGE }
 /// Square matrices, to factorise and to multiply.
 const SYSTEMS: Sizes = only(&[60 * 60, 250 * 250, 1000 * 1000]);
 const FACTORS: Sizes = Sizes { gpu: &[2048 * 2048], ..only(&[128 * 128, 256 * 256, 512 * 512, 1024 * 1024]) };
+
+/// Within the second cache, and in memory.
+const GRADIENTS: Sizes = only(&[1 << 17, 1 << 24]);
 
 const fn only(usual: &'static [usize]) -> Sizes {
     Sizes { usual, gpu: &[], quick: &[1000] }
@@ -165,6 +169,15 @@ pub const WORKS: &[Work] = &[
     work("numbers", "complex-modulus", only(&[100_000]), complex::modulus),
     work("numbers", "complex-matrix-vector", only(&[500 * 500]), complex::matrix_vector),
     work("numbers", "schrodinger", only(&[2000, 100_000]), complex::schrodinger),
+    // Gradients, beside their functions and beside gradients derived by hand. The examples are beside JAX.
+    work("gradients", "logistic-loss", GRADIENTS, gradients::logistic),
+    work("gradients", "rosenbrock", GRADIENTS, gradients::rosenbrock),
+    work("gradients", "layer-norm-gradient", GRADIENTS, gradients::layer_norm),
+    work("gradients", "cross-entropy-gradient", GRADIENTS, gradients::cross_entropy),
+    work("gradients", "n-body-energy", GRADIENTS, gradients::n_body),
+    work("gradients", "lbfgs", only(&[1 << 17, 1 << 21]), gradients::examples::lbfgs),
+    work("gradients", "hmc", only(&[1 << 15, 1 << 18]), gradients::examples::hmc),
+    work("gradients", "calibration", only(&[1000, 1 << 14]), gradients::examples::calibration),
     // Natural code, beside what it should cost.
     work("pitfalls", "product-with-gelu", only(&[1280 * 1280]), repeats::product_with_gelu),
     work("pitfalls", "attention-in-two", only(&[192 * 192]), repeats::attention),
@@ -184,9 +197,11 @@ pub const WORKS: &[Work] = &[
     work("pitfalls", "smoothing-of-8", only(&[8 * 20_000]), |problem| sweeps::smoothing(problem, 8)),
     work("pitfalls", "smoothing-along-rows", only(&[400 * 400, 512 * 512]), shapes::smoothing_along_rows),
     work("pitfalls", "small-floyd-warshall", only(&[12 * 12, 20 * 20]), sweeps::floyd_warshall),
+    work("pitfalls", "diffusing-rows-of-20", only(&[40_000]), shapes::diffusing_rows),
     work("pitfalls", "centred-rows-of-3", only(&[40_000]), |problem| shapes::centred_rows(problem, 3)),
     work("pitfalls", "centred-rows-of-20", only(&[40_000]), |problem| shapes::centred_rows(problem, 20)),
     work("pitfalls", "narrow-product", only(&[400_000]), shapes::narrow_product),
+    work("pitfalls", "sums-of-5-columns", only(&[1_000_000]), shapes::sums_of_five_columns),
     work("pitfalls", "argmax-of-two", only(&[200_000]), shapes::argmax_of_two),
     work("pitfalls", "chained-sums", only(&[32 * 64 * 64 * 64]), shapes::chained_sums),
     work("pitfalls", "eigenvectors", only(&[900_000]), |problem| shapes::eigenvectors(problem, false)),
