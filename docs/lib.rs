@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     coming_from: "coming-from.md",
+    gradients: "gradients.md",
     interop: "interop.md",
     language: "language.md",
     numbers: "numbers.md",
