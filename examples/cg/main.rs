@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod kernel;
+mod load;
 mod market;
 
 use common::sparse::Csr;
@@ -18,40 +19,12 @@ const SOURCE: &str = "FILE.mtx | SIDE";
 
 fn main() -> ExitCode {
     common::main(&[SOURCE], |device, args| {
-        let is_number = |text: &Path| text.to_string_lossy().parse::<f64>().is_ok();
         let a = match args.get(SOURCE).map(Path::new) {
-            Some(path) if !is_number(path) => load(path).map_err(|error| format!("{}: {error}", path.display()))?,
+            Some(path) if !load::is_number(path) => load::matrix(path)?,
             _ => Csr::poisson(args.size(SOURCE, 32, 1..=10_000)?),
         };
         run(device, &a).map(drop)
     })
-}
-
-fn load(path: &Path) -> Outcome<Csr> {
-    suitable(market::parse(&std::fs::read(path)?)?)
-}
-
-/// Refuses a matrix that plainly is not symmetric positive definite.
-fn suitable(market::Matrix { rows, columns, entries }: market::Matrix) -> Outcome<Csr> {
-    let refuse =
-        |flaw: String| Err(format!("{flaw}; conjugate gradients needs a symmetric positive definite matrix").into());
-    if rows != columns || rows == 0 {
-        return refuse(format!("the matrix is {rows} by {columns}"));
-    }
-    // Tested first, so that a size line alone cannot claim gigabytes.
-    if entries.len() < rows {
-        return refuse(format!("{} entries cannot fill a diagonal of {rows}", entries.len()));
-    }
-    let a = Csr::new(rows, entries);
-    for i in 0..rows {
-        if a.get(i, i) <= 0.0 {
-            return refuse(format!("the diagonal has {} in row {}", a.get(i, i), i + 1));
-        }
-        if let Some((j, value)) = a.row(i).find(|&(j, value)| (value - a.get(j, i)).abs() > 1e-12 * value.abs()) {
-            return refuse(format!("entry ({0}, {1}) is {value} but ({1}, {0}) is {2}", i + 1, j + 1, a.get(j, i)));
-        }
-    }
-    Ok(a)
 }
 
 /// Solves a system whose solution is all ones. Returns the number of iterations and the largest error.
@@ -88,7 +61,7 @@ mod tests {
     use super::*;
 
     fn matrix(body: &str) -> Outcome<Csr> {
-        suitable(market::parse(format!("%%MatrixMarket matrix coordinate real general\n{body}").as_bytes())?)
+        load::suitable(market::parse(format!("%%MatrixMarket matrix coordinate real general\n{body}").as_bytes())?)
     }
 
     #[test]

@@ -13,19 +13,7 @@ pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Runs an example on the device at hand. `names` are those of its arguments, all of which are optional.
 pub fn main(names: &'static [&'static str], run: impl FnOnce(&Device, &Args) -> Outcome) -> ExitCode {
-    let args = Args { names, values: std::env::args_os().skip(1).collect() };
-    let usage =
-        names.iter().fold(format!("usage: {}", env!("CARGO_CRATE_NAME")), |so_far, name| format!("{so_far} [{name}]"));
-    let start = || -> Outcome {
-        if args.values.iter().any(|value| value == "-h" || value == "--help") {
-            println!("{usage}");
-            return Ok(());
-        }
-        if args.values.len() > names.len() {
-            return Err(format!("too many arguments\n{usage}").into());
-        }
-        run(&Device::auto()?, &args)
-    };
+    let start = || Args::read(names)?.map_or(Ok(()), |args| run(&Device::auto()?, &args));
     start().inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
@@ -47,6 +35,22 @@ pub struct Args {
 }
 
 impl Args {
+    /// The command line, or `None` if it asked for help, which has then been printed.
+    pub fn read(names: &'static [&'static str]) -> Outcome<Option<Self>> {
+        let values = Vec::from_iter(std::env::args_os().skip(1));
+        let usage = names
+            .iter()
+            .fold(format!("usage: {}", env!("CARGO_CRATE_NAME")), |so_far, name| format!("{so_far} [{name}]"));
+        if values.iter().any(|value| value == "-h" || value == "--help") {
+            println!("{usage}");
+            return Ok(None);
+        }
+        if values.len() > names.len() {
+            return Err(format!("too many arguments\n{usage}").into());
+        }
+        Ok(Some(Args { names, values }))
+    }
+
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.names.iter().zip(&self.values).find(|(known, _)| **known == name).map(|(_, value)| &**value)
     }

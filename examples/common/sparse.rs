@@ -1,6 +1,7 @@
-//! Square sparse matrices, as compressed rows.
+//! Sparse matrices, as compressed rows.
 
 use gpu_fuse::{Device, Vector};
+use std::ops::Range;
 
 /// A row, a column and a value.
 pub type Entry = (u32, u32, f64);
@@ -28,14 +29,22 @@ impl Csr {
 
     /// The five-point Laplacian of a square grid.
     pub fn poisson(side: usize) -> Self {
-        let (n, side) = (side * side, side as u32);
-        let mut entries = Vec::new();
-        for i in 0..n as u32 {
-            entries.push((i, i, 4.0));
-            let (left, above) = ((i % side > 0).then(|| i - 1), i.checked_sub(side));
-            entries.extend([left, above].into_iter().flatten().flat_map(|j| [(i, j, -1.0), (j, i, -1.0)]));
+        Self::poisson_rows(side, 0..side * side)
+    }
+
+    /// Some of its rows.
+    pub fn poisson_rows(side: usize, rows: Range<usize>) -> Self {
+        let mut matrix = Csr { offsets: vec![0], columns: Vec::new(), values: Vec::new() };
+        for i in rows {
+            let (above, below) = (i.checked_sub(side), (i + side < side * side).then_some(i + side));
+            let (left, right) = ((i % side > 0).then(|| i - 1), (i % side < side - 1).then_some(i + 1));
+            for j in [above, left, Some(i), right, below].into_iter().flatten() {
+                matrix.columns.push(j as u32);
+                matrix.values.push(if j == i { 4.0 } else { -1.0 });
+            }
+            matrix.offsets.push(matrix.columns.len() as u32);
         }
-        Self::new(n, entries)
+        matrix
     }
 
     pub fn rows(&self) -> usize {
