@@ -166,3 +166,21 @@ fn large_arrays_print_their_edges() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn generic_code_can_name_the_bounds_of_get_and_set() -> Result<()> {
+    fn exchange<T: gpu_fuse::Storable, const R: usize>(
+        x: &mut ArrayRef<T, R>,
+        index: impl gpu_fuse::ElementIndex<R> + Copy,
+        value: T,
+    ) -> Result<T> {
+        let old = x.get(index)?;
+        x.set(index, value).map(|()| old)
+    }
+    for device in devices() {
+        let mut m = Matrix::from_shape(&device, [2, 2], &[1, 2, 3, 4])?;
+        assert_eq!((exchange(&mut m, [1, 0], 7)?, exchange(&mut *m.row_mut(0)?, 1, 8)?), (3, 2));
+        assert_eq!(m.to_vec()?, [1, 8, 7, 4]);
+    }
+    Ok(())
+}

@@ -13,6 +13,7 @@ mod formula;
 mod hooks;
 mod linear;
 mod loop_ir;
+mod manual;
 mod ops;
 mod passes;
 mod pipeline;
@@ -44,4 +45,11 @@ pub fn __imported(tokens: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn __contract(_: TokenStream) -> TokenStream {
     concat!("mod contract {\n", include_str!("contract.rs"), "}").parse().expect("this crate has compiled it")
+}
+
+/// Expands to a module for each page of the manual that is named.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __manual(names: TokenStream) -> TokenStream {
+    manual::modules(names.into()).into()
 }

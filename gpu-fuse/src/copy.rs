@@ -87,6 +87,11 @@ impl<T: Storable, const R: usize> ArrayRef<T, R> {
     }
 
     /// The elements in row-major order. On a GPU this waits, as [`Device::synchronize`] does.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for them. On a GPU, those of
+    /// [`Device::synchronize`].
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut values = Vec::new();
         values.try_reserve_exact(self.len()).map_err(|_| out_of_memory(self.len() * size_of::<T>()))?;
@@ -101,6 +106,11 @@ impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// A dense copy on `device`. From one GPU or stream to another, it passes through the host.
     ///
     /// A copy that leaves a GPU waits for it, and so does one of more than 64 KiB that reaches a GPU.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it. From a GPU, those of
+    /// [`Device::synchronize`].
     pub fn to_device(&self, device: &Device) -> Result<Array<T, R>> {
         if !device.is_cuda() {
             // SAFETY: the new array is on the host, and `read_into` writes all of it.
@@ -146,6 +156,10 @@ impl<T: Storable, const R: usize> ArrayRef<T, R> {
 
 impl<T: Storable, const R: usize> Array<T, R> {
     /// An array with `value` in every element.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     pub fn full(device: &Device, shape: [usize; R], value: T) -> Result<Self> {
         // Only all-zero bits will do: -0.0 equals zero too.
         if parts(&value).iter().all(|&part| Value::to_word(Stored::widen(part)) == 0) {

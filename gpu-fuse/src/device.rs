@@ -60,6 +60,11 @@ impl Device {
     /// One stream always gives one device. A device made from the per-thread stream (`0x2`) works only on the
     /// thread that made it.
     ///
+    /// # Errors
+    ///
+    /// As for [`cuda`](Self::cuda), and [`Error::InvalidArgument`] if the stream is of another
+    /// context.
+    ///
     /// # Safety
     ///
     /// `stream` is a stream of the GPU's primary context, and is not destroyed before the device and all that

@@ -13,7 +13,8 @@ use std::mem::MaybeUninit;
 
 /// A type that an array can hold: an [`Element`], or a [`Complex`] of `f32` or `f64`.
 ///
-/// This trait is sealed.
+/// This trait is sealed. Its hidden supertraits come with it, as do those of [`Element`] and [`Float`], so a bound needs
+/// only these three names.
 pub trait Storable: Stored + PartialEq + Debug + Display {}
 
 /// A real number or a `bool`: `f32`, `f64`, [`f16`](struct@f16), [`bf16`], `i8`, `i16`, `i32`, `i64`, `u8`, `u16`,

@@ -15,10 +15,11 @@
 //! # Ok::<(), gpu_fuse::Error>(())
 //! ```
 //!
-//! Start from [`macro@fuse`] for the language, [`Device`] for where it runs, [`Array`] and [`ArrayRef`] for the data,
-//! and [`explain()`] to see what a call did.
+//! The [`manual`] has the [language's reference](manual::language) and the guides. In the API, start from [`Device`] for
+//! where a function runs, [`Array`] and [`ArrayRef`] for the data, and [`explain()`] to see what a call did.
 // A module that needs `unsafe` must say so where it is declared, which keeps that layer thin and easy to find.
 #![deny(unsafe_code)]
+#![warn(clippy::missing_errors_doc)]
 
 // The layers, lowest first. Each imports only from those before it, as `tests/layers.rs` checks.
 // `missing_docs` is allowed where what is public is only for generated code.
@@ -58,18 +59,23 @@ mod cuda;
 mod device;
 mod explain;
 
+#[warn(unnameable_types)]
 mod array;
 
 // Calls of fused functions, and what is built on those.
-#[allow(missing_docs)]
+#[allow(missing_docs, clippy::missing_errors_doc)]
 mod call;
-#[allow(unsafe_code)]
+#[allow(unsafe_code, clippy::missing_errors_doc)]
 mod probe;
 
 #[allow(unsafe_code)]
 mod copy;
 
-pub use array::{Array, ArrayRef, Matrix, Scalar, Vector, View, ViewMut};
+// The repository's own package runs the pages' code, with the dependencies that it needs.
+#[cfg(all(doc, not(doctest)))]
+pub mod manual;
+
+pub use array::{Array, ArrayRef, ElementIndex, Matrix, Scalar, Vector, View, ViewMut};
 pub use device::Device;
 pub use element::{Element, Float, Storable};
 pub use error::{Error, Result};
@@ -94,7 +100,7 @@ pub use explain::{Kernel, Report, explain};
 /// ```
 ///
 /// Bodies have Rust's operators and float functions, reductions, views, gathers and scatters, sorts, matrix products,
-/// loops and closures, none of which needs importing. `docs/language.md` in the repository is the reference.
+/// loops and closures, none of which needs importing. [`manual::language`] is the reference.
 ///
 /// | Option | Means |
 /// | --- | --- |
@@ -102,6 +108,11 @@ pub use explain::{Kernel, Report, explain};
 /// | `import(paths)` | The exported modules whose functions and structs this one uses. |
 /// | `inline` | Within a fused module: this function or method is only ever inlined, so it may take any rank, or a closure. |
 /// | `crate = new_name` | The name of this crate, if the dependency is renamed. |
+///
+/// # Errors
+///
+/// A call fails if its arrays' shapes or devices do not agree, if an index, a division or an assertion fails, or if
+/// memory or the GPU does. [The reference](manual::language#errors) says which of these a GPU reports later.
 pub use gpu_fuse_macros::fuse;
 pub use half::{bf16, f16};
 pub use num_complex::Complex;

@@ -21,6 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["array"],
     &["call", "probe"],
     &["copy"],
+    &["manual"],
 ];
 
 /// A module's path from the crate's root, which is itself the empty path.

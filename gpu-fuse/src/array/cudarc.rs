@@ -12,6 +12,10 @@ use std::sync::Arc;
 
 impl Device {
     /// A device that queues its work on a cudarc stream, which it keeps alive. The stream's context is a primary one.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_raw_stream`](Self::from_raw_stream).
     pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Self> {
         // SAFETY: the device holds the stream from the next statement on.
         let device = unsafe { Self::from_raw_stream(stream.context().ordinal(), stream.cu_stream().cast()) }?;
@@ -19,7 +23,11 @@ impl Device {
         Ok(device)
     }
 
-    /// This device's stream, for cudarc's kernels, libraries and graphs. An error on the CPU.
+    /// This device's stream, for cudarc's kernels, libraries and graphs.
+    ///
+    /// # Errors
+    ///
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) on the CPU.
     pub fn cudarc_stream(&self) -> Result<&Arc<CudaStream>> {
         let on_cpu = || error!(DeviceMismatch, "cudarc needs a CUDA device, and this is the CPU");
         self.stream().ok_or_else(on_cpu)?.for_cudarc()
@@ -54,6 +62,12 @@ impl<'a, T: Storable, const R: usize> View<'a, T, R> {
     /// Views a `CudaSlice` or `CudaView` of the device's stream, in row-major order.
     ///
     /// Once the result is dropped, cudarc orders its other streams after the work that was queued meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the buffer is of another stream, and
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) unless it has as many elements as the shape.
+    /// [`Capture`](crate::Error::Capture) while the stream is being captured.
     pub fn from_cudarc(
         device: &'a Device,
         shape: [usize; R],
@@ -68,6 +82,10 @@ impl<'a, T: Storable, const R: usize> View<'a, T, R> {
 
 impl<'a, T: Storable, const R: usize> ViewMut<'a, T, R> {
     /// [`View::from_cudarc`], for writing.
+    ///
+    /// # Errors
+    ///
+    /// As for that function.
     pub fn from_cudarc(
         device: &'a Device,
         shape: [usize; R],
@@ -103,14 +121,23 @@ struct CudarcBuffer<'a, T> {
 }
 
 impl<T: Storable, const R: usize> ArrayRef<T, R> {
-    /// The elements, for cudarc and its libraries to read. An error unless they are dense and on a GPU.
+    /// The elements, for cudarc and its libraries to read.
     ///
     /// Using them on the array's own stream costs nothing. On any other, it waits for that stream afterwards.
+    ///
+    /// # Errors
+    ///
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) on the CPU, and
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) unless the elements are dense.
     pub fn as_cudarc(&self) -> Result<impl DevicePtr<T>> {
         self.cudarc_buffer()
     }
 
     /// [`as_cudarc`](Self::as_cudarc), for writing.
+    ///
+    /// # Errors
+    ///
+    /// As for that method.
     pub fn as_cudarc_mut(&mut self) -> Result<impl DevicePtr<T> + DevicePtrMut<T>> {
         self.cudarc_buffer()
     }

@@ -27,4 +27,5 @@ mod view;
 
 pub use owned::{Array, Matrix, Scalar, Vector};
 pub use reference::ArrayRef;
+pub use transfer::ElementIndex;
 pub use view::{View, ViewMut};

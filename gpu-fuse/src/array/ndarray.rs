@@ -17,6 +17,10 @@ where
     Rank<R>: Dimension,
 {
     /// The same elements as an array on the CPU, whatever their strides.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_raw_parts`](Self::from_raw_parts), whose checks any valid ndarray view passes.
     pub fn from_ndarray(view: ArrayView<'a, T, Rank<R>>) -> Result<Self> {
         let header = header(view.as_ptr().cast_mut(), view.shape(), view.strides())?;
         // SAFETY: these are the elements that `view` borrowed for `'a`.
@@ -29,6 +33,10 @@ where
     Rank<R>: Dimension,
 {
     /// [`View::from_ndarray`], for writing.
+    ///
+    /// # Errors
+    ///
+    /// As for that function.
     pub fn from_ndarray(mut view: ArrayViewMut<'a, T, Rank<R>>) -> Result<Self> {
         let header = header(view.as_mut_ptr(), view.shape(), view.strides())?;
         // SAFETY: these are the elements that `view` borrowed mutably for `'a`, which ndarray keeps distinct.
@@ -44,13 +52,21 @@ impl<T: Storable, const R: usize> ArrayRef<T, R>
 where
     Rank<R>: Dimension,
 {
-    /// The same elements as an `ndarray` view. An error unless they are on the CPU.
+    /// The same elements as an `ndarray` view.
+    ///
+    /// # Errors
+    ///
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) unless they are on the CPU.
     pub fn as_ndarray(&self) -> Result<ArrayView<'_, T, Rank<R>>> {
         // SAFETY: these are the elements that `self` borrows.
         self.ndarray(|layout, lowest| unsafe { ArrayView::from_shape_ptr(layout, lowest) })
     }
 
     /// [`as_ndarray`](Self::as_ndarray), for writing.
+    ///
+    /// # Errors
+    ///
+    /// As for that method.
     pub fn as_ndarray_mut(&mut self) -> Result<ArrayViewMut<'_, T, Rank<R>>> {
         // SAFETY: these are the elements that `self` borrows mutably, and they are distinct.
         self.ndarray(|layout, lowest| unsafe { ArrayViewMut::from_shape_ptr(layout, lowest) })

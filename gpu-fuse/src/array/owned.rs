@@ -60,7 +60,8 @@ impl<T: Storable, const R: usize> Array<T, R> {
     ///
     /// # Errors
     ///
-    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) unless `data` has as many elements as the shape.
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) unless `data` has as many elements as the shape, and
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for them.
     pub fn from_shape(device: &Device, shape: [usize; R], data: &[T]) -> Result<Self> {
         Header::<T, R>::covering(device, ptr::null_mut(), data.len(), shape)?;
         // SAFETY: the new array is dense, so the copy writes every element.
@@ -70,6 +71,10 @@ impl<T: Storable, const R: usize> Array<T, R> {
     }
 
     /// An array of zeros, or of `false`.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     pub fn zeros(device: &Device, shape: [usize; R]) -> Result<Self> {
         // SAFETY: all of the new memory is zeroed, and zero bits are a value of every element type.
         unsafe {
@@ -85,6 +90,10 @@ impl<T: Storable, const R: usize> Array<T, R> {
 
 impl<T: Storable> Scalar<T> {
     /// Copies `value` to the device.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     pub fn new(device: &Device, value: T) -> Result<Self> {
         Self::from_shape(device, [], &[value])
     }
@@ -92,6 +101,10 @@ impl<T: Storable> Scalar<T> {
 
 impl<T: Storable> Vector<T> {
     /// Copies `data` to the device. On a GPU, a copy of more than 64 KiB waits.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     pub fn from_slice(device: &Device, data: &[T]) -> Result<Self> {
         Self::from_shape(device, [data.len()], data)
     }

@@ -8,20 +8,20 @@ use crate::element::{Storable, Stored};
 use crate::error::{Result, error};
 use std::slice;
 
-/// The position of one element: `[usize; R]`, or a `usize` in a vector.
+/// The position of one element, for [`ArrayRef::get`] and [`ArrayRef::set`]: `[usize; R]`, or a `usize` in a vector.
 #[diagnostic::on_unimplemented(message = "an array of rank {R} is indexed by `[usize; {R}]`, not by `{Self}`")]
-pub trait Position<const R: usize> {
+pub trait ElementIndex<const R: usize> {
     /// The index along each axis.
     fn indices(self) -> [usize; R];
 }
 
-impl<const R: usize> Position<R> for [usize; R] {
+impl<const R: usize> ElementIndex<R> for [usize; R] {
     fn indices(self) -> [usize; R] {
         self
     }
 }
 
-impl Position<1> for usize {
+impl ElementIndex<1> for usize {
     fn indices(self) -> [usize; 1] {
         [self]
     }
@@ -29,6 +29,10 @@ impl Position<1> for usize {
 
 impl<T: Storable> ArrayRef<T, 0> {
     /// The value. On a GPU this waits, as [`Device::synchronize`] does.
+    ///
+    /// # Errors
+    ///
+    /// On a GPU, those of [`Device::synchronize`].
     pub fn item(&self) -> Result<T> {
         self.get([])
     }
@@ -36,7 +40,12 @@ impl<T: Storable> ArrayRef<T, 0> {
 
 impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// One element: `x.get(i)` or `m.get([i, j])`. On a GPU this waits, and moves only that element.
-    pub fn get(&self, index: impl Position<R>) -> Result<T> {
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfBounds`](crate::Error::OutOfBounds) if there is no such element. On a GPU, those of
+    /// [`Device::synchronize`].
+    pub fn get(&self, index: impl ElementIndex<R>) -> Result<T> {
         let element = self.locate(index.indices())?;
         let mut value = T::default();
         match self.device().stream() {
@@ -55,7 +64,11 @@ impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// Writes one element, which is named as for [`get`](Self::get).
     ///
     /// On a GPU this waits only if some megabytes of earlier copies are still queued, or no memory can be pinned.
-    pub fn set(&mut self, index: impl Position<R>, value: T) -> Result<()> {
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfBounds`](crate::Error::OutOfBounds) if there is no such element.
+    pub fn set(&mut self, index: impl ElementIndex<R>, value: T) -> Result<()> {
         let element = self.locate(index.indices())?;
         // SAFETY: the element is in bounds, and borrowed mutably.
         unsafe { write(self.device(), element, &[value]) }

@@ -4,6 +4,8 @@ use super::header::Header;
 use super::reference::ArrayRef;
 use crate::device::Device;
 use crate::element::Storable;
+#[cfg(doc)]
+use crate::error::Error;
 use crate::error::Result;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
@@ -54,6 +56,10 @@ impl<'a, T: Storable, const R: usize> View<'a, T, R> {
     }
 
     /// Views `data`, in row-major order, as an array on the CPU.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] unless `data` has as many elements as the shape.
     pub fn from_host(shape: [usize; R], data: &'a [T]) -> Result<Self> {
         let header = Header::covering(&Device::cpu(), data.as_ptr().cast_mut(), data.len(), shape)?;
         // SAFETY: these are exactly the elements of `data`.
@@ -62,6 +68,11 @@ impl<'a, T: Storable, const R: usize> View<'a, T, R> {
 
     /// Views memory that belongs to another library. `ptr` is the element whose indices are all zero, and strides
     /// count elements.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if there are elements and `ptr` is null or not aligned, and
+    /// [`Error::OutOfMemory`] if their size passes `isize::MAX` bytes.
     ///
     /// # Safety
     ///
@@ -80,6 +91,10 @@ impl<'a, T: Storable, const R: usize> View<'a, T, R> {
     }
 
     /// [`ArrayRef::broadcast_to`], keeping the lifetime.
+    ///
+    /// # Errors
+    ///
+    /// As for that method.
     pub fn broadcast_to<const Q: usize>(&self, shape: [usize; Q]) -> Result<View<'a, T, Q>> {
         let header = self.header.broadcast_to(shape)?;
         // SAFETY: these are elements that `self` borrows for `'a`.
@@ -96,6 +111,10 @@ impl<'a, T: Storable, const R: usize> ViewMut<'a, T, R> {
     }
 
     /// Views `data`, in row-major order, as an array on the CPU.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] unless `data` has as many elements as the shape.
     pub fn from_host(shape: [usize; R], data: &'a mut [T]) -> Result<Self> {
         let header = Header::covering(&Device::cpu(), data.as_mut_ptr(), data.len(), shape)?;
         // SAFETY: these are exactly the elements of `data`.
@@ -103,6 +122,10 @@ impl<'a, T: Storable, const R: usize> ViewMut<'a, T, R> {
     }
 
     /// [`View::from_raw_parts`], for writing.
+    ///
+    /// # Errors
+    ///
+    /// As for that function.
     ///
     /// # Safety
     ///
@@ -117,6 +140,11 @@ impl<'a, T: Storable, const R: usize> ViewMut<'a, T, R> {
 
 impl<T: Storable, const R: usize> ArrayRef<T, R> {
     /// Repeats the elements to fill `shape`. Axes are aligned on the last; new ones and those of extent 1 stretch.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if an extent is neither 1 nor that of `shape`, or `shape` has too
+    /// few axes.
     pub fn broadcast_to<const Q: usize>(&self, shape: [usize; Q]) -> Result<View<'_, T, Q>> {
         let header = self.header.broadcast_to(shape)?;
         // SAFETY: these are elements of `self`, which stays borrowed.
@@ -154,15 +182,18 @@ macro_rules! wrap {
 macro_rules! views {
     ($(impl<$(const $R:ident)?> for rank $rank:tt {$(
         $(#[$doc:meta])*
-        fn $name:ident, $name_mut:ident $(<const $Q:ident>)? ($($arg:ident: $type:ty),*) -> $kind:ident<$out:tt>;
+        fn $name:ident, $name_mut:ident $(<const $Q:ident>)? ($($arg:ident: $type:ty),*) -> $kind:ident<$out:tt>
+        $(, or $errors:literal)?;
     )*})*) => {$(
         impl<T: Storable $(, const $R: usize)?> ArrayRef<T, $rank> {$(
             $(#[$doc])*
+            $(#[doc = concat!("\n# Errors\n\n", $errors)])?
             pub fn $name $(<const $Q: usize>)? (&self $(, $arg: $type)*) -> returned!($kind, View<'_, T, $out>) {
                 wrap!($kind, View::new, self.header.$name($($arg),*))
             }
 
             #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), for writing.")]
+            $(#[doc = concat!("\n# Errors\n\n", $errors)])?
             pub fn $name_mut $(<const $Q: usize>)? (&mut self $(, $arg: $type)*) -> returned!($kind, ViewMut<'_, T, $out>) {
                 wrap!($kind, ViewMut::new, self.header.$name($($arg),*))
             }
@@ -170,6 +201,7 @@ macro_rules! views {
 
         impl<'a, T: Storable $(, const $R: usize)?> View<'a, T, $rank> {$(
             #[doc = concat!("[`ArrayRef::", stringify!($name), "`], keeping the lifetime.")]
+            $(#[doc = concat!("\n# Errors\n\n", $errors)])?
             pub fn $name $(<const $Q: usize>)? (&self $(, $arg: $type)*) -> returned!($kind, View<'a, T, $out>) {
                 wrap!($kind, View::new, self.header.$name($($arg),*))
             }
@@ -177,6 +209,7 @@ macro_rules! views {
 
         impl<'a, T: Storable $(, const $R: usize)?> ViewMut<'a, T, $rank> {$(
             #[doc = concat!("[`ArrayRef::", stringify!($name_mut), "`], consuming the view to keep the lifetime.")]
+            $(#[doc = concat!("\n# Errors\n\n", $errors)])?
             pub fn $name_mut $(<const $Q: usize>)? (self $(, $arg: $type)*) -> returned!($kind, ViewMut<'a, T, $out>) {
                 wrap!($kind, ViewMut::new, self.header.$name($($arg),*))
             }
@@ -187,28 +220,37 @@ macro_rules! views {
 views! {
     impl<const R> for rank R {
         /// A range of the first axis. See [`slice_axis`](Self::slice_axis).
-        fn slice, slice_mut(range: impl RangeBounds<usize>) -> Result<R>;
-        /// A range of one axis. A bound past the extent is an error; a range that starts after it ends is empty.
-        fn slice_axis, slice_axis_mut(axis: usize, range: impl RangeBounds<usize>) -> Result<R>;
+        fn slice, slice_mut(range: impl RangeBounds<usize>) -> Result<R>,
+            or "[`Error::OutOfBounds`] if a bound is past the extent.";
+        /// A range of one axis. One that starts after it ends is empty.
+        fn slice_axis, slice_axis_mut(axis: usize, range: impl RangeBounds<usize>) -> Result<R>,
+            or "[`Error::OutOfBounds`] if a bound is past the extent, and [`Error::InvalidArgument`] for a bad axis.";
         /// Every `step`th element along an axis, starting with the first.
-        fn step_axis, step_axis_mut(axis: usize, step: usize) -> Result<R>;
+        fn step_axis, step_axis_mut(axis: usize, step: usize) -> Result<R>,
+            or "[`Error::InvalidArgument`] if there is no such axis, or `step` is 0.";
         /// The same elements with one axis reversed.
-        fn flip, flip_mut(axis: usize) -> Result<R>;
+        fn flip, flip_mut(axis: usize) -> Result<R>,
+            or "[`Error::InvalidArgument`] if there is no such axis.";
         /// What lies before `index` along an axis, and the rest.
-        fn split_at, split_at_mut(axis: usize, index: usize) -> Pair<R>;
+        fn split_at, split_at_mut(axis: usize, index: usize) -> Pair<R>,
+            or "[`Error::OutOfBounds`] if `index` is past the extent, and [`Error::InvalidArgument`] for a bad axis.";
         /// The transpose: the axes in reverse order.
         fn t, t_mut() -> View<R>;
         /// The view whose axis `k` is this array's axis `axes[k]`.
-        fn permute, permute_mut(axes: [usize; R]) -> Result<R>;
-        /// The same elements, in the same row-major order, with another shape. An error if that needs a copy.
-        fn reshape, reshape_mut<const Q>(shape: [usize; Q]) -> Result<Q>;
+        fn permute, permute_mut(axes: [usize; R]) -> Result<R>,
+            or "[`Error::InvalidArgument`] unless `axes` has each axis once.";
+        /// The same elements, in the same row-major order, with another shape.
+        fn reshape, reshape_mut<const Q>(shape: [usize; Q]) -> Result<Q>,
+            or "[`Error::ShapeMismatch`] for another number of elements, and [`Error::InvalidArgument`] if it needs a copy.";
     }
 
     impl<> for rank 2 {
         /// One row of a matrix.
-        fn row, row_mut(index: usize) -> Result<1>;
+        fn row, row_mut(index: usize) -> Result<1>,
+            or "[`Error::OutOfBounds`] if there is no such row.";
         /// One column of a matrix.
-        fn column, column_mut(index: usize) -> Result<1>;
+        fn column, column_mut(index: usize) -> Result<1>,
+            or "[`Error::OutOfBounds`] if there is no such column.";
         /// The main diagonal of a matrix, which need not be square.
         fn diag, diag_mut() -> View<1>;
     }
