@@ -76,3 +76,14 @@ jobs:
         with:
           python-version: "3.12"
       - run: .ci/gpt
+
+  candle-and-mpi:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5 # Its pip installs nvcc and NVRTC.
+        with:
+          python-version: "3.12"
+      - run: sudo apt-get update && sudo apt-get install -y libopenmpi-dev openmpi-bin libclang-dev
+      - run: .ci/candle
+      - run: .ci/mpi
