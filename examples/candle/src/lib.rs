@@ -4,7 +4,7 @@
 
 pub mod bridge;
 
-use gpu_fuse::{Matrix, Scalar, Vector};
+use gpu_fuse::{Array, Matrix, Scalar, Vector};
 
 operation! {
     /// Scales each row to a root mean square of 1, and then by `gain`.
@@ -44,5 +44,15 @@ operation! {
     #[shape(())]
     pub fn cross_entropy<T: Float>(logits: &Matrix<T>, labels: &Vector<u32>) -> Scalar<T> {
         mean(logits.logsumexp_axis(1) - logits[[arange(labels.len()), labels]])
+    }
+}
+
+operation! {
+    /// The rotary embedding of `[…, time, width]`, which turns the two halves of each row by that time's angles.
+    #[shape(x.shape())]
+    pub fn rope<T: Float>(x: &Array<T, 3>, #[constant] cos: &Matrix<T>, #[constant] sin: &Matrix<T>) -> Array<T, 3> {
+        let half = x.shape()[2] / 2;
+        let (a, b) = (x[[.., .., ..half]], x[[.., .., half..]]);
+        concat([a * cos - b * sin, a * sin + b * cos], 2)
     }
 }

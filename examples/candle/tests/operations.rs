@@ -3,14 +3,14 @@
 mod cases;
 
 use candle_core::{DType, Device, Result, Tensor};
-use candle_fused::{bridge, cross_entropy, rms_norm, softmax, swiglu};
-use candle_nn::{Optimizer, SGD};
+use candle_fused::{bridge, cross_entropy, rms_norm, rope, softmax, swiglu};
+use candle_nn::{Optimizer, SGD, rotary_emb};
 use cases::{CASES, Function, devices, error, values, variables};
 
 const TOLERANCES: [(DType, f64); 4] =
     [(DType::F64, 1e-12), (DType::F32, 1e-5), (DType::F16, 2e-3), (DType::BF16, 1e-2)];
 
-/// Rearranges a tensor of every row, and keeps its shape.
+/// Rearranges a tensor of more than one axis.
 type Arrangement = fn(&Tensor) -> Result<Tensor>;
 
 /// The result, and each variable's gradient of a weighted sum of it.
@@ -66,6 +66,25 @@ fn a_tensor_may_have_any_strides() -> Result<()> {
         (&[3, 3, 5], |x| x.transpose(0, 1)),
     ];
     arrangements.into_iter().try_for_each(|(shape, arrange)| agree(shape, arrange, &TOLERANCES[..2]))
+}
+
+#[test]
+fn a_parameter_may_have_more_axes_or_be_constant() -> Result<()> {
+    fn table(x: &Tensor, seed: usize) -> Result<Tensor> {
+        values(&[5, 4], seed)?.to_dtype(x.dtype())?.to_device(x.device())
+    }
+    let fused: Function = |x, _| rope(&x[0], &table(&x[0], 1)?, &table(&x[0], 2)?);
+    let composed: Function = |x, _| rotary_emb::rope_slow(&x[0], &table(&x[0], 1)?, &table(&x[0], 2)?);
+    let (x, heads_first): (_, Arrangement) = ([values(&[2, 5, 3, 8], 0)?], |x| x.transpose(1, 2));
+    let expected = results(composed, &variables(&x, DType::F64, &Device::Cpu)?, heads_first, &x[0])?;
+    for device in devices()? {
+        for (dtype, tolerance) in [TOLERANCES[1], TOLERANCES[3]] {
+            let actual = results(fused, &variables(&x, dtype, &device)?, heads_first, &x[0])?;
+            assert!(error(&actual[0], &expected[0])? <= tolerance && error(&actual[1], &expected[1])? <= tolerance);
+        }
+    }
+    assert!(fused(&x, &x[0]).unwrap_err().to_string().contains("`cos`"), "its axis of heads is not that of time");
+    Ok(())
 }
 
 #[test]
@@ -133,9 +152,9 @@ fn bad_arguments_are_errors_that_name_the_operation() -> Result<()> {
         let out_of_range = cross_entropy(&x, &labels).and_then(|loss| bridge::synchronize(&device).map(|()| loss));
         for (outcome, expected) in [
             (rms_norm(&x, &ones(&[4], DType::F32)?, 0.0), &["rms_norm", "`gain`", "[4]"][..]),
-            (swiglu(&x, &ones(&[2, 3], DType::F64)?), &["swiglu", "expected: F32, got: F64"]),
+            (swiglu(&x, &ones(&[2, 3], DType::F64)?), &["swiglu", "`x`", "expected: F32, got: F64"]),
             (softmax(&ones(&[2, 3], DType::U32)?), &["unsupported dtype U32 for op softmax"]),
-            (cross_entropy(&x, &ones(&[2], DType::I64)?), &["cross_entropy", "expected: U32, got: I64"]),
+            (cross_entropy(&x, &ones(&[2], DType::I64)?), &["cross_entropy", "`labels`", "expected: U32, got: I64"]),
             (out_of_range, &["index 3 is out of range for extent 3"]),
         ] {
             let message = outcome.unwrap_err().to_string();

@@ -15,9 +15,9 @@ impl<'a, M: Memory> Input<'a, M> {
         Ok(Input(M::of(storage).ok_or_else(|| Error::msg("the tensors are on different devices"))?, layout))
     }
 
-    /// The elements, where they lie.
-    pub fn view<T: Element, const R: usize>(&self) -> Result<impl Deref<Target = ArrayRef<T, R>>> {
-        self.0.view(self.1)
+    /// The elements, where they lie. An error names the parameter.
+    pub fn view<T: Element, const R: usize>(&self, name: &str) -> Result<impl Deref<Target = ArrayRef<T, R>>> {
+        self.0.view(self.1).map_err(|error| error.context(format!("the parameter `{name}`")))
     }
 
     /// Room for a result on the same device.
