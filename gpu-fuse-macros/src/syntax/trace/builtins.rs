@@ -265,6 +265,10 @@ impl<'a> Tracer<'a> {
 
     fn diagonal(&mut self, name: &Ident, matrix: &'a Expr) -> Result<NodeId> {
         let m = self.array(matrix)?;
+        if self.ir.rank(m) == 1 {
+            let cure = "to put it on a diagonal, write `gpu_fuse::eye(v.len()) * v`";
+            return error(matrix, format!("`{name}` needs a matrix, but this is a vector; {cure}"));
+        }
         self.expect_rank(m, 2, name, matrix)?;
         Ok(self.ir.diagonal(m))
     }

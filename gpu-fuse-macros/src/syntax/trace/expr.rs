@@ -157,9 +157,10 @@ impl<'a> Tracer<'a> {
             Expr::Reference(_) => {
                 error(expr, "a `&mut` cannot be kept; assign to the place itself, as in `x[1..] = y`")
             }
-            Expr::Range(_) => {
-                error(expr, "a range is only an index or what `for` counts; for an array use `arange(n)`")
-            }
+            Expr::Range(_) => error(
+                expr,
+                "a range must stand in an index or a `for`, so name its bounds; for an array use `arange(n)`",
+            ),
             Expr::Repeat(_) => error(expr, "to repeat a value, write `full([n], value)`"),
             _ => error(expr, "this is not supported in a fused function; compute it outside, and pass it in"),
         }

@@ -137,7 +137,7 @@ impl<'a> Tracer<'a> {
                 } else if matches!(other, Value::Host(_)) {
                     format!("\n{STRUCT_ADVICE}")
                 } else {
-                    "; arrays need no loop".into()
+                    "; to step through an array, count with `for i in 0..x.len()`, and take `x[i]`".into()
                 };
                 return error(
                     expr,
