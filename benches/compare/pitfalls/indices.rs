@@ -1,7 +1,7 @@
 //! Indices that could be gathered one by one, or that could miss the cache.
 
 use crate::common::Outcome;
-use crate::kernels::{row, row_mut};
+use crate::kernels::{dot, number, row, row_mut};
 use crate::problem::{CHEAP, PLAIN, Problem};
 use gpu_fuse::Vector;
 
@@ -20,6 +20,20 @@ pub mod fused {
 
     pub fn look_up(table: &Matrix<f32>, rows: &Vector<u32>, out: &mut Matrix<f32>) {
         *out = table[rows];
+    }
+
+    /// A step of gradient descent for a recommender, whose ratings are products of users' and items' rows.
+    pub fn descend(
+        p: &mut Matrix<f32>,
+        q: &mut Matrix<f32>,
+        users: &Vector<u32>,
+        items: &Vector<u32>,
+        ratings: &Vector<f32>,
+    ) {
+        let loss = |(p, q)| mean(((p[users] * q[items]).sum_axis(1) - ratings).powi(2));
+        let (by_p, by_q) = grad(loss, (p, q));
+        *p -= by_p;
+        *q -= by_q;
     }
 
     pub fn transposed(m: &Matrix<f32>, out: &mut Matrix<f32>) {
@@ -62,6 +76,33 @@ pub fn gathered_rows(problem: &mut Problem) -> Outcome {
     let mut state = problem.state::<f32, 2>([(count * n, 0.0..1.0), (count * n, 0.0..1.0)])?;
     state.expect(|arrays| copy_rows(arrays, &rows, n)).on_host(PLAIN, |arrays| copy_rows(arrays, &rows, n));
     state.fused(|[table, out]| fused::look_up(&table.reshape(shape)?, &on_device, &mut out.reshape_mut(shape)?));
+    Ok(())
+}
+
+fn descend<T: num_traits::Float>([p, q, ratings]: [&mut [T]; 3], [users, items]: &[Vec<u32>; 2], n: usize) {
+    let (mut next_p, mut next_q, rate) = (p.to_vec(), q.to_vec(), number::<T>(2.0 / ratings.len() as f64));
+    for ((&user, &item), &rating) in users.iter().zip(items).zip(&*ratings) {
+        let (of_user, of_item) = (row(p, n, user as usize), row(q, n, item as usize));
+        let step = rate * (dot(of_user, of_item) - rating);
+        for (table, index, other) in [(&mut next_p, user, of_item), (&mut next_q, item, of_user)] {
+            row_mut(table, n, index as usize).iter_mut().zip(other).for_each(|(x, &other)| *x = *x - step * other);
+        }
+    }
+    p.copy_from_slice(&next_p);
+    q.copy_from_slice(&next_q);
+}
+
+/// The size counts the ratings.
+pub fn recommender(problem: &mut Problem) -> Outcome {
+    let (count, shape @ [rows, n]) = (problem.size, [problem.size.div_ceil(100), 16]);
+    let indices = [7919, 4099].map(|prime| Vec::from_iter((0..count).map(|k| (k * k % prime % rows) as u32)));
+    let (users, items) =
+        (Vector::from_slice(problem.device, &indices[0])?, Vector::from_slice(problem.device, &indices[1])?);
+    let mut state = problem.state::<f32, 3>([(rows * n, 0.0..0.5), (rows * n, 0.0..0.5), (count, 0.0..1.0)])?;
+    state.expect(|arrays| descend(arrays, &indices, n)).on_host(PLAIN, |arrays| descend(arrays, &indices, n));
+    state.fused(|[p, q, ratings]| {
+        fused::descend(&mut p.reshape_mut(shape)?, &mut q.reshape_mut(shape)?, &users, &items, ratings)
+    });
     Ok(())
 }
 

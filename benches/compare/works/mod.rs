@@ -193,6 +193,7 @@ pub const WORKS: &[Work] = &[
     work("pitfalls", "running", only(&[100_000]), stores::running),
     work("pitfalls", "rolled-stencil", only(&[400 * 400]), indices::rolled_stencil),
     work("pitfalls", "gathered-rows", only(&[1 << 20]), indices::gathered_rows),
+    work("pitfalls", "recommender", only(&[100_000]), indices::recommender),
     work("pitfalls", "transpose", only(&[2024 * 2024, 2048 * 2048]), indices::transpose),
     work("pitfalls", "smoothing-of-8", only(&[8 * 20_000]), |problem| sweeps::smoothing(problem, 8)),
     work("pitfalls", "smoothing-along-rows", only(&[400 * 400, 512 * 512]), shapes::smoothing_along_rows),
