@@ -404,3 +404,77 @@ fn nested_choices_on_axes_that_broadcast_stand_in_a_loop() -> Result<()> {
     }
     Ok(())
 }
+
+/// A result rounds what a local keeps as `f32`, so it cannot be where a scatter waits for its other uses.
+#[test]
+fn a_scatter_of_a_half_type_goes_to_several_places() -> Result<()> {
+    use gpu_fuse::{Float, bf16};
+
+    #[fuse]
+    mod scattered {
+        use gpu_fuse::{Float, Vector};
+
+        fn added<T: Float>(x: &Vector<T>, at: &Vector<u32>) -> Vector<T> {
+            let mut y = x;
+            y[at] += 0.25;
+            y
+        }
+
+        pub fn twice<T: Float>(x: &Vector<T>, at: &Vector<u32>) -> (Vector<T>, Vector<T>) {
+            let y = added(x, at);
+            (y, y)
+        }
+
+        pub fn before_and_after<T: Float>(x: &Vector<T>, at: &Vector<u32>) -> (Vector<T>, Vector<T>) {
+            let before = added(x, at);
+            let mut after = before;
+            after[0] = 7.0;
+            (before, after)
+        }
+
+        pub fn changed_then_twice<T: Float>(x: &Vector<T>, at: &Vector<u32>) -> (Vector<T>, Vector<T>) {
+            let mut y = added(x, at);
+            y[0] = 7.0;
+            (y, y)
+        }
+
+        pub fn changed_in_two_ways<T: Float>(x: &Vector<T>, at: &Vector<u32>) -> (Vector<T>, Vector<T>) {
+            let y = added(x, at);
+            let (mut first, mut second) = (y, y);
+            first[0] = 7.0;
+            second[1] = 8.0;
+            (first, second)
+        }
+
+        pub fn kept_and_carried<T: Float>(x: &Vector<T>, at: &Vector<u32>, out: &mut Vector<T>) -> Vector<T> {
+            let mut y = added(x, at);
+            *out = y;
+            for _ in 0..at.len() {
+                y -= 0.5 * x[2];
+            }
+            y
+        }
+    }
+
+    fn check<T: Float + Into<f64>>(of: fn(f32) -> T, is_rounded: bool) -> Result<()> {
+        // `bf16` has no number between 256 and 258.
+        let last = if is_rounded { 256.0 } else { 256.25 };
+        let values = |x: Vector<T>| Ok(Vec::<f64>::from_iter(x.to_vec()?.into_iter().map(Into::into)));
+        let both = |(a, b)| -> Result<_> { Ok([values(a)?, values(b)?]) };
+        for device in devices() {
+            let (x, at) =
+                (Vector::from_slice(&device, &[1.0, 2.0, 256.0].map(of))?, Vector::from_slice(&device, &[1, 2])?);
+            let (added, changed) = ([1.0, 2.25, last], [7.0, 2.25, last]);
+            assert_eq!(both(scattered::twice(&x, &at)?)?, [added, added]);
+            assert_eq!(both(scattered::before_and_after(&x, &at)?)?, [added, changed]);
+            assert_eq!(both(scattered::changed_then_twice(&x, &at)?)?, [changed, changed]);
+            assert_eq!(both(scattered::changed_in_two_ways(&x, &at)?)?, [changed, [1.0, 8.0, last]]);
+            let mut out = Vector::zeros(&device, [3])?;
+            let carried = values(scattered::kept_and_carried(&x, &at, &mut out)?)?;
+            assert_eq!((values(out)?, carried[2]), (added.to_vec(), 0.25));
+        }
+        Ok(())
+    }
+    check(bf16::from_f32, true)?;
+    check(|x| x, false)
+}

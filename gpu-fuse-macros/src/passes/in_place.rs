@@ -24,8 +24,8 @@ pub fn write_in_place(program: &mut Program, policy: Policy) {
         return;
     }
     let (sizes, users) = (Sizes::of(program), program.users());
-    let mut placer =
-        Placer { program, users, homes: BTreeMap::new(), unread: BTreeSet::new(), patches: BTreeSet::new() };
+    let [unread, uncopied, patches] = Default::default();
+    let mut placer = Placer { program, users, homes: BTreeMap::new(), unread, uncopied, patches };
     updates.iter().rev().for_each(|&id| placer.classify(id));
     for id in updates {
         if placer.program.graph[id].op.is_scatter() || sizes.may_store(&placer.program.graph[id].shape) {
@@ -65,6 +65,8 @@ struct Placer<'a> {
     homes: BTreeMap<NodeId, StorageId>,
     /// The updates that nothing reads, nor their own updates, before they are committed.
     unread: BTreeSet<NodeId>,
+    /// Those of them that go on to one storage only, so that they are not even read to be copied.
+    uncopied: BTreeSet<NodeId>,
     /// The updates of an element or a row, say, of which only such parts are then read or updated.
     patches: BTreeSet<NodeId>,
 }
@@ -80,6 +82,11 @@ impl Placer<'_> {
         let picks_little = |user: NodeId| matches!(graph[user].op, Op::View { .. }) && is_small(user);
         if users.iter().all(|&user| continues(user, &self.unread)) {
             self.unread.insert(id);
+        }
+        let commits = self.program.commits().filter(|(_, commit)| commit.value == id);
+        let storages = BTreeSet::from_iter(commits.map(|(_, commit)| commit.storage));
+        if users.len() + storages.len() <= 1 && users.iter().all(|&user| continues(user, &self.uncopied)) {
+            self.uncopied.insert(id);
         }
         let is_patch = matches!(graph[id].op, Op::Update { new, .. } if is_small(new));
         if is_patch && users.iter().all(|&user| continues(user, &self.patches) || picks_little(user)) {
@@ -142,7 +149,7 @@ impl Placer<'_> {
             program.history(value).any(|it| it == id) && program.leads_straight(own, region) && before == then
         };
         // The caller's array would round what a local keeps as `f32`, and later reads would see that.
-        let was_read = if self.unread.contains(&id) { program.graph.operands(id)[0] } else { id };
+        let was_read = if self.uncopied.contains(&id) { program.graph.operands(id)[0] } else { id };
         let is_exact = !program.graph[id].ty.may_round() || program.is_rounded(&program.graph, was_read);
         let storages = self.later_commits(id).filter(is_sure).map(|(_, storage, _)| storage);
         let storages = storages.filter(|&storage| is_exact || self.is_scratch(storage));
