@@ -32,6 +32,15 @@ mod work {
         product(product(a, a), a)
     }
 
+    /// The first product is larger than any argument.
+    pub fn some_rows(a: &Matrix<f32>, b: &Matrix<f32>, rows: &Vector<u32>) -> Matrix<f32> {
+        product(product(a, b.t()), b)[rows]
+    }
+
+    pub fn rolled_rows(a: &Matrix<f32>, b: &Matrix<f32>) -> Matrix<f32> {
+        product(tanh(product(a, b.t())), b).roll_axis(0, 5)
+    }
+
     pub fn weights(q: &Matrix<f32>) -> Matrix<f32> {
         let scores = product(q, q.t());
         let e = exp(scores - scores.max_keepdim(1));
@@ -171,6 +180,21 @@ mod work {
 
 fn instructions<T>(sim: &mut Simulator, call: impl FnMut() -> Result<T>) -> f64 {
     sim.launch(call).get("warp_instructions")
+}
+
+#[test]
+#[ignore = "needs the simulated driver"]
+fn a_gather_repeats_nothing_within_its_source() {
+    let sim = &mut *simulator();
+    let (a, b, rows) = (sim.floats([96, 48]), sim.floats([80, 48]), sim.array([96], |k| (k * 7 % 96) as u32));
+    let first = work::product(&a, &b.t()).unwrap();
+    let apart = instructions(sim, || work::product(&a, &b.t())) + instructions(sim, || work::product(&first, &b));
+    at_most("gathered rows of (A B) C", instructions(sim, || work::some_rows(&a, &b, &rows)) / apart, 1.5);
+    at_most("rolled rows of tanh(A B) C", instructions(sim, || work::rolled_rows(&a, &b)) / apart, 1.5);
+
+    let [all, some] = [work::product(&first, &b), work::some_rows(&a, &b, &rows)].map(|m| m.unwrap().to_vec().unwrap());
+    let expected = |k: usize| all[k / 48 * 7 % 96 * 48 + k % 48];
+    assert!(some.iter().enumerate().all(|(k, x)| (x - expected(k)).abs() <= 1e-4 * expected(k).abs().max(1.0)));
 }
 
 #[test]

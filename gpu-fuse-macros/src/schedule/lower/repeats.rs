@@ -42,7 +42,7 @@ impl Lowering<'_> {
         if is_reduction && indices.depth() >= IndexSet::MAX_DEPTH {
             return Some(Storing::Freely);
         }
-        let may_store = self.policy == Policy::Generous && self.costs.is_costly(id) && !is_gathered;
+        let may_store = self.policy == Policy::Generous && self.costs.is_costly(id);
         (may_store && !repeating.is_empty()).then(|| {
             let repeats =
                 repeating.into_iter().fold(Graph::ONE, |all, it| self.out.graph.calculate(Prim::Mul, all, it));
