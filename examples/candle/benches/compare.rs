@@ -15,7 +15,8 @@ fn main() -> Result<()> {
         println!("| Operation | Shape | Forwards | Composed | Built in | Both ways | Composed |");
         println!("| --- | --- | ---: | ---: | ---: | ---: | ---: |");
         for case in &CASES {
-            for shape in [[64, 768], [4096, 1024]] {
+            // Once glibc has freed a large block it keeps smaller ones, as it would in any real model. So those come second.
+            for shape in [[4096, 1024], [64, 768]] {
                 println!("| `{}` | {}×{} | {} |", case.name, shape[0], shape[1], cells(case, &shape, &device)?);
             }
         }
