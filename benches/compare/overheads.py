@@ -44,8 +44,8 @@ BODIES = (
     ("Matrix", "Matrix<f32>", "let x = @ + s * b; let e = exp(x - x.max_keepdim(1)); e / e.sum_keepdim(1)"),
     ("Vector", "Vector<f32>", "let mut x = @; for _ in 0..10 { x = s * (x + b) - mean(x); } x"),
 )
-# Those whose speed in a debug build is shown.
-TIMED = (0, 10, 42)
+# Those whose speed in a debug build is shown. The sums of rows lose the most.
+TIMED = (0, 10, 35, 42)
 PROGRAM = """#![allow(unused)]
 use gpu_fuse::{Device, Matrix, Scalar, Vector, fuse};
 FUNCTIONS
